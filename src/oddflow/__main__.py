@@ -1,0 +1,6 @@
+"""`python -m oddflow`."""
+
+from oddflow.cli.app import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""From flows to conversations to incidents."""

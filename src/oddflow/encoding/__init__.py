@@ -1,0 +1,1 @@
+"""Between the columns of a frame and the matrix that is searched."""

@@ -1,0 +1,1 @@
+"""Splits, metrics, leak checks and the recipes of the two papers."""
