@@ -1,0 +1,163 @@
+"""What a scan returns: incidents, with the evidence for each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, overload
+
+Severity = Literal["info", "low", "medium", "high", "critical"]
+Direction = Literal["outbound", "inbound", "internal", "external"]
+
+# Mildest first. "info" is below the threshold, so only `top` shows it.
+SEVERITIES: tuple[Severity, ...] = ("info", "low", "medium", "high", "critical")
+
+
+@dataclass(frozen=True, slots=True)
+class Technique:
+    """A MITRE ATT&CK technique, such as T1046, Network Service Discovery."""
+
+    id: str
+    name: str
+
+    @property
+    def url(self) -> str:
+        return f"https://attack.mitre.org/techniques/{self.id.replace('.', '/')}/"
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """One fact that sets an incident apart, beside the same fact about its neighbours."""
+
+    feature: str  # A stable name, such as "bytes_sent".
+    label: str  # The same in words: "Sent".
+    value: float
+    neighbor_value: float
+    unit: str  # Of both values: "bytes", "seconds", "flows", "hosts", "ports" or "share".
+    value_text: str  # "512 MB"
+    neighbor_text: str  # "3.1 kB"
+    text: str  # "sent 512 MB (neighbours: 3.1 kB)"
+    share: float  # Of the squared distance to the neighbours, from 0 to 1.
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbor:
+    """One of the normal conversations most like an incident."""
+
+    src_ip: str
+    dst_ip: str
+    protocol: str
+    dst_port: int | None
+    distance: float
+    flow_count: int
+    src_bytes: int | None
+    dst_bytes: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class SampleFlow:
+    """One flow of an incident. What the log did not record is None."""
+
+    start: datetime
+    flow_id: str
+    src_ip: str
+    src_port: int | None
+    dst_ip: str
+    dst_port: int | None
+    protocol: str
+    service: str | None
+    duration: float | None
+    src_packets: int | None
+    dst_packets: int | None
+    src_bytes: int | None
+    dst_bytes: int | None
+    state: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """Flows and bytes in at most 120 equal steps of time, counted where each flow starts."""
+
+    start: datetime
+    step_seconds: float
+    flows: tuple[int, ...]
+    bytes: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Incident:
+    """One activity that is unlike its nearest neighbours.
+
+    An address, port or protocol is None when the incident has more than one.
+    """
+
+    id: str  # Depends on who did what to whom, and not on the score or the order of the log.
+    score: float  # Higher is worse.
+    severity: Severity
+    kind: str  # A key of `oddflow.detection.kinds.KINDS`.
+    technique: Technique | None
+    reason: str  # One sentence.
+    reasons: tuple[Reason, ...]  # Weightiest first.
+    neighbors: tuple[Neighbor, ...]  # Nearest first.
+    start: datetime
+    end: datetime
+    direction: Direction
+    src_ip: str | None
+    dst_ip: str | None
+    dst_port: int | None
+    protocol: str | None
+    service: str | None
+    source_count: int
+    destination_count: int
+    port_count: int
+    conversation_count: int
+    flow_count: int
+    src_bytes: int | None
+    dst_bytes: int | None
+    flows: tuple[SampleFlow, ...]  # Up to 20, spread evenly, in order of time.
+    timeline: Timeline
+    behavior: Mapping[str, float]  # Features that do not depend on the baseline; marks use them.
+
+    @property
+    def flow_ids(self) -> tuple[str, ...]:
+        return tuple(flow.flow_id for flow in self.flows)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Coverage:
+    """What was read, and what was not."""
+
+    files: tuple[str, ...] = ()
+    flow_count: int = 0
+    conversation_count: int = 0
+    start: datetime | None = None
+    end: datetime | None = None
+    skipped_rows: int = 0
+    repeated_flows: int = 0  # Seen more than once, and counted once.
+    problems: tuple[str, ...] = ()  # One line for each damaged file.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanResult(Sequence[Incident]):
+    """The incidents of a scan, worst first, with an account of what was looked at."""
+
+    incidents: tuple[Incident, ...]
+    threshold: float
+    above_threshold: int  # How many incidents are, whatever `top` was.
+    logs: Coverage
+    baseline: Coverage | None  # None when the logs were compared with themselves.
+    timeline: Timeline
+    hidden: Mapping[str, int] = field(default_factory=dict)  # Incidents, by what hid them.
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.incidents)
+
+    def __iter__(self) -> Iterator[Incident]:
+        return iter(self.incidents)
+
+    @overload
+    def __getitem__(self, place: int) -> Incident: ...
+    @overload
+    def __getitem__(self, place: slice) -> Sequence[Incident]: ...
+    def __getitem__(self, place: int | slice) -> Incident | Sequence[Incident]:
+        return self.incidents[place]
