@@ -1,5 +1,6 @@
 """A column of numbers as coordinates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -15,7 +16,11 @@ Scaling = Literal["log", "standard", "minmax", "none"]
 NOVEL_DISTANCE = 3.0
 # Larger values count as this one, so that sums of squares stay finite.
 LARGEST = 1e100
-_STATES: dict[str, np.ufunc] = {"missing": np.isnan, "inf": np.isposinf, "-inf": np.isneginf}
+_STATES: dict[str, Callable[[NDArray[np.float64]], NDArray[np.bool_]]] = {
+    "missing": np.isnan,
+    "inf": np.isposinf,
+    "-inf": np.isneginf,
+}
 
 
 def as_numbers(cells: pl.Series, *, first_row: int = 0) -> NDArray[np.float64]:
