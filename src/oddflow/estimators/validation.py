@@ -1,0 +1,44 @@
+"""The checks that the estimators share."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from oddflow.errors import OddflowError
+from oddflow.neighbors.arrays import Floats
+
+
+def check_whole(name: str, value: object, *, least: int = 1) -> None:
+    """Refuse a parameter that is not a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise OddflowError(f"{name} is {value!r}; use a whole number of at least {least}.")
+
+
+def check_enough_rows(n_rows: int, needed: int, setting: str, *, rows: str = "rows") -> None:
+    """Refuse a reference that is too small for `setting`, such as "n_neighbors=17"."""
+    if n_rows < needed:
+        raise OddflowError(
+            f"{setting} needs at least {needed} {rows}, but n_samples = {n_rows}. "
+            "Lower it, or give more rows."
+        )
+
+
+def matrix_of(estimator: Any, X: Any, *, reset: bool) -> Floats:
+    """Give `X` as finite float64. A frame's columns are matched to those of `fit` by name."""
+    names = None if reset else getattr(estimator, "feature_names_in_", None)
+    columns = list(getattr(X, "columns", ()))
+    if names is not None and columns != list(names) and set(columns) == set(names):
+        X = X[list(names)]
+    matrix: Floats = validate_data(
+        estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
+    )
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        name = repr(list(X.columns)[column]) if columns else column
+        raise OddflowError(
+            f"Row {row}, column {name} is {matrix[row, column]}, but {type(estimator).__name__} "
+            "cannot use NaN or infinity. Fill or drop such cells, or use IntrusionDetector."
+        )
+    return matrix

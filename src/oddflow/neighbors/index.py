@@ -1,0 +1,207 @@
+"""The way in to the search."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oddflow.errors import OddflowError
+from oddflow.neighbors import leaving_out
+from oddflow.neighbors.arrays import Floats, Ints
+from oddflow.neighbors.copies import Copies, find_copies
+from oddflow.neighbors.metrics import choose_metric, largest_value
+from oddflow.neighbors.neighborhoods import Neighborhoods
+from oddflow.neighbors.parallel import spans, thread_count
+from oddflow.neighbors.search import Search
+from oddflow.neighbors.splits import split
+from oddflow.neighbors.tree import build_tree, read_points
+from oddflow.neighbors.walk import NO_GROUP, walk
+
+_ENTRIES_A_BLOCK = 1 << 15
+_CELLS_WORTH_A_THREAD = 1 << 23
+
+
+class NeighborIndex:
+    """Reference rows, arranged for exact search. Identical rows are stored once, as a *point*.
+
+    Parameters
+    ----------
+    rows : array-like of shape (n_rows, n_columns)
+    metric : {"euclidean", "manhattan", "minkowski", "chebyshev", "hamming"}
+    power : float
+        The exponent of "minkowski".
+    duplicates : {"count", "collapse"}
+        Whether a point counts toward k once for each of its rows, or once.
+    groups : array-like of shape (n_rows,), optional
+        A non-negative whole number a row, for queries that leave out their own group.
+    n_jobs : int, optional
+        Threads; all cores by default.
+
+    Examples
+    --------
+    >>> index = NeighborIndex([[0.0], [1.0], [1.0], [3.0]])
+    >>> found = index.search([[2.0]], 1).gather()
+    >>> found.distances.tolist(), sorted(found.counts.tolist())
+    ([1.0, 1.0], [1, 2])
+    """
+
+    def __init__(
+        self,
+        rows: ArrayLike,
+        *,
+        metric: str = "euclidean",
+        power: float = 2.0,
+        duplicates: str = "count",
+        groups: ArrayLike | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        matrix = _as_matrix(rows)
+        if not matrix.size:
+            raise OddflowError(f"The reference has shape {matrix.shape}; give rows and columns.")
+        if duplicates not in ("count", "collapse"):
+            raise OddflowError(f'duplicates is {duplicates!r}; choose "count" or "collapse".')
+        self.metric, self.power, self.duplicates, self.n_jobs = metric, power, duplicates, n_jobs
+        self.n_rows, self.n_columns = matrix.shape
+        self.groups = None if groups is None else _as_groups(groups, self.n_rows, least=0).copy()
+        self._metric = choose_metric(metric, power, self.n_columns)
+        copies = self._find_copies(matrix)
+        splits = split(matrix, copies.first_rows, n_jobs)
+        self._copies = copies.reordered(splits.order)
+        self._tree = build_tree(matrix, self.first_row, splits, n_jobs)
+
+    @property
+    def counts(self) -> Ints:
+        """How many rows each point has."""
+        return self._copies.counts
+
+    @property
+    def first_row(self) -> Ints:
+        """The earliest row of each point."""
+        return self._copies.first_rows
+
+    @property
+    def point_of_row(self) -> Ints:
+        return self._copies.run_of_row
+
+    @property
+    def points(self) -> Floats:
+        """A copy of the distinct rows. Their order depends only on their values."""
+        return self.values_of(np.arange(len(self.counts)))
+
+    @cached_property
+    def weights(self) -> Ints:
+        """How much each point counts toward k."""
+        return self.counts if self.duplicates == "count" else np.ones_like(self.counts)
+
+    def values_of(self, points: Ints) -> Floats:
+        """Give the values of some points, as rows."""
+        return read_points(self._tree, points)
+
+    def rows(self) -> Floats:
+        """Give back the matrix that the index was made from."""
+        return self.values_of(self.point_of_row)
+
+    def search(
+        self, queries: ArrayLike, n_neighbors: int, *, groups: ArrayLike | None = None
+    ) -> Search:
+        """Find each query's neighbourhood, outside its own group if it has one; -1 is no group."""
+        matrix = _as_matrix(queries)
+        if matrix.shape[1] != self.n_columns:
+            raise OddflowError(
+                f"The queries have {matrix.shape[1]} columns; the reference has {self.n_columns}."
+            )
+        copies = self._find_copies(matrix)
+        # Queries that are alike run together, and find the same leaves still in the cache.
+        copies = copies.reordered(split(matrix, copies.first_rows, self.n_jobs).order)
+        if groups is None or self.groups is None:
+            asked, rule = np.full(len(copies.counts), NO_GROUP), self._leave_out_nothing
+        else:
+            row_groups = _as_groups(groups, len(matrix), least=-1)
+            copies, rule = copies.divided(row_groups), self._leave_out_group()
+            asked = np.where(row_groups < 0, NO_GROUP, row_groups)[copies.first_rows]
+        return self._search(copies, lambda rows: matrix[rows], asked, rule, n_neighbors)
+
+    def search_self(self, n_neighbors: int) -> Search:
+        """Find each row's neighbourhood without the row itself, or without its group.
+
+        Under "collapse", a row's copies are the row itself.
+        """
+        if self.groups is None:
+            copies, asked = self._copies, np.arange(len(self.counts))
+            rule = leaving_out.itself(self._tree, self.weights)
+        else:
+            copies, rule = self._copies.divided(self.groups), self._leave_out_group()
+            asked = self.groups[copies.first_rows]
+        point_of_row = self.point_of_row
+        return self._search(
+            copies, lambda rows: self.values_of(point_of_row[rows]), asked, rule, n_neighbors, True
+        )
+
+    @cached_property
+    def _leave_out_nothing(self) -> leaving_out.Exclusion:
+        return leaving_out.nothing(self._tree)
+
+    def _leave_out_group(self) -> leaving_out.Exclusion:
+        assert self.groups is not None
+        counted = self.duplicates == "count"
+        return leaving_out.own_group(self._tree, self._copies, self.groups, count_copies=counted)
+
+    def _find_copies(self, matrix: Floats) -> Copies:
+        return find_copies(matrix, largest_value(self._metric, self.n_columns), self.n_jobs)
+
+    def _search(
+        self,
+        queries: Copies,
+        values_of_rows: Callable[[Ints], Floats],
+        groups: Ints,
+        rule: leaving_out.Exclusion,
+        k: int,
+        is_self: bool = False,
+    ) -> Search:
+        if not isinstance(k, Integral) or k < 1:
+            raise OddflowError(f"n_neighbors is {k!r}; use a whole number of at least 1.")
+        rows, walker = queries.first_rows, partial(walk, self._tree, self._metric, rule.owners)
+        weights, has_copies = (
+            self.weights,
+            self.duplicates == "count" and self.n_rows > len(self.counts),
+        )
+
+        def answer(block: slice) -> Neighborhoods:
+            offsets, points, distances = walker(values_of_rows(rows[block]), groups[block], int(k))
+            done = slice(block.start, block.start + len(offsets) - 1)
+            found = Neighborhoods(offsets, points, distances, weights[points], rows[done])
+            if not has_copies:
+                return found
+            if rule.own_rows:
+                found.counts[:] -= rule.own_rows(points, np.repeat(groups[done], found.lengths))
+            return found.within(k)
+
+        blocks = self._blocks(len(rows), k)
+        return Search(answer, blocks, queries, self._copies, is_self, int(k), self.n_jobs)
+
+    def _blocks(self, n_queries: int, k: int) -> list[slice]:
+        """Make blocks that stay in the cache, and enough of them to keep every thread busy."""
+        size = max(_ENTRIES_A_BLOCK // k, 16)
+        if n_queries * self._tree.leaves.size > _CELLS_WORTH_A_THREAD:
+            size = min(size, max(n_queries // (4 * thread_count(self.n_jobs)), 64))
+        return spans(n_queries, size) or [slice(0, 0)]
+
+
+def _as_matrix(rows: ArrayLike) -> Floats:
+    # A read-only array is a different type to numba, so every matrix is made one: one compile.
+    matrix = np.require(rows, np.float64, ["C", "A", "E"]).view()
+    if matrix.ndim != 2:
+        raise OddflowError(f"Expected rows and columns, but the array has shape {matrix.shape}.")
+    matrix.flags.writeable = False
+    return matrix
+
+
+def _as_groups(groups: ArrayLike, n_rows: int, *, least: int) -> Ints:
+    numbers = np.asarray(groups)
+    if numbers.shape != (n_rows,) or (
+        n_rows and (numbers.dtype.kind not in "iub" or numbers.min() < least)
+    ):
+        raise OddflowError(f"groups must be {n_rows} whole numbers, one a row, from {least} up.")
+    return numbers.astype(np.int64, copy=False)

@@ -1,0 +1,46 @@
+"""The one way that oddflow compiles a function."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without numba's runtime a kernel cannot allocate, and threads do not fight over reference counts.
+_OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, with a cache on disk. The caller allocates every array."""
+    try:
+        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    except RuntimeError:  # Nowhere to write a cache: compile in each process.
+        compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a step that only kernels call, and that becomes part of them."""
+    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, **wrappers, **_OPTIONS)(function))
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("oddflow").warning("Compiling oddflow for this machine: a few seconds, once.")
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("oddflow."):
+            _announce()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())

@@ -1,0 +1,173 @@
+"""Vectors of floats as a numba type, which LLVM lowers to whatever the CPU has.
+
+Inside a kernel, `+`, `-`, `*` and `**` work lane by lane, a number beside a vector stands for a
+vector of that number, and a comparison gives an integer with one bit a lane.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Lanes = Any
+_INT64 = ir.IntType(64)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """Call one of LLVM's own functions, overloaded on the type of its first argument."""
+    first = values[0].type
+    bits = 64 if getattr(first, "element", None) == ir.DoubleType() else 32
+    suffix = f"v{first.count}f{bits}" if isinstance(first, ir.VectorType) else str(first)
+    signature = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+    return builder.call(function, values)
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _LanesType) -> Any:
+    if isinstance(given, _LanesType):
+        return value
+    empty = context.get_value_type(lanes)(ir.Undefined)
+    number = context.cast(builder, value, given, lanes.dtype)
+    first = builder.insert_element(empty, number, _INT64(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.width)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _LanesType) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(
+        builder.gep(data, [values[1]]), context.get_value_type(lanes).as_pointer()
+    )
+
+
+@_instruction
+def load(_: Any, array: Any, position: Any, width: Any) -> Any:
+    """Read `width` values from a position in a contiguous array, counted as if it were flat."""
+    lanes = _LanesType(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, lanes), align=1)
+
+    return lanes(array, types.int64, width), emit
+
+
+@_instruction
+def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+    """Write a vector where `load` would read it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
+
+    return types.void(array, types.int64, lanes), emit
+
+
+@_instruction
+def splat(_: Any, value: Any, width: Any) -> Any:
+    """Make a vector of one value."""
+    lanes = _LanesType(value, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], value, lanes)
+
+    return lanes(value, width), emit
+
+
+@_instruction
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """Give the first lane that is set in the result of a comparison."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), emit
+
+
+@_instruction
+def smallest(_: Any, lanes: Any) -> Any:
+    """Give the least value of a vector that holds no NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        least = _call(builder, "vector.reduce.fmin", values[0].type.element, values[0])
+        least.fastmath.add("nnan")
+        return least
+
+    return lanes.dtype(lanes), emit
+
+
+@_instruction
+def magnitude(_: Any, lanes: Any) -> Any:
+    """Give the absolute value of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "fabs", values[0].type, values[0])
+
+    return lanes(lanes), emit
+
+
+def _emitter(build: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap an operation on two vectors so that either may be a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = _lanes_among(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+
+    return emit
+
+
+def _lanes_among(*given: Any) -> Any:
+    return next((one for one in given if isinstance(one, _LanesType)), None)
+
+
+def _function(build: Callable[..., Any]) -> Callable[..., Any]:
+    def lanewise(_: Any, left: Any, right: Any) -> Any:
+        return _lanes_among(left, right)(left, right), _emitter(build)
+
+    return _instruction(lanewise)
+
+
+def _operator(symbol: Any, build: Callable[..., Any], result: Any = None) -> None:
+    def typer(left: Any, right: Any) -> Any:
+        lanes = _lanes_among(left, right)
+        return lanes and (result or lanes)
+
+    type_callable(symbol)(lambda _: typer)
+    for pair in (_LanesType, _LanesType), (_LanesType, types.Float), (types.Float, _LanesType):
+        lower_builtin(symbol, *pair)(_emitter(build))
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _INT64)
+
+
+# When a lane is NaN, these two give their second argument.
+larger = _function(lambda ops, a, b: ops.select(ops.fcmp_ordered(">", a, b), a, b))
+smaller = _function(lambda ops, a, b: ops.select(ops.fcmp_ordered("<", a, b), a, b))
+one_if_less = _function(lambda ops, a, b: ops.uitofp(ops.fcmp_ordered("<", a, b), a.type))
+
+_operator(operator.add, lambda ops, a, b: ops.fadd(a, b))
+_operator(operator.sub, lambda ops, a, b: ops.fsub(a, b))
+_operator(operator.mul, lambda ops, a, b: ops.fmul(a, b))
+_operator(operator.pow, lambda ops, a, b: _call(ops, "pow", a.type, a, b))
+_operator(operator.le, lambda ops, a, b: _bits(ops, ops.fcmp_ordered("<=", a, b)), types.int64)
+_operator(operator.ne, lambda ops, a, b: _bits(ops, ops.fcmp_unordered("!=", a, b)), types.int64)

@@ -1,0 +1,61 @@
+"""The one way that oddflow uses several cores.
+
+Each call has a pool of its own, so there is no shared state for threads or a fork to break.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from numbers import Integral
+from typing import TypeVar
+
+from oddflow.errors import OddflowError
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs`: None and -1 mean every core that this process may use, -2 all but one."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise OddflowError(f"n_jobs is {n_jobs!r}; use a number of threads, or None for all cores.")
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) + 1 + (n_jobs or -1))
+
+
+def spans(length: int, size: int) -> list[slice]:
+    """Cut `range(length)` into slices of at most `size`."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def run_steps(
+    work: Callable[[Block], Iterable[Result]], blocks: Sequence[Block], n_jobs: int | None = None
+) -> list[Result]:
+    """Gather, in order, all that `work` yields for each block. Ctrl-C waits for one step."""
+    n_threads = min(thread_count(n_jobs), len(blocks))
+    if n_threads <= 1:
+        return [result for block in blocks for result in work(block)]
+    stopped = threading.Event()
+
+    def drain(block: Block) -> list[Result]:
+        return list(takewhile(lambda _: not stopped.is_set(), work(block)))
+
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        return [result for results in pool.map(drain, blocks) for result in results]
+    finally:
+        stopped.set()
+        # A worker may be compiling, which cannot be interrupted, so do not wait for it.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def run_blocks(
+    work: Callable[[Block], Result], blocks: Sequence[Block], n_jobs: int | None = None
+) -> list[Result]:
+    """Give `work(block)` for each block, in order. Keep a block to about 0.1 s."""
+    return run_steps(lambda block: [work(block)], blocks, n_jobs)

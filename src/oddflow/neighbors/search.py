@@ -1,0 +1,108 @@
+"""One search, run in blocks on all cores and reduced block by block."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from oddflow.neighbors.arrays import Array, Floats, Ints
+from oddflow.neighbors.copies import Copies
+from oddflow.neighbors.jit import kernel
+from oddflow.neighbors.neighborhoods import Neighborhoods
+from oddflow.neighbors.parallel import run_steps
+
+Result = TypeVar("Result")
+_KEPT_PER_NEIGHBOR = 8
+
+
+@dataclass(frozen=True)
+class Search:
+    """The neighbourhoods of some rows, found when first asked for. `NeighborIndex` makes these.
+
+    Ties can make every neighbourhood as long as the index, so results are handed over a block at
+    a time, and only blocks of ordinary length are kept for the next use.
+    """
+
+    answer: Callable[[slice], Neighborhoods]  # Answers the first of a span of distinct queries.
+    blocks: list[slice]
+    queries: Copies
+    reference: Copies  # The rows that each point may be named by.
+    skips_own_row: bool
+    n_neighbors: int
+    n_jobs: int | None
+    _kept: dict[int, Neighborhoods] = field(default_factory=dict)
+
+    def map(self, summarize: Callable[[Neighborhoods], Array]) -> Array:
+        """Give each query row its entry of `summarize(found)`, which sees identical rows once."""
+        parts = self._each(lambda _, found: summarize(found))
+        return np.concatenate(parts).take(self.queries.run_of_row, axis=0)
+
+    def gather(self) -> Neighborhoods:
+        """Give one neighbourhood a query row, in row order."""
+        found = Neighborhoods.joined(self._each(lambda _, found: found))
+        return found.take(self.queries.run_of_row, np.arange(len(self.queries.rows)))
+
+    def nearest_rows(self) -> tuple[Floats, Ints]:
+        """Give exactly `n_neighbors` distances and row numbers a query row; inf and -1 if short.
+
+        A point is named by its earliest rows, whatever their group.
+        """
+        shape = len(self.queries.rows), self.n_neighbors
+        distances, rows = np.empty(shape), np.empty(shape, np.int64)
+        asked, stored = self.queries, self.reference
+
+        def fill(first: int, found: Neighborhoods) -> None:
+            _name_rows(
+                (found.offsets, found.points, found.distances, found.counts),
+                (asked.rows, asked.starts[first:], asked.counts[first:]),
+                (stored.rows, stored.starts),
+                self.skips_own_row,
+                distances,
+                rows,
+            )
+
+        self._each(fill, keep=False)
+        return distances, rows
+
+    def _each(self, use: Callable[[int, Neighborhoods], Result], keep: bool = True) -> list[Result]:
+        def steps(block: slice) -> Iterator[Result]:
+            first = block.start
+            while True:  # At least once, so that no queries still give a result of the right type.
+                found = self._kept.get(first) or self.answer(slice(first, block.stop))
+                if keep and len(found.points) <= _KEPT_PER_NEIGHBOR * self.n_neighbors * len(found):
+                    self._kept[first] = found
+                yield use(first, found)
+                first += len(found)
+                if first == block.stop:
+                    return
+
+        return run_steps(steps, self.blocks, self.n_jobs)
+
+
+@kernel
+def _name_rows(
+    found: tuple[Ints, Ints, Floats, Ints],
+    queries: tuple[Ints, Ints, Ints],
+    reference: tuple[Ints, Ints],
+    skips_own_row: bool,
+    out_distances: Floats,
+    out_rows: Ints,
+) -> None:
+    offsets, points, distances, counts = found
+    query_rows, query_starts, query_counts = queries
+    stored_rows, stored_starts = reference
+    k = out_rows.shape[1]
+    for query in range(len(offsets) - 1):
+        for row in query_rows[query_starts[query] : query_starts[query] + query_counts[query]]:
+            filled = 0
+            for entry in range(offsets[query], offsets[query + 1]):
+                place = stored_starts[points[entry]]
+                for _ in range(min(counts[entry], k - filled)):
+                    place += skips_own_row and stored_rows[place] == row
+                    out_distances[row, filled] = distances[entry]
+                    out_rows[row, filled] = stored_rows[place]
+                    place += 1
+                    filled += 1
+            for rest in range(filled, k):
+                out_distances[row, rest], out_rows[row, rest] = np.inf, -1

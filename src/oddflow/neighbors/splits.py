@@ -1,0 +1,115 @@
+"""Decides the shape of the tree: which rows share a leaf, and which cells share a node."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddflow.neighbors.arrays import Floats, Ints
+from oddflow.neighbors.jit import inlined, kernel
+from oddflow.neighbors.parallel import run_blocks, spans, thread_count
+
+LEAF_SIZE = 32
+FAN_OUT = 16
+_ROWS_A_BLOCK = 1 << 18
+_ROWS_WORTH_A_THREAD = 1 << 13
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`order` lists the points leaf by leaf. `cuts` has a row a node, parents before children.
+
+    A node's child `i` is `order[cuts[i]:cuts[i + 1]]`: a leaf if that has at most LEAF_SIZE
+    points, or nothing if it is empty.
+    """
+
+    order: Ints
+    cuts: Ints
+    depth: int
+
+
+def split(matrix: Floats, rows: Ints, n_jobs: int | None) -> Splits:
+    """Split the given rows, which must be distinct and shuffled, a level of nodes at a time."""
+    order, spare = np.arange(len(rows)), np.empty(len(rows), np.int64)
+    starts, ends = np.array([0]), np.array([len(rows)])
+    levels = []
+    while len(starts):
+        cuts = np.repeat(ends[:, None], FAN_OUT + 1, axis=1)
+        cuts[:, 0] = starts
+        _split_level(matrix, rows, order, spare, cuts, n_jobs)
+        levels.append(cuts)
+        too_large = cuts[:, 1:] - cuts[:, :-1] > LEAF_SIZE
+        starts, ends = cuts[:, :-1][too_large], cuts[:, 1:][too_large]
+    return Splits(order, np.concatenate(levels), len(levels))
+
+
+def _split_level(
+    matrix: Floats, rows: Ints, order: Ints, spare: Ints, cuts: Ints, n_jobs: int | None
+) -> None:
+    def work(nodes: slice) -> None:
+        _split_nodes(matrix, rows, order, spare, cuts[nodes], np.empty((2, matrix.shape[1])))
+
+    n_rows = int((cuts[:, -1] - cuts[:, 0]).sum())
+    n_blocks = min(8 * thread_count(n_jobs), n_rows // _ROWS_WORTH_A_THREAD)
+    n_blocks = max(n_blocks, n_rows // _ROWS_A_BLOCK, 1)
+    run_blocks(work, spans(len(cuts), -(-len(cuts) // n_blocks)), n_jobs)
+
+
+@kernel
+def _split_nodes(
+    matrix: Floats, rows: Ints, order: Ints, spare: Ints, cuts: Ints, moments: Floats
+) -> None:
+    """Halve each node's largest child until the node is full or its children are small enough."""
+    for node in range(len(cuts)):
+        edges = cuts[node]
+        # Stopping at a size that fills one more node keeps the nodes near the leaves full.
+        enough = LEAF_SIZE if edges[FAN_OUT] - edges[0] <= 12 * LEAF_SIZE else 10 * LEAF_SIZE
+        for n_children in range(1, FAN_OUT):
+            largest = 0
+            for child in range(1, n_children):
+                if edges[child + 1] - edges[child] > edges[largest + 1] - edges[largest]:
+                    largest = child
+            start, end = edges[largest], edges[largest + 1]
+            if end - start <= enough:
+                break
+            for child in range(n_children, largest, -1):
+                edges[child + 1] = edges[child]
+            edges[largest + 1] = start + _halve(
+                matrix, rows, order[start:end], spare[start:end], moments
+            )
+
+
+@inlined
+def _halve(matrix: Floats, rows: Ints, order: Ints, spare: Ints, moments: Floats) -> int:
+    """Move the points below the mean of the widest column to the front, and count them."""
+    column, mean = _widest_column(matrix, rows, order, moments)
+    n_below = n_above = 0
+    for point in order:
+        order[n_below] = spare[n_above] = point
+        is_below = matrix[rows[point], column] <= mean
+        n_below += is_below
+        n_above += 1 - is_below
+    for place in range(n_above):
+        order[n_below + place] = spare[place]
+    # Rounding can leave a side empty. Any split is then right, if not as good.
+    return n_below if n_below and n_above else len(order) // 2
+
+
+@inlined
+def _widest_column(matrix: Floats, rows: Ints, order: Ints, moments: Floats) -> tuple[int, float]:
+    """Estimate the column of greatest variance, and its mean, from the first few points."""
+    n_sampled = min(len(order), 24 + len(order) // 64, 512)
+    origin, sums, squares = matrix[rows[order[0]]], moments[0], moments[1]
+    for column in range(len(origin)):
+        sums[column] = squares[column] = 0.0
+    for place in range(1, n_sampled):
+        row = matrix[rows[order[place]]]
+        for column in range(len(origin)):
+            gap = row[column] - origin[column]
+            sums[column] += gap
+            squares[column] += gap * gap
+    widest, most = 0, 0.0
+    for column in range(len(origin)):
+        spread = squares[column] * n_sampled - sums[column] * sums[column]
+        if spread > most:
+            widest, most = column, spread
+    return widest, origin[widest] + sums[widest] / n_sampled

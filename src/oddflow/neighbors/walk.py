@@ -1,0 +1,190 @@
+"""The kernel that answers queries: down the tree, nearest box first, until no box can help."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.neighbors.arrays import Floats, Ints
+from oddflow.neighbors.jit import inlined, kernel
+from oddflow.neighbors.lanes import Lanes, larger, load, lowest_bit, smaller, smallest, splat, store
+from oddflow.neighbors.metrics import Metric, add_column, distance_from
+from oddflow.neighbors.shortlist import LANES, SLACK, Scratch, cut, insertion_sort, new_scratch
+from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE
+from oddflow.neighbors.tree import COLUMN_STEP, Tree, padded_width
+
+SHARED = -1  # The owner of a point or cell that no one group has to itself.
+NO_GROUP = -2  # The group of a query that leaves nothing out.
+
+_LARGEST = np.finfo(np.float64).max
+_MASK_WIDTH = 56  # Columns a mask; a multiple of COLUMN_STEP that leaves the sign bit alone.
+_COLUMN_PASSES_A_CALL = 1 << 20  # Hand control back to Python this often, for Ctrl-C.
+
+
+class Owners(NamedTuple):
+    """The group that owns each point and each cell. A query skips what its own group owns."""
+
+    points: Ints
+    cells: Ints
+
+
+class Workspace(NamedTuple):
+    query: Floats  # (padded width,)
+    path: Ints  # (depth,): the nodes from the root down
+    bounds: Floats  # (depth, FAN_OUT): totals to those nodes' children; infinite once visited
+    totals: Floats  # (LEAF_SIZE,)
+    sorting: Scratch
+
+
+def walk(
+    tree: Tree, metric: Metric, owners: Owners, queries: Floats, groups: Ints, k: int
+) -> tuple[Ints, Ints, Floats]:
+    """Find the k nearest points, and their ties, for as many of the first queries as one step allows.
+
+    Returns offsets, one more than the queries answered, into points and distances.
+    """
+    k = min(k, len(owners.points))
+    room = 2 * k * len(queries)
+    size = room + len(owners.points) + LANES  # The last query may find that every point ties.
+    offsets, points = np.zeros(len(queries) + 1, np.int64), np.empty(size, np.int64)
+    distances = np.empty(size)
+    space = Workspace(
+        np.zeros(padded_width(queries.shape[1])),
+        np.empty(tree.depth, np.int64),
+        np.empty((tree.depth, FAN_OUT)),
+        np.empty(LEAF_SIZE),
+        new_scratch(),
+    )
+    done = _walk(tree, metric, owners, queries, groups, k, space, room, offsets, points, distances)
+    return offsets[: done + 1], points[: offsets[done]].copy(), distances[: offsets[done]].copy()
+
+
+@kernel
+def _walk(
+    tree: Tree,
+    metric: Metric,
+    owners: Owners,
+    queries: Floats,
+    groups: Ints,
+    k: int,
+    space: Workspace,
+    room: int,
+    offsets: Ints,
+    points: Ints,
+    distances: Floats,
+) -> int:
+    passes = 0
+    for number in range(len(queries)):
+        start = offsets[number]
+        if start > room or passes > _COLUMN_PASSES_A_CALL:
+            return number
+        for column in range(queries.shape[1]):
+            space.query[column] = queries[number, column]
+        values, found = distances[start:], points[start:]
+        length, opened = _descend(tree, metric, owners, groups[number], k, space, values, found)
+        offsets[number + 1] = start + _finish(metric, values, found, length, k)
+        passes += opened * queries.shape[1]
+    return len(queries)
+
+
+@inlined
+def _descend(
+    tree: Tree,
+    metric: Metric,
+    owners: Owners,
+    group: int,
+    k: int,
+    space: Workspace,
+    values: Floats,
+    points: Ints,
+) -> tuple[int, int]:
+    """Leave a query's nearest points sorted by total. Give their number, and the cells opened."""
+    limit, length, sorted_length, next_cut = _LARGEST, 0, 0, k
+    level, cell, opened = -1, 0, 0
+    while True:
+        opened += 1
+        if cell < 0 or owners.cells[cell] == group:
+            pass
+        elif cell < len(tree.children):
+            level += 1
+            space.path[level] = cell
+            store(space.bounds, level * FAN_OUT, _box_totals(tree, metric, cell, space.query))
+        else:
+            totals = _leaf_totals(tree, metric, cell, space.query)
+            store(space.totals, 0, totals)
+            first = tree.starts[cell]
+            near = (totals <= limit) & ((1 << (tree.ends[cell] - first)) - 1)
+            while near:
+                lane = lowest_bit(near)
+                near &= near - 1
+                values[length], points[length] = space.totals[lane], first + lane
+                length += owners.points[first + lane] != group
+        if length >= next_cut or (cell < 0 and length > sorted_length):
+            length = sorted_length = cut(values, points, length, k, space.sorting)
+            limit = values[min(k, length) - 1] * SLACK
+            next_cut = length + 1 + min(length * length // 512, length)
+        if cell < 0:
+            return length, opened
+        level, cell = _next_cell(tree, space, level, limit)
+
+
+@inlined
+def _next_cell(tree: Tree, space: Workspace, level: int, limit: float) -> tuple[int, int]:
+    """Climb to the nearest child still within the limit. Both are -1 when none is left."""
+    while level >= 0:
+        bounds = load(space.bounds, level * FAN_OUT, FAN_OUT)
+        if bounds <= limit:
+            slot = lowest_bit(bounds <= smallest(bounds))
+            space.bounds[level, slot] = np.inf
+            return level, tree.children[space.path[level], slot]
+        level -= 1
+    return -1, -1
+
+
+@inlined
+def _leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Lanes:
+    n_columns, leaf = tree.leaves.shape[1], cell - len(tree.children)
+    totals = splat(0.0, LEAF_SIZE)
+    for first in range(0, n_columns, _MASK_WIDTH):
+        columns = _telling_columns(tree, cell, query, first)
+        while columns:
+            column = first + lowest_bit(columns)
+            columns &= columns - 1
+            values = load(tree.leaves, (leaf * n_columns + column) * LEAF_SIZE, LEAF_SIZE)
+            totals = add_column(metric, totals, query[np.uint64(column)] - values)
+    return totals
+
+
+@inlined
+def _box_totals(tree: Tree, metric: Metric, node: int, query: Floats) -> Lanes:
+    n_columns = tree.leaves.shape[1]
+    totals = load(tree.vacant, node * FAN_OUT, FAN_OUT)
+    for first in range(0, n_columns, _MASK_WIDTH):
+        columns = _telling_columns(tree, node, query, first)
+        while columns:
+            column = first + lowest_bit(columns)
+            columns &= columns - 1
+            place, value = (node * n_columns + column) * 2 * FAN_OUT, query[np.uint64(column)]
+            low, high = load(tree.boxes, place, FAN_OUT), load(tree.boxes, place + FAN_OUT, FAN_OUT)
+            totals = add_column(metric, totals, value - smaller(larger(value, low), high))
+    return totals
+
+
+@inlined
+def _telling_columns(tree: Tree, cell: int, query: Floats, first: int) -> int:
+    """Mask out the columns in which the whole cell equals the query: most, in a flow table."""
+    mask, width = 0, len(query)
+    for column in range(first, min(first + _MASK_WIDTH, width), COLUMN_STEP):
+        fixed = load(tree.fixed, cell * width + column, COLUMN_STEP)
+        mask |= (load(query, column, COLUMN_STEP) != fixed) << (column - first)
+    return mask
+
+
+@inlined
+def _finish(metric: Metric, values: Floats, points: Ints, length: int, k: int) -> int:
+    """Turn totals into distances, and settle the ties on those."""
+    for entry in range(length):
+        values[entry] = distance_from(metric, values[entry])
+    insertion_sort(values, points, length, 1)
+    while length > k and values[length - 1] > values[k - 1]:
+        length -= 1
+    return length
