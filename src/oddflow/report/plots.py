@@ -1,0 +1,75 @@
+"""The geometry of the scan report's plots. Positions run from 0 to 100."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from oddflow.detection.results import Timeline
+
+_DAY = 86_400
+_TICK_STEPS = (
+    *(1, 2, 5, 15, 30),
+    *(60 * minutes for minutes in (1, 2, 5, 15, 30, 60, 120, 180, 240, 360, 720)),
+    *(_DAY * days for days in (1, 2, 7, 14, 28, 91, 182)),
+)
+_MOST_TICKS = 6
+_LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """A stretch of time, in seconds since 1970."""
+
+    start: float
+    seconds: float
+
+    @classmethod
+    def of(cls, timeline: Timeline) -> "TimeAxis":
+        return cls(timeline.start.timestamp(), timeline.step_seconds * len(timeline.flows) or 1)
+
+    def place(self, time: float) -> float:
+        return round(min(max(100 * (time - self.start) / self.seconds, 0), 100), 2)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """Give the places and labels of a few round times.
+
+        >>> TimeAxis(start=3_000, seconds=20_000).ticks()[:2]
+        [(3.0, '01:00'), (21.0, '02:00')]
+        """
+        least = self.seconds / _MOST_TICKS
+        years = math.ceil(least / (365 * _DAY))
+        step = next((step for step in _TICK_STEPS if step >= least), years * 365 * _DAY)
+        end = min(self.start + self.seconds, _LAST_SECOND)
+        times = range(math.ceil(self.start / step) * step, math.ceil(end), step)
+        return [(self.place(time), _tick_label(time, step)) for time in times]
+
+
+def bar_path(values: Sequence[int]) -> str:
+    """Give SVG path data for bars one unit apart, to be stroked. No bar is too short to see.
+
+    >>> bar_path([10, 0, 5])
+    'M0.5 100v-100M2.5 100v-50'
+    """
+    tallest = max(values, default=0)
+    bars = (
+        (n, max(3, round(100 * value / tallest))) for n, value in enumerate(values) if value > 0
+    )
+    return "".join(f"M{n}.5 100v-{height}" for n, height in bars)
+
+
+def lane_path(timeline: Timeline, axis: TimeAxis) -> str:
+    """Give SVG path data for the times at which flows started, on another plot's axis."""
+    start, step = timeline.start.timestamp(), timeline.step_seconds
+    busy = (start + n * step for n, count in enumerate(timeline.flows) if count)
+    marks = dict.fromkeys(round(axis.place(time) * 4) / 4 for time in busy)
+    return "".join(f"M{place:g} 0v1" for place in marks)
+
+
+def _tick_label(time: int, step: int) -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    if step > 28 * _DAY:
+        return f"{moment:%b %Y}"
+    if step >= 60 and time % _DAY == 0:
+        return f"{moment.day} {moment:%b}"
+    return f"{moment:%H:%M}" if step >= 60 else f"{moment:%H:%M:%S}"
