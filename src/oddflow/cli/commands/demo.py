@@ -1,0 +1,87 @@
+"""``oddflow demo``: a scan of a made-up network."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oddflow.cli.commands.scan import check_report_path, write_report
+from oddflow.cli.output import FormatOption
+from oddflow.cli.terminal import progress, say
+from oddflow.errors import OddflowError
+
+if TYPE_CHECKING:
+    from oddflow.detection.synthetic.example import Example
+
+Report = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE.html", help="Where to write the report [default: oddflow-demo.html]."
+    ),
+]
+Folder = Annotated[
+    Path | None,
+    typer.Option("--logs", metavar="FOLDER", help="Keep the two Zeek logs here, to try things on."),
+]
+
+
+def command(
+    report: Report = None, folder: Folder = None, output_format: FormatOption = "table"
+) -> None:
+    """Scan a built-in synthetic office network and write its report."""
+    if report:
+        check_report_path(report)
+    with progress() as step, TemporaryDirectory() as scratch:
+        from oddflow.cli.incidents import print_result
+        from oddflow.detection.scanning import scan
+        from oddflow.detection.synthetic.example import example
+
+        days = example()
+        *others, last = days.attacks
+        say("This is a synthetic office network: Monday is the baseline, and Tuesday is scanned.")
+        say(f"Planted in it: {', '.join(others)} and {last}.")
+        monday, tuesday = _write_logs(days, folder or Path(scratch))
+        result = scan(tuesday, baseline=monday, progress=step)
+    assert result.baseline is not None
+    result = replace(  # A scratch folder's name would mean nothing in the report.
+        result,
+        logs=replace(result.logs, files=(tuesday.name,)),
+        baseline=replace(result.baseline, files=(monday.name,)),
+    )
+    with suppress(typer.Exit):  # Under `| head`, the report still matters.
+        print_result(result, output_format)
+    write_report(report or _free_name(), result, demo=True)
+
+
+def _write_logs(days: "Example", folder: Path) -> list[Path]:
+    from oddflow.detection.synthetic.zeek import zeek_log
+    from oddflow.storage.atomic import write_text
+
+    logs = {
+        folder / "monday.log": zeek_log(days.baseline),
+        folder / "tuesday.log": zeek_log(days.today),
+    }
+    for path, text in logs.items():
+        if path.exists() and path.read_bytes() != text.encode():
+            raise OddflowError(f"{path} exists and is not the demo's. Give --logs another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, text in logs.items():
+        write_text(path, text)
+    return list(logs)
+
+
+def _free_name() -> Path:
+    """Give the first name that is unused, or holds the report of an earlier demo."""
+    names = (Path(f"oddflow-demo{f'-{n}' if n > 1 else ''}.html") for n in count(1))
+    return next(path for path in names if _is_free(path))
+
+
+def _is_free(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return not (path.is_symlink() or path.exists())
+    with path.open("rb") as file:
+        return b'<meta name="oddflow-demo">' in file.read(2_000)

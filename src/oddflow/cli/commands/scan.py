@@ -1,0 +1,131 @@
+"""``oddflow scan``: the incidents in some logs, worst first."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from oddflow.cli.log_options import Columns, DayFirst, TimeZone, Year, read_options
+from oddflow.cli.output import FormatOption
+from oddflow.cli.terminal import progress, say
+from oddflow.errors import OddflowError
+
+if TYPE_CHECKING:
+    from oddflow.detection.results import ScanResult, Severity
+
+# 1 means that the run failed, and 2 that the command was mistyped.
+FOUND_EXIT_CODE = 3
+
+Logs = Annotated[
+    list[str], typer.Argument(metavar="LOG...", help="Log files, folders, or - for standard input.")
+]
+Baseline = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="LOG",
+        help="Ordinary traffic to compare with; repeat for more. Without it, the logs are "
+        "compared with themselves.",
+    ),
+]
+Top = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="Give the N worst, above the threshold or not."),
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="SCORE", help="Report scores above this. Raise it for fewer incidents."),
+]
+LocalNetworks = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--local",
+        metavar="NETWORK",
+        help="A network of yours, such as 192.0.2.0/24; repeat for more. Private ranges, and "
+        "hosts that the sensor calls local, always count.",
+    ),
+]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a report to open in a browser.")
+]
+FailOn = Annotated[
+    Literal["low", "medium", "high", "critical"] | None,
+    typer.Option(help=f"Exit with {FOUND_EXIT_CODE} if an incident is at least this severe."),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS|local", help="Run on a Dask cluster (needs the cluster extra)."),
+]
+
+
+def command(
+    logs: Logs,
+    baseline: Baseline = None,
+    top: Top = None,
+    threshold: Threshold = None,
+    local_networks: LocalNetworks = None,
+    output_format: FormatOption = "table",
+    report: Report = None,
+    fail_on: FailOn = None,
+    scheduler: Scheduler = None,
+    time_zone: TimeZone = "UTC",
+    day_first: DayFirst = None,
+    year: Year = None,
+    columns: Columns = None,
+) -> None:
+    """List the incidents in flow logs, worst first, each with its reason."""
+    if report:
+        check_report_path(report, [*logs, *(baseline or ())])
+    with progress() as step:
+        from oddflow.cli.incidents import print_result
+        from oddflow.detection.scanning import scan
+
+        result = scan(
+            logs,
+            baseline=baseline or None,
+            top=top,
+            threshold=threshold,
+            local_networks=local_networks or (),
+            options=read_options(time_zone, day_first, year, columns),
+            scheduler=scheduler,
+            progress=step,
+        )
+    with suppress(typer.Exit):  # Under `| head`, the report and the exit code still matter.
+        print_result(result, output_format, in_full=top is not None)
+    if report:
+        write_report(report, result)
+    if fail_on and _reaches(result, fail_on):
+        raise typer.Exit(FOUND_EXIT_CODE)
+
+
+def check_report_path(path: Path, inputs: Sequence[str] = ()) -> None:
+    """Refuse, before the long work, a report that cannot be written or would replace a log."""
+    from oddflow.storage.atomic import check_writable, is_stream
+
+    check_writable(path)
+    if is_stream(path) or not path.exists() or not path.stat().st_size:
+        return
+    if any(Path(name).exists() and path.samefile(name) for name in inputs):
+        raise OddflowError(f"{path} is one of the inputs. Give the report another name.")
+    with path.open("rb") as file:
+        is_page = file.read(15).lower() == b"<!doctype html>"
+    if not is_page and path.resolve().suffix.lower() not in (".html", ".htm"):
+        raise OddflowError(
+            f"{path} exists and is not an HTML page, so the report will not replace it. "
+            "Give a name such as --report report.html."
+        )
+
+
+def write_report(path: Path, result: "ScanResult", *, demo: bool = False) -> None:
+    from oddflow.report.scan_page import scan_page
+    from oddflow.storage.atomic import write_text
+
+    write_text(path, scan_page(result, demo=demo))
+    say(f"Report: {path}")
+
+
+def _reaches(result: "ScanResult", severity: "Severity") -> bool:
+    from oddflow.detection.results import SEVERITIES
+
+    return any(incident.severity in SEVERITIES[SEVERITIES.index(severity) :] for incident in result)
