@@ -1,0 +1,97 @@
+"""Turn the cells of any format into records, and pick out the rows that cannot be."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddflow.readers.formats.base import KINDS, TIMES
+from oddflow.readers.layout import FORMATS, Layout
+from oddflow.readers.numbers import unreadable
+from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, TIME
+from oddflow.readers.times import Clock
+
+
+@dataclass(frozen=True)
+class Converted:
+    """The records made from some rows, and the rows that were bad."""
+
+    records: pl.DataFrame
+    bad_rows: NDArray[np.int64]
+    reasons: pl.DataFrame  # The field and the cell at fault in each bad row.
+
+    def describe(self, layout: Layout, index: int) -> str:
+        """Say what is wrong with one of the bad rows."""
+        field, cell = self.reasons.row(index)
+        expected = "a time" if field in TIMES else layout.format.kind(field).expected
+        found = "missing" if cell is None else repr(cell[:40])
+        return f"{layout.column(field).replace('/', '.')} is {found}, expected {expected}"
+
+
+def convert(
+    cells: pl.DataFrame, layout: Layout, clock: Clock, other_rows: pl.Expr | None
+) -> Converted:
+    """Make records from a frame that has a column of cells for each of the layout's fields."""
+    rows = np.arange(len(cells))
+    if other_rows is not None:
+        others = _complete(cells.lazy(), layout).select(other_rows.fill_null(False)).collect()
+        if (skipped := others.to_series()).any():
+            cells, rows = cells.filter(~skipped), rows[~skipped.to_numpy()]
+    fields = pl.DataFrame({column.name: _read(column, layout, clock) for column in cells})
+    reasons = _find_faults(cells, fields)
+    if not reasons.is_empty():
+        bad = reasons["field"].is_not_null()
+        fields, rows, reasons = fields.filter(~bad), rows[bad.to_numpy()], reasons.filter(bad)
+    return Converted(_finish(fields, layout), rows[: len(reasons)], reasons)
+
+
+def _read(cells: pl.Series, layout: Layout, clock: Clock) -> pl.Series:
+    decimal_mark = layout.dialect.decimal_mark if layout.dialect else "."
+    if cells.name in TIMES:
+        return clock.read(cells, decimal_mark)
+    return layout.format.kind(cells.name).read(cells, decimal_mark)
+
+
+def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame) -> pl.DataFrame:
+    """Give each row's first faulty field and its cell, or no rows if nothing can be at fault."""
+    faults = []
+    for written, read in zip(cells, fields, strict=True):
+        required = read.name in REQUIRED
+        if read.null_count() > (0 if required else written.null_count()):
+            faulty = read.is_null() if required else unreadable(written, read)
+            cell = pl.col(read.name).cast(pl.String)
+            faults.append(pl.when(faulty).then(pl.struct(field=pl.lit(read.name), cell=cell)))
+    return cells.select(pl.coalesce(faults).struct.unnest()) if faults else pl.DataFrame()
+
+
+def _finish(fields: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    records = _complete(fields.lazy(), layout)
+    if "end" in layout.positions:
+        elapsed = (pl.col("end") - pl.col("start")).dt.total_microseconds().clip(0) / 1e6
+        records = records.with_columns(duration=pl.coalesce("duration", elapsed))
+    return layout.format.finish(records).select(_record_columns()).collect()
+
+
+def _complete(fields: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
+    """Add the fields that the file lacks, as nulls."""
+    blanks = _blanks(layout.format_name)
+    return fields.with_columns(blanks[name] for name in blanks if name not in layout.positions)
+
+
+@cache
+def _blanks(format_name: str) -> dict[str, pl.Expr]:
+    kinds = KINDS | dict(FORMATS[format_name].kinds)
+    types = dict.fromkeys(TIMES, TIME) | {name: kind.plain for name, kind in kinds.items()}
+    blanks = {name: pl.lit(None, RECORD_SCHEMA.get(name, dtype)) for name, dtype in types.items()}
+    return {
+        name: blank.alias(name) for name, blank in (blanks | {"one_way": pl.lit(False)}).items()
+    }
+
+
+@cache
+def _record_columns() -> list[pl.Expr]:
+    # Zeek's JSON has more digits than its TSV, and the same flow should be equal in both.
+    tidy = {"duration": pl.col("duration").round(6) + 0.0}
+    return [tidy.get(name, pl.col(name)).cast(dtype) for name, dtype in RECORD_SCHEMA.items()]

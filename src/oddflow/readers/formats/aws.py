@@ -1,0 +1,53 @@
+"""AWS VPC flow logs, with the default fields or any others."""
+
+import polars as pl
+
+from oddflow.readers import values
+from oddflow.readers.formats.base import Format, word
+
+
+def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
+    # Behind a NAT or a second address, srcaddr is the interface's and pkt-srcaddr the packet's.
+    return records.with_columns(
+        src_ip=pl.coalesce("packet_src_ip", "src_ip"),
+        dst_ip=pl.coalesce("packet_dst_ip", "dst_ip"),
+        one_way=True,
+    )
+
+
+AWS = Format(
+    name="AWS VPC flow",
+    marks=("log-status", "interface-id", "account-id", "vpc-id", "pkt-srcaddr"),
+    columns={
+        "start": "start",
+        "end": "end",
+        "src_ip": "srcaddr|pkt-srcaddr",
+        "src_port": "srcport",
+        "dst_ip": "dstaddr|pkt-dstaddr",
+        "dst_port": "dstport",
+        "packet_src_ip": "pkt-srcaddr",
+        "packet_dst_ip": "pkt-dstaddr",
+        "protocol": "protocol",
+        "src_packets": "packets",
+        "src_bytes": "bytes",
+        "tcp_flags": "tcp-flags",
+        "status": "log-status",
+    },
+    kinds={
+        "packet_src_ip": values.ADDRESS,
+        "packet_dst_ip": values.ADDRESS,
+        "status": values.UPPER,
+    },
+    other_rows=pl.coalesce(
+        word("status").is_in(["nodata", "skipdata"]),
+        pl.col("start").is_not_null() & pl.all_horizontal(pl.col("src_ip", "dst_ip").is_null()),
+    ),
+    headless=(
+        (
+            r"2\W+\w+\W+eni-\w+(?:[ ,;\t]+[-\w.:]+){10}\W+(?:OK|NODATA|SKIPDATA)\W*$",
+            "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets "
+            "bytes start end action log-status",
+        ),
+    ),
+    finish=_finish,
+)

@@ -1,0 +1,84 @@
+"""What describes a format, and the steps that several formats share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from oddflow.readers import values
+from oddflow.readers.values import Kind
+
+ETHERNET_HEADER = 14
+TIMES = ("start", "end")
+
+# The kind of each field that any format may have, times apart.
+KINDS = {
+    "flow_id": values.IDENTIFIER,
+    "src_ip": values.ADDRESS,
+    "src_port": values.PORT,
+    "dst_ip": values.ADDRESS,
+    "dst_port": values.PORT,
+    "protocol": values.PROTOCOL,
+    "service": values.LOWER,
+    "duration": values.SECONDS,
+    "src_packets": values.COUNT,
+    "dst_packets": values.COUNT,
+    "src_bytes": values.COUNT,
+    "dst_bytes": values.COUNT,
+    "state": values.UPPER,
+    "src_local": values.TRUTH,
+    "dst_local": values.TRUTH,
+    "packets": values.COUNT,
+    "bytes": values.COUNT,
+    "tcp_flags": values.FLAGS,
+}
+
+# ICMP requests and their replies, which Zeek joins into one flow.
+_ICMP_PARTNERS = {8: 0, 13: 14, 15: 16, 17: 18, 10: 9, 128: 129, 133: 134, 135: 136, 130: 131}
+_ICMP_PARTNERS |= {reply: request for request, reply in _ICMP_PARTNERS.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Format:
+    """A sensor's way of writing flows."""
+
+    name: str
+    # Each field's spellings, separated by "|". A slash leads into a nested JSON object.
+    columns: Mapping[str, str]
+    # A header is this format's if it has one of these columns, and a start and two addresses.
+    marks: tuple[str, ...]
+    # Turns the fields, all present and typed, into the columns of a record.
+    finish: Callable[[pl.LazyFrame], pl.LazyFrame]
+    # The kinds of its own fields, and of those that it writes in its own way.
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    # Given the cells as written, true for rows that are sound but are not flows.
+    other_rows: pl.Expr | None = None
+    # Whole lines that are not rows, such as a footer.
+    other_lines: str | None = None
+    # A pattern for a row, and the header that it implies, for files that come without one.
+    headless: tuple[tuple[str, str], ...] = ()
+    usually_day_first: bool | None = None
+
+    def kind(self, name: str) -> Kind:
+        """Give the kind of a field that is not a time."""
+        return self.kinds.get(name) or KINDS[name]
+
+
+def word(name: str) -> pl.Expr:
+    """Give a field's cells as lower-case text, before they have been read."""
+    return pl.col(name).cast(pl.String).str.strip_chars().str.to_lowercase()
+
+
+def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:
+    """Turn bytes on the wire into IP bytes."""
+    return (size - ETHERNET_HEADER * packets).clip(0)
+
+
+def with_icmp_ports(flows: pl.LazyFrame, kind: pl.Expr, code: pl.Expr) -> pl.LazyFrame:
+    """Follow Zeek: the type is the source port, and the partner's type or the code is the other."""
+    icmp = pl.col("protocol") == "icmp"
+    partner = kind.replace_strict(_ICMP_PARTNERS, default=code, return_dtype=pl.Int32)
+    return flows.with_columns(
+        src_port=pl.when(icmp).then(kind).otherwise("src_port"),
+        dst_port=pl.when(icmp).then(partner).otherwise("dst_port"),
+    )

@@ -1,0 +1,57 @@
+"""CICFlowMeter's CSV, as the tool writes it and as the CIC data sets spell it."""
+
+import polars as pl
+
+from oddflow.readers import values
+from oddflow.readers.formats.base import Format
+from oddflow.readers.states import connection_state
+
+
+def _ip_bytes(side: str) -> pl.Expr:
+    """Add the smallest IP and transport headers to the payload that the tool counts."""
+    network = pl.when(pl.col("src_ip").str.contains(":", literal=True)).then(40).otherwise(20)
+    transport = pl.col("protocol").replace_strict({"tcp": 20, "udp": 8}, default=0)
+    packets = pl.col(f"{side}_packets")
+    # The logged header length counts TCP options, but overflows in some published files.
+    logged = pl.col(f"{side}_headers")
+    sound = (pl.col("protocol") == "tcp") & logged.is_between(20 * packets, 60 * packets)
+    headers = (
+        pl.when(sound).then(logged.cast(pl.Int64, strict=False)).otherwise(transport * packets)
+    )
+    return pl.col(f"{side}_bytes") + headers + network * packets
+
+
+def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
+    micros, unknown = pl.col("microseconds"), pl.lit(None, pl.UInt8)
+    return flows.with_columns(
+        duration=pl.coalesce("duration", pl.when(micros.is_between(0, 1e16)).then(micros / 1e6)),
+        src_bytes=_ip_bytes("src"),
+        dst_bytes=_ip_bytes("dst"),
+    ).with_columns(state=connection_state(unknown, unknown))
+
+
+CICFLOWMETER = Format(
+    name="CICFlowMeter",
+    marks=("Total Fwd Packet", "Total Fwd Packets", "Tot Fwd Pkts"),
+    columns={
+        "start": "Timestamp",
+        "src_ip": "Src IP|Source IP",
+        "src_port": "Src Port|Source Port",
+        "dst_ip": "Dst IP|Destination IP",
+        "dst_port": "Dst Port|Destination Port",
+        "protocol": "Protocol",
+        "microseconds": "Flow Duration",
+        "src_packets": "Total Fwd Packet|Total Fwd Packets|Tot Fwd Pkts",
+        "dst_packets": "Total Bwd packets|Total Backward Packets|Tot Bwd Pkts",
+        "src_bytes": "Total Length of Fwd Packet|Total Length of Fwd Packets|TotLen Fwd Pkts",
+        "dst_bytes": "Total Length of Bwd Packet|Total Length of Bwd Packets|TotLen Bwd Pkts",
+        "src_headers": "Fwd Header Length|Fwd Header Len",
+        "dst_headers": "Bwd Header Length|Bwd Header Len",
+    },
+    kinds={
+        **dict.fromkeys(("microseconds", "src_headers", "dst_headers"), values.NUMBER),
+        **dict.fromkeys(("src_bytes", "dst_bytes"), values.COUNT_AS_FLOAT),
+    },
+    usually_day_first=True,
+    finish=_finish,
+)

@@ -1,0 +1,68 @@
+"""Any other table whose column names say what they hold, oddflow's own exports among them."""
+
+import polars as pl
+
+from oddflow.readers import values
+from oddflow.readers.formats.base import Format
+from oddflow.readers.states import STATES, connection_state
+
+_SOURCE = "src", "source", "client", "orig", "s"
+_DESTINATION = "dst", "dest", "destination", "server", "resp", "d"
+
+
+def _spellings(sides: tuple[str, ...], *nouns: str) -> str:
+    return "|".join(
+        f"{side}_{noun}|{noun}_{side}" if len(side) > 1 else f"{side}_{noun}"
+        for side in sides
+        for noun in nouns
+    )
+
+
+def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
+    sided = pl.col("src_packets", "dst_packets", "src_bytes", "dst_bytes")
+    counted = pl.col("packets").is_not_null() | pl.col("bytes").is_not_null()
+    one_way = counted & pl.all_horizontal(sided.is_null())
+    unknown = pl.lit(None, pl.UInt8)
+    named = pl.when(pl.col("state").is_in(STATES)).then("state")
+    return flows.with_columns(
+        one_way=one_way,
+        duration=pl.coalesce("duration", pl.col("milliseconds") / 1000),
+        src_packets=pl.when(one_way).then("packets").otherwise("src_packets"),
+        src_bytes=pl.when(one_way).then("bytes").otherwise("src_bytes"),
+        state=pl.coalesce(named, connection_state(unknown, unknown)),
+    )
+
+
+GENERIC = Format(
+    name="table of flows",
+    marks=(),
+    columns={
+        "start": "start|start_time|first_seen|flow_start|flow_start_milliseconds|flow_start_seconds"
+        "|event.start|stime|date_first_seen|date_flow_start|timestamp|ts|datetime|time|date",
+        "end": "end|end_time|last_seen|flow_end|flow_end_milliseconds|flow_end_seconds|event.end"
+        "|ltime|etime",
+        "flow_id": "flow_id|uid",
+        "src_ip": _spellings(_SOURCE, "ip", "addr", "address", "ip_addr", "ip_address")
+        + "|ipv4_src_addr|sourceIPv4Address|src|source",
+        "dst_ip": _spellings(_DESTINATION, "ip", "addr", "address", "ip_addr", "ip_address")
+        + "|ipv4_dst_addr|destinationIPv4Address|dst|dest|destination",
+        "src_port": _spellings(_SOURCE, "port", "pt") + "|l4_src_port|sourceTransportPort",
+        "dst_port": _spellings(_DESTINATION, "port", "pt")
+        + "|l4_dst_port|destinationTransportPort|dsport|port",
+        "protocol": "protocol|proto|network.transport|transport|ip_protocol|protocolIdentifier",
+        "service": "service|app_proto|network.protocol|application",
+        "duration": "duration|dur|duration_seconds|duration_sec|duration_s",
+        "milliseconds": "duration_ms|flow_duration_milliseconds",
+        "src_packets": _spellings(_SOURCE, "packets", "pkts") + "|packets_sent|pkts_sent|in_pkts",
+        "dst_packets": _spellings(_DESTINATION, "packets", "pkts")
+        + "|packets_received|pkts_received|out_pkts",
+        "src_bytes": _spellings(_SOURCE, "bytes") + "|bytes_sent|sent_bytes|in_bytes",
+        "dst_bytes": _spellings(_DESTINATION, "bytes") + "|bytes_received|received_bytes|out_bytes",
+        "packets": "packets|pkts|packetDeltaCount",
+        "bytes": "bytes|octets|octetDeltaCount",
+        "tcp_flags": "tcp_flags|tcpControlBits",
+        "state": "state|conn_state",
+    },
+    kinds={"milliseconds": values.SECONDS},
+    finish=_finish,
+)

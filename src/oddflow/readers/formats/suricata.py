@@ -1,0 +1,58 @@
+"""Suricata's EVE flow events."""
+
+import polars as pl
+
+from oddflow.readers import values
+from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
+from oddflow.readers.states import connection_state
+
+_ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
+
+
+def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
+    flows = with_icmp_ports(flows, pl.col("icmp_type"), pl.col("icmp_code")).with_columns(
+        service=pl.col("service").replace(_ZEEK_SERVICES),
+        src_bytes=without_frames(pl.col("src_bytes"), pl.col("src_packets")),
+        dst_bytes=without_frames(pl.col("dst_bytes"), pl.col("dst_packets")),
+        client_flags=pl.col("client_flags").str.to_integer(base=16, strict=False),
+        server_flags=pl.col("server_flags").str.to_integer(base=16, strict=False),
+    )
+    return flows.with_columns(
+        state=connection_state(pl.col("client_flags"), pl.col("server_flags"))
+    )
+
+
+SURICATA = Format(
+    name="Suricata EVE",
+    marks=("event_type",),
+    columns={
+        "event": "event_type",
+        "start": "flow/start",
+        "end": "flow/end",
+        "flow_id": "flow_id",
+        "src_ip": "src_ip",
+        "src_port": "src_port",
+        "dst_ip": "dest_ip",
+        "dst_port": "dest_port",
+        "protocol": "proto",
+        "service": "app_proto",
+        "src_packets": "flow/pkts_toserver",
+        "dst_packets": "flow/pkts_toclient",
+        "src_bytes": "flow/bytes_toserver",
+        "dst_bytes": "flow/bytes_toclient",
+        "icmp_type": "icmp_type",
+        "icmp_code": "icmp_code",
+        "client_flags": "tcp/tcp_flags_ts",
+        "server_flags": "tcp/tcp_flags_tc",
+    },
+    kinds={
+        "event": values.LOWER,
+        "icmp_type": values.PORT,
+        "icmp_code": values.PORT,
+        "client_flags": values.IDENTIFIER,
+        "server_flags": values.IDENTIFIER,
+    },
+    # Alerts carry a flow object too.
+    other_rows=pl.col("event").cast(pl.String) != "flow",
+    finish=_finish,
+)

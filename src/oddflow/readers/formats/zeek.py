@@ -1,0 +1,50 @@
+"""Zeek's conn log, which the flow schema is modelled on."""
+
+import polars as pl
+
+from oddflow.readers import values
+from oddflow.readers.formats.base import Format
+
+_FIRST = (
+    "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes "
+    "conn_state local_orig"
+)
+_LAST = "missed_bytes history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes tunnel_parents"
+_ROW = r"[0-9.]+\t\w+\t(?:[^\t]+\t[0-9]+\t){2}(?:[^\t]+\t){5}[A-Z0-3]+\t[-TF]\t"
+
+ZEEK = Format(
+    name="Zeek conn",
+    marks=("conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes", "_path"),
+    columns={
+        "start": "ts|@timestamp|timestamp",
+        "flow_id": "uid",
+        "src_ip": "id.orig_h|orig_h",
+        "src_port": "id.orig_p|orig_p",
+        "dst_ip": "id.resp_h|resp_h",
+        "dst_port": "id.resp_p|resp_p",
+        "protocol": "proto",
+        "service": "service",
+        "duration": "duration",
+        "src_packets": "orig_pkts",
+        "dst_packets": "resp_pkts",
+        "src_bytes": "orig_ip_bytes",
+        "dst_bytes": "resp_ip_bytes",
+        "state": "conn_state",
+        "src_local": "local_orig",
+        "dst_local": "local_resp",
+        "path": "_path",
+    },
+    kinds={"path": values.LOWER},
+    finish=lambda flows: flows,
+    headless=(
+        (_ROW + r"[-TF]\t", f"{_FIRST} local_resp {_LAST}"),
+        (_ROW + r"[0-9]+\t", f"{_FIRST} {_LAST}"),
+    ),
+)
+
+# A JSON stream may mix Zeek's logs, with or without saying which each line is from.
+OTHER_LOGS = pl.coalesce(
+    ~pl.col("path").is_in(["conn", "conn_red"]),
+    pl.col("start").is_not_null()
+    & pl.all_horizontal(pl.col("state", "src_packets", "src_bytes").is_null()),
+)

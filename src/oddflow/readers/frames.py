@@ -1,0 +1,68 @@
+"""Flows that already have columns: Parquet files, and Polars or pandas frames."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.readers.conversion import convert
+from oddflow.readers.formats.zeek import OTHER_LOGS, ZEEK
+from oddflow.readers.layout import describe_lack, find_layout
+from oddflow.readers.options import ReadOptions
+from oddflow.readers.reading import LINES_SHOWN, FileReading
+from oddflow.readers.streams import UnknownContentError
+from oddflow.readers.times import Clock
+
+
+def to_polars(frame: Any) -> pl.DataFrame:
+    """Take a Polars or pandas frame. A named pandas index, such as zat's time, is a column."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect()
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    return pl.DataFrame({str(name): _from_pandas(column) for name, column in frame.items()})
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    # Going through NumPy needs no PyArrow, and copes with columns of mixed objects.
+    if getattr(column.dtype, "tz", None):
+        return pl.Series(column.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
+    if (array := column.to_numpy()).dtype.kind in "biufmM":
+        return pl.Series(array, nan_to_null=True)
+    return pl.Series(
+        column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String
+    )
+
+
+def read_frames(
+    frames: Iterable[pl.DataFrame], options: ReadOptions, reading: FileReading
+) -> Iterator[pl.DataFrame]:
+    """Yield the records in the batches of one table. Rows stand in for lines in the account."""
+    clock = Clock(options.time_zone, options.day_first, options.year)
+    for frame in frames:
+        layout = find_layout(frame.columns, options.columns)
+        if not layout:
+            lack = describe_lack(frame.columns, options.columns)
+            raise UnknownContentError(lack or "no columns give a start time and two addresses")
+        reading.format, clock.usually_day_first = (
+            layout.format_name,
+            layout.format.usually_day_first,
+        )
+        cells = {field: _plain(frame.to_series(place)) for field, place in layout.positions.items()}
+        mixed = layout.format is ZEEK and "path" in cells
+        other_rows = OTHER_LOGS if mixed else layout.format.other_rows
+        converted = convert(pl.DataFrame(cells), layout, clock, other_rows)
+        if len(bad := converted.bad_rows):
+            shown = (bad[:LINES_SHOWN] + 1).tolist()
+            reading.add_bad_rows(shown, len(bad), converted.describe(layout, 0))
+        reading.lines += len(frame)
+        reading.records += len(converted.records)
+        yield converted.records
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.List(pl.String):
+        return column.list.join(",")
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Time):
+        raise OddflowError(f"column {column.name!r} holds {column.dtype}, expected text or numbers")
+    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum, pl.Null) else column

@@ -1,0 +1,290 @@
+"""Find a table's labels, and the columns that a detector should not learn from."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.readers.delimited import simplify
+from oddflow.readers.published import KDD_FAMILIES
+from oddflow.readers.times import Clock
+
+NORMAL = "normal"
+
+# Simplified names, best first. The vaguer ones count only if their values look like labels.
+_LABEL_NAMES = (
+    "label", "labels", "class", "target", "isattack", "attack", "ismalicious", "malicious",
+    "isanomaly", "anomaly", "binarylabel", "attacklabel", "attackcat", "attackcategory",
+    "attacktype", "attackname", "attackclass", "attackfamily", "detailedlabel", "sublabel",
+    "outcome", "xattack", "y",
+)  # fmt: skip
+_VAGUE_NAMES = ("type", "category", "subcategory", "family", "result", "verdict", "status")
+_NORMAL_WORDS = ("normal", "benign", "legitimate", "legit", "benigntraffic", "normaltraffic")
+_NEGATIVES = ("0", "false", "no", "none", "good", "clean", "-", "(empty)")
+_ROW_NUMBERS = (
+    "id",
+    "index",
+    "row",
+    "rowid",
+    "rownumber",
+    "unnamed0",
+    "no",
+    "pkseqid",
+    "indexlevel0",
+)
+_IDENTIFIERS = ("flowid", "uid", "uuid", "communityid")
+_TIMES = (
+    "timestamp", "ts", "stime", "starttime", "start", "flowstartmilliseconds", "firstseen",
+    "datefirstseen", "datetime", "time", "date", "ltime", "endtime", "end", "flowendmilliseconds",
+    "lastseen", "lasttime",
+)  # fmt: skip
+_ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]{0,4}(:[0-9A-Fa-f]{0,4}){2,7})$"
+_DATE = r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T+]|$)|^\d\d?:\d\d:\d\d"
+_SAMPLE = 1000
+_FIRST_LIKELY_EPOCH = 10**8
+
+
+@dataclass(frozen=True)
+class Labeled:
+    """A table split into what to learn from and what to predict."""
+
+    features: pl.DataFrame
+    labels: pl.Series | None  # "normal" or an attack's name. None if the table has no labels.
+    label_column: str | None
+    name_column: str | None  # A second column, from which the attacks' names were taken.
+    normal: str | None  # The file's own spelling.
+    left_out: dict[str, str]  # Each column that is not a feature, with the reason.
+
+    @property
+    def is_attack(self) -> pl.Series | None:
+        return None if self.labels is None else self.labels != NORMAL
+
+
+def split_labels(
+    table: pl.DataFrame,
+    *,
+    label: str | None = None,
+    normal: str | None = None,
+    keep: Collection[str] = (),
+    drop: Collection[str] = (),
+) -> Labeled:
+    """Split a table into features and labels.
+
+    Parameters
+    ----------
+    label, normal : str, optional
+        The label column and its value for normal rows. Both are found if there is no doubt.
+    keep, drop : collection of str
+        Columns to use although they would be left out, and the reverse.
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"id": [1, 2], "bytes": [9, 4], "Label": ["BENIGN", "DDoS"]})
+    >>> found = split_labels(table)
+    >>> found.labels.to_list(), found.left_out
+    (['normal', 'DDoS'], {'id': 'row number'})
+    """
+    kept, dropped = ({_resolve(table, name) for name in names} for names in (keep, drop))
+    candidates = [name for name in _label_columns(table) if name not in kept]
+    column = _resolve(table, label) if label else _choose_label(table, candidates, dropped, normal)
+    others = [name for name in candidates if name != column]
+    labels = name_column = None
+    if column:
+        labels, normal = _read_labels(table[column], normal)
+        labels, name_column = _with_attack_names(labels, table.select(others))
+        others += [other.name for other in table.drop(column) if _repeats(other, table[column])]
+    reasons = {name: _why_left_out(table, name) for name in table.columns if name != column}
+    reasons |= dict.fromkeys(others, "second copy of the label") | dict.fromkeys(
+        dropped, "as asked"
+    )
+    left_out = {name: why for name, why in reasons.items() if why and name not in kept | {column}}
+    features = table[[name for name in table.columns if name != column and name not in left_out]]
+    if not features.width:
+        raise OddflowError("the table has no columns left to learn from.")
+    return Labeled(features, labels, column, name_column, normal, left_out)
+
+
+def attack_family(name: str) -> str:
+    """Give the family of a KDD attack. Any other label is a family of its own.
+
+    >>> attack_family("neptune"), attack_family("Exploits")
+    ('DoS', 'Exploits')
+    """
+    return KDD_FAMILIES.get(name, name)
+
+
+def time_order(table: pl.DataFrame, *, day_first: bool | None = None) -> pl.Series | None:
+    """Give the table's timestamps as times, or None if it has none."""
+    stamps = [name for name in table.columns if _is_time(table[name])]
+    if not stamps:
+        return None
+    cells = table[min(stamps, key=lambda name: (*_TIMES, simplify(name)).index(simplify(name)))]
+    is_cic = "flowduration" in map(simplify, table.columns)
+    times = Clock(day_first=day_first, usually_day_first=is_cic or None).read(cells)
+    if times.has_nulls():
+        row = times.is_null().arg_true()[0]
+        raise OddflowError(f"row {row + 1}: {cells.name} is {cells[row]!r}, expected a time.")
+    return times.alias(cells.name)
+
+
+def _resolve(table: pl.DataFrame, name: str) -> str:
+    """Find a column by a name that may have been retyped."""
+    alike = [column for column in table.columns if simplify(column) == simplify(name)]
+    if name in table.columns or len(alike) == 1:
+        return name if name in table.columns else alike[0]
+    near = get_close_matches(name, table.columns, n=3) or table.columns[-3:]
+    raise OddflowError(f"the table has no column {name!r}. It has {_listed(near)}, among others.")
+
+
+def _listed(values: Collection[str]) -> str:
+    shown = ", ".join(repr(value[:40]) for value in list(values)[:8])
+    return shown + (", ..." if len(values) > 8 else "")
+
+
+def _spelled(cells: pl.Series) -> pl.Series:
+    """Give labels as tidy text: no dot at the end as in KDD Cup 99, no garbled dash as in CIC."""
+    distinct = cells.unique().drop_nulls()
+    text = distinct.cast(pl.String).str.replace(r"\.0?$", "")
+    text = text.str.replace_all(" (?:[\ufffd\x96\u2013]*|\xef\xbf\xbd) ", " - ").str.strip_chars()
+    return cells.replace_strict(distinct, text, default=None, return_dtype=pl.String)
+
+
+def _values(cells: pl.Series) -> list[str]:
+    return sorted(_spelled(cells.unique().drop_nulls()).unique())
+
+
+def _says_normal(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return False
+    return any(
+        simplify(value) in _NORMAL_WORDS for value in cells.unique().drop_nulls().head(_SAMPLE)
+    )
+
+
+def _label_columns(table: pl.DataFrame) -> list[str]:
+    by_name = [(simplify(name), name) for name in table.columns]
+    named = [name for wanted in _LABEL_NAMES for simple, name in by_name if simple == wanted]
+    named = [
+        name for name in named if table[name].dtype == pl.String or table[name].n_unique() <= 50
+    ]
+    # With no better sign, the last column is the label if "normal" is among its values.
+    vague = [name for simple, name in by_name if simple in _VAGUE_NAMES] + table.columns[-1:]
+    return list(dict.fromkeys(named + [name for name in vague if _says_normal(table[name])]))
+
+
+def _choose_label(
+    table: pl.DataFrame, candidates: list[str], dropped: Collection[str], normal: str | None
+) -> str | None:
+    candidates = [name for name in candidates if name not in dropped]
+    if not candidates:
+        suspects = [column.name for column in table if _says_normal(column)]
+        if normal is None and not (suspects := [name for name in suspects if name not in dropped]):
+            return None
+        hint = f" (perhaps {_listed(suspects)})" if suspects else ""
+        raise OddflowError(f"cannot tell which column is the label{hint}. Name it with --label.")
+    usable = [name for name in candidates if _normal_values(table[name], normal)]
+    usable = [name for name in usable if not table[name].has_nulls()] or usable or candidates[:1]
+    verdicts = [_read_labels(table[name], normal)[0] == NORMAL for name in usable]
+    if any((verdict != verdicts[0]).any() for verdict in verdicts):
+        raise OddflowError(
+            f"columns {_listed(usable)} all look like the label, and they disagree. "
+            "Name the right one with --label."
+        )
+    return usable[0]
+
+
+def _normal_values(cells: pl.Series, normal: str | None) -> list[str]:
+    values = _values(cells)
+    if normal is not None:
+        wanted = _values(pl.Series([normal]))[0].casefold()
+        found = [value for value in values if value.casefold() == wanted]
+        # A test table may hold attacks only. Any other word that is absent is likely a slip.
+        return found or (
+            [normal]
+            if wanted in _NORMAL_WORDS and not _says_normal(cells) and cells.dtype == pl.String
+            else []
+        )
+    if found := [value for value in values if simplify(value) in _NORMAL_WORDS]:
+        return found
+    # Zero means normal among 0 and 1, but among other codes it may be any class.
+    if cells.dtype.is_numeric() and not set(values) <= {"0", "1"}:
+        return []
+    return [value for value in values if value.casefold() in _NEGATIVES]
+
+
+def _read_labels(cells: pl.Series, normal: str | None) -> tuple[pl.Series, str]:
+    if cells.has_nulls():
+        raise OddflowError(
+            f"row {cells.is_null().arg_true()[0] + 1} has no label in column {cells.name!r}. "
+            "Fill it in or remove the row, or name another column with --label."
+        )
+    values, normals = _values(cells), _normal_values(cells, normal)
+    if not normals:
+        raise OddflowError(
+            f"cannot tell which value of {cells.name!r} is normal among {_listed(values)}. "
+            "Name it with --normal, or name another column with --label."
+        )
+    names = dict.fromkeys(normals, NORMAL)
+    attacks = [value for value in values if value not in names]
+    if len(attacks) == 1 and attacks[0].casefold() in ("0", "1", "-1", "true", "false", "yes"):
+        names[attacks[0]] = "attack"
+    elif NORMAL in attacks:
+        names[NORMAL] = "labelled normal"
+    return _spelled(cells).replace(names).alias("label"), normals[0]
+
+
+def _with_attack_names(labels: pl.Series, others: pl.DataFrame) -> tuple[pl.Series, str | None]:
+    """Take the attacks' names from another column, if the label only says attack or not."""
+    attacks = labels != NORMAL
+    if labels.filter(attacks).n_unique() != 1:
+        return labels, None
+    for column in others.select(pl.col(pl.String)):
+        names = _spelled(column)
+        usable = attacks & ~names.str.to_lowercase().is_in(
+            [*_NORMAL_WORDS, *_NEGATIVES, "true", "1"]
+        )
+        if usable.any():
+            return names.zip_with(usable.fill_null(False), labels).alias("label"), column.name
+    return labels, None
+
+
+def _repeats(column: pl.Series, label: pl.Series) -> bool:
+    return column.dtype == label.dtype == pl.String and column.equals(label)
+
+
+def _why_left_out(table: pl.DataFrame, name: str) -> str | None:
+    cells, simple = table[name], simplify(name)
+    if simple in ("difficulty", "difficultylevel") or (simple == "level" and table.width == 43):
+        return "gives the label away"
+    if _is_time(cells):
+        return "timestamp"
+    if simple in _ROW_NUMBERS or (name == table.columns[0] and _counts_rows(cells)):
+        return "row number"
+    if _mostly_matches(cells, _ADDRESS):
+        return "address"
+    return "identifier" if simple in _IDENTIFIERS else None
+
+
+def _counts_rows(cells: pl.Series) -> bool:
+    if not cells.dtype.is_numeric() or len(cells) < 3 or cells.has_nulls():
+        return False
+    # An unnamed index keeps its gaps and its order when rows are sampled.
+    if cells.name == "column_1" and len(cells) > 20 and cells.is_unique().all():
+        return bool((cells == cells.round()).all())
+    return len(cells) > 20 and cells[0] in (0, 1) and bool((cells.diff() == 1).all())
+
+
+def _is_time(cells: pl.Series) -> bool:
+    if cells.dtype.is_numeric() and (simple := simplify(cells.name)) in _TIMES:
+        return simple in _TIMES[:2] or cells.drop_nulls().gt(_FIRST_LIKELY_EPOCH).any()
+    named = cells.dtype == pl.String and simplify(cells.name) in _TIMES
+    return named or cells.dtype in (pl.Datetime, pl.Date) or _mostly_matches(cells, _DATE)
+
+
+def _mostly_matches(cells: pl.Series, pattern: str) -> bool:
+    if cells.dtype != pl.String:
+        return False
+    sample = cells.drop_nulls().head(_SAMPLE)
+    return sample.str.contains(pattern).sum() * 2 > len(sample)

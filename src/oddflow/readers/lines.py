@@ -1,0 +1,104 @@
+"""A chunk of text with its line ends found once, so that nothing loops over lines."""
+
+import re
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddflow.errors import OddflowError
+
+MAX_LINE_BYTES = 4 << 20
+
+_FILLED = re.compile(rb"\S")
+_BOM = "\ufeff"
+
+
+class Lines:
+    """Whole lines of valid UTF-8, numbered from zero.
+
+    Examples
+    --------
+    >>> lines = Lines.of(b"a,b\\r\\n\\nc,d,e")
+    >>> len(lines), lines.text(0), lines.count(",").tolist()
+    (3, 'a,b', [1, 0, 2])
+    """
+
+    def __init__(self, data: bytes, offsets: NDArray[np.int64]) -> None:
+        self.data = data
+        self.offsets = offsets  # Where each line starts, and where the last one stops.
+
+    @classmethod
+    def of(cls, chunk: bytes, *, lines_before: int = 0) -> "Lines":
+        """Index a chunk. Bytes that are not UTF-8 become the replacement character."""
+        if not chunk.isascii():
+            chunk = chunk.decode(errors="replace").replace(_BOM, "").encode()
+        if b"\n" not in chunk:
+            chunk = chunk.replace(b"\r", b"\n")
+        if chunk and not chunk.endswith(b"\n"):
+            chunk += b"\n"
+        ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
+        offsets = np.concatenate(([0], ends + 1))
+        if len(chunk) > MAX_LINE_BYTES and (long := np.diff(offsets) > MAX_LINE_BYTES).any():
+            raise OddflowError(
+                f"line {lines_before + long.argmax() + 1} is longer than the limit of "
+                f"{MAX_LINE_BYTES >> 20} MiB. Check that the file has one record on each line"
+            )
+        return cls(chunk, offsets)
+
+    @classmethod
+    def join(cls, texts: pl.Series) -> "Lines":
+        """Make one line of each text."""
+        sizes = texts.str.len_bytes().cast(pl.Int64).to_numpy() + 1
+        data = (texts + "\n").str.join("").item().encode()
+        return cls(data, np.concatenate(([0], np.cumsum(sizes))))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def text(self, number: int) -> str:
+        """Give one line, without its ending."""
+        return self.data[self.offsets[number] : self.offsets[number + 1]].decode().rstrip("\r\n")
+
+    def texts(self) -> pl.Series:
+        """Give all lines, without their endings."""
+        if not self.data:
+            return pl.Series("line", [], pl.String)
+        # A first line of our own keeps Polars from taking the bytes for a compressed file.
+        return pl.read_lines(b"\n" + self.data).to_series().slice(1)
+
+    def next_filled(self, number: int) -> int:
+        """Give the first line after this one that is not all white space, or the line count."""
+        filled = _FILLED.search(self.data, self.offsets[number + 1])
+        return self.number_at(filled.start()) if filled else len(self)
+
+    def number_at(self, offset: int) -> int:
+        """Give the line that a byte is in."""
+        return int(self.offsets.searchsorted(offset, "right")) - 1
+
+    def between(self, start: int, stop: int | None = None) -> "Lines":
+        """Give a run of lines."""
+        offsets = self.offsets[start : None if stop is None else stop + 1]
+        return Lines(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def take(self, numbers: NDArray[np.int64]) -> "Lines":
+        """Give the lines with these rising numbers."""
+        if not len(numbers):
+            return self.between(0, 0)
+        if numbers[-1] - numbers[0] + 1 == len(numbers):
+            return self.between(numbers[0], numbers[-1] + 1)
+        wanted = np.zeros(len(self), bool)
+        wanted[numbers] = True
+        sizes = np.diff(self.offsets)
+        data = np.frombuffer(self.data, np.uint8)[np.repeat(wanted, sizes)].tobytes()
+        return Lines(data, np.concatenate(([0], np.cumsum(sizes[numbers]))))
+
+    def count(self, character: str) -> NDArray[np.int64]:
+        """Count an ASCII character in each line."""
+        # One bit for each byte lets the running total advance 64 bytes at a step.
+        bits = np.packbits(np.frombuffer(self.data, np.uint8) == ord(character), bitorder="little")
+        words = np.concatenate((bits, np.zeros(8 - len(bits) % 8, np.uint8))).view("<u8")
+        totals = np.cumsum(np.bitwise_count(words), dtype=np.int64)
+        word, bit = self.offsets >> 6, (self.offsets & 63).astype(np.uint64)
+        before: NDArray[np.int64] = totals[word] - np.bitwise_count(words[word] >> bit)
+        return np.diff(before)

@@ -1,0 +1,93 @@
+"""Read flow logs whole."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+
+from oddflow.readers.merging import merge_records
+from oddflow.readers.options import ReadOptions
+from oddflow.readers.pieces import Logs, Piece, PieceReader, plan_pieces
+from oddflow.readers.reading import FileReading, Reading, summarize
+from oddflow.readers.schema import FLOW_SCHEMA, RECORD_SCHEMA
+
+__all__ = ["Logs", "read_flows", "read_logs"]
+
+# Polars spreads each chunk over all cores; a few threads keep it fed while files are unpacked.
+_THREADS = 4
+
+
+def read_flows(
+    logs: Logs,
+    *,
+    time_zone: str = "UTC",
+    day_first: bool | None = None,
+    year: int | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> pl.DataFrame:
+    """Read flow logs of any known format as one table of two-way flows.
+
+    Bad rows are skipped, with a warning on the ``oddflow`` logger. A flow that occurs twice counts
+    once.
+
+    Parameters
+    ----------
+    logs : path, data frame, or a list of these
+        Files, folders, ``"-"`` for standard input, and Polars or pandas frames.
+    time_zone : str
+        The zone of times that name none.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February. Only needed when no date in the file settles it.
+    year : int, optional
+        The year of dates that have none.
+    columns : mapping, optional
+        The file's column for each field that is not recognised by name.
+
+    Returns
+    -------
+    polars.DataFrame
+        One row for each flow, in order of start. What a format lacks is null.
+
+    Raises
+    ------
+    OddflowError
+        If a file is foreign, ambiguous or mostly bad, or if there are no flows at all.
+
+    Examples
+    --------
+    >>> frame = pl.DataFrame({"time": [1700000000], "from": ["10.0.0.1"], "dst": ["10.0.0.2"]})
+    >>> read_flows(frame, columns={"src_ip": "from"}).select("src_ip", "src_bytes").row(0)
+    ('10.0.0.1', None)
+    """
+    options = ReadOptions(
+        time_zone=time_zone, day_first=day_first, year=year, columns=columns or {}
+    )
+    return in_order(read_logs(logs, options)[0])
+
+
+def in_order(flows: pl.DataFrame) -> pl.DataFrame:
+    """Give the public columns, in an order that depends only on the flows."""
+    return flows.select(FLOW_SCHEMA.names()).sort(FLOW_SCHEMA.names())
+
+
+def read_logs(
+    logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
+) -> tuple[pl.DataFrame, Reading]:
+    """Give the flows, unsorted and with the sensor's local flags, and the account of the reading."""
+
+    def read(piece: Piece) -> tuple[list[pl.DataFrame], FileReading]:
+        if progress:
+            progress(f"Reading {piece.name}")
+        reader = PieceReader(piece)
+        return list(reader), reader.reading
+
+    pieces = plan_pieces(logs, options)
+    pool = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
+    try:
+        # A lone piece stays on this thread, where Ctrl-C can interrupt a pipe or a large file.
+        results = list(map(read, pieces) if len(pieces) == 1 else pool.map(read, pieces))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    batches = [batch for found, _ in results for batch in found]
+    flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
+    return flows, summarize((reading for _, reading in results), duplicates)

@@ -1,0 +1,213 @@
+"""Plan logs as pieces that any process can read on its own, in bounded batches."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.readers import parquet
+from oddflow.readers.formats import capture, nfcapd
+from oddflow.readers.formats.zeek import ZEEK
+from oddflow.readers.frames import read_frames, to_polars
+from oddflow.readers.options import ReadOptions
+from oddflow.readers.parser import LogParser
+from oddflow.readers.reading import FileReading
+from oddflow.readers.streams import STDIN, Stream, UnknownContentError, naming, open_stream
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Log: TypeAlias = Union[str, os.PathLike[str], pl.DataFrame, pl.LazyFrame, "pd.DataFrame"]
+Logs: TypeAlias = Log | Iterable[Log]
+
+PIECE_BYTES = 64 << 20
+
+_PLANNING_BYTES = 1 << 20
+_FRAME_ROWS = 500_000
+# Zeek's reports on connections that are still open look like its conn log, and repeat it.
+_STILL_OPEN = re.compile(r"open_conn|conn_long")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A file, a range of a large plain file, standard input or a frame."""
+
+    name: str
+    path: str
+    options: ReadOptions
+    size: int = 0  # Bytes on disk.
+    in_folder: bool = False
+    offset: int | None = None  # Where the range starts, if this is one.
+    state: dict[str, Any] | None = None  # The parser's state there.
+    frame: pl.DataFrame | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def portable(self) -> bool:
+        """Whether another process can read this by its path."""
+        return self.frame is None and self.path != STDIN and Path(self.path).is_file()
+
+
+def plan_pieces(
+    logs: Logs, options: ReadOptions | None = None, *, piece_bytes: int = PIECE_BYTES
+) -> list[Piece]:
+    """List the pieces of some files, folders and frames, in a fixed order."""
+    options = options or ReadOptions()
+    pieces = []
+    listed: Any = [logs] if isinstance(logs, str | os.PathLike) or _is_frame(logs) else logs
+    for log in listed:
+        if _is_frame(log):
+            frame = to_polars(log)
+            pieces.append(
+                Piece("data frame", "", options, int(frame.estimated_size()), frame=frame)
+            )
+        elif (name := os.fspath(log)) == STDIN:
+            pieces.append(Piece("standard input", STDIN, options))
+        else:
+            in_folder = Path(name).is_dir()
+            for path in list_files(Path(name)) if in_folder else [Path(name)]:
+                whole = Piece(
+                    str(path), str(path.absolute()), options, path.stat().st_size, in_folder
+                )
+                pieces += _split(whole, piece_bytes) if whole.size > piece_bytes else [whole]
+    return pieces
+
+
+def list_files(folder: Path) -> list[Path]:
+    """List the files under a folder, following links but not hidden names."""
+    files, seen = [], set()
+    for root, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        if (real := Path(root).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(root, name) for name in sorted(names) if not name.startswith(".")]
+    if not (files := [path for path in files if path.is_file()]):
+        raise OddflowError(f"{folder}: the folder has no files.")
+    return files
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _is_frame(log: object) -> bool:
+    return isinstance(log, pl.DataFrame | pl.LazyFrame) or hasattr(log, "iloc")
+
+
+def _split(whole: Piece, piece_bytes: int) -> list[Piece]:
+    """Cut a plain Zeek or JSON log into ranges. In other formats only parsing finds the headers."""
+    with suppress(OddflowError), open_stream(whole.path) as stream:
+        if stream.on_disk and stream.head.startswith((b"#separator", b'{"')):
+            return list(_ranges(whole, stream, piece_bytes)) or [whole]
+    return [whole]
+
+
+def _ranges(whole: Piece, stream: Stream, piece_bytes: int) -> Iterator[Piece]:
+    parser = LogParser(whole.name, whole.options)
+    parser.feed(next(stream.chunks(1 << 14)))
+    if not (layout := parser.headers.layout) or (layout.dialect and layout.format is not ZEEK):
+        return
+    count = -(-whole.size // piece_bytes)
+    start, state = 0, None
+    stream.file.seek(0)
+    while start < whole.size:
+        goal = min(start + whole.size // count + 1, whole.size)
+        stop = _follow_headers(stream, parser, goal) if layout.dialect else _line_end(stream, goal)
+        yield replace(whole, offset=start, size=stop - start, state=state)
+        start, state = max(stop, goal), parser.state() | {"lines": 0}
+
+
+def _line_end(stream: Stream, goal: int) -> int:
+    stream.file.seek(goal - 1)
+    next(stream.chunks(1), None)
+    return stream.file.tell()
+
+
+def _follow_headers(stream: Stream, parser: LogParser, goal: int) -> int:
+    """Read on to a line's end at or after `goal`, showing the parser only Zeek's headers."""
+    while (left := goal - stream.file.tell()) > 0:
+        if not (chunk := next(stream.chunks(min(left, _PLANNING_BYTES)), b"")):
+            break
+        if b"#" in chunk:
+            parser.feed(b"\n".join(re.findall(rb"\n(#.*)", b"\n" + chunk)))
+    return stream.file.tell()
+
+
+class PieceReader:
+    """Iterates once over the records of a piece. Afterwards, `reading` is its account."""
+
+    def __init__(self, piece: Piece) -> None:
+        self.piece = piece
+        self.reading = FileReading(piece.name)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        piece = self.piece
+        with naming(piece.name):
+            try:
+                yield from (records for records in self._read() if len(records))
+            except UnknownContentError as error:
+                if not piece.in_folder:
+                    raise
+                self.reading = FileReading(piece.name, passed_over=str(error), cut=self.reading.cut)
+        self.reading.continues = bool(piece.offset)
+
+    def _read(self) -> Iterator[pl.DataFrame]:
+        piece, options = self.piece, self.piece.options
+        if piece.frame is not None:
+            batches = list(piece.frame.iter_slices(_FRAME_ROWS)) or [piece.frame]
+            yield from read_frames(batches, options, self.reading)
+            return
+        if piece.in_folder and _STILL_OPEN.match(Path(piece.path).name):
+            raise UnknownContentError("this lists connections that were still open")
+        with open_stream(piece.path) as stream:
+            if stream.head.startswith(parquet.MAGIC):
+                yield from read_frames(
+                    parquet.parquet_batches(stream, piece.path), options, self.reading
+                )
+            elif stream.head.startswith(capture.MAGIC):
+                with stream.as_file(piece.path) as file:
+                    yield from capture.read_capture(file, self.reading)
+            elif stream.head.startswith(nfcapd.MAGIC):
+                with stream.as_file(piece.path) as file:
+                    yield from self._read_nfcapd(file)
+            else:
+                yield from self._read_text(stream)
+            self.reading.cut |= stream.cut
+
+    def _read_text(self, stream: Stream) -> Iterator[pl.DataFrame]:
+        piece = self.piece
+        stream.require_text()
+        parser = LogParser(piece.name, piece.options, piece.state)
+        self.reading = parser.reading
+        if piece.offset:
+            stream.file.seek(piece.offset)
+        for chunk in stream.chunks(limit=sys.maxsize if piece.offset is None else piece.size):
+            yield parser.feed(chunk)
+            if piece.in_folder and parser.headers.other_log and not self.reading.format:
+                break
+        if self.reading.format or piece.offset:
+            return
+        if stream.cut or not (stream.head.strip() or piece.in_folder):
+            # An empty file among others is no reason to stop; alone, it is reported later.
+            cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()
+            self.reading = FileReading(piece.name, passed_over=cause)
+            return
+        raise UnknownContentError(parser.why_no_format())
+
+    def _read_nfcapd(self, file: Path) -> Iterator[pl.DataFrame]:
+        parser = LogParser(self.piece.name)
+        self.reading = parser.reading
+        parser.feed(nfcapd.HEADER)
+        dump = nfcapd.Dump(file)
+        with dump.open() as rows:
+            for chunk in rows.chunks():
+                yield parser.feed(chunk.replace(b" ", b""))
+        self.reading.cut = dump.complained

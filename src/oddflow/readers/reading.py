@@ -1,0 +1,133 @@
+"""The account of what was read and what was skipped."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from oddflow.errors import OddflowError
+
+logger = logging.getLogger("oddflow")
+
+LINES_SHOWN = 5
+_FILES_SHOWN = 10
+
+
+@dataclass
+class FileReading:
+    """What came of one file, or of one range of its bytes."""
+
+    name: str
+    format: str | None = None
+    records: int = 0
+    bad_rows: int = 0
+    bad_lines: list[int] = field(default_factory=list)  # The first few.
+    problem: str | None = None  # What is wrong with the first bad row.
+    cut: bool = False  # A compressed stream or a capture broke off.
+    passed_over: str | None = None  # Why the file was not used.
+    lines: int = 0
+    continues: bool = False  # This range follows another of the same file.
+
+    def add_bad_rows(self, lines: Iterable[int], count: int, problem: str | None) -> None:
+        """Count bad rows, given the numbers of the first ones after the lines read so far."""
+        self.bad_rows += count
+        self.bad_lines = [*self.bad_lines, *(self.lines + line for line in lines)][:LINES_SHOWN]
+        self.problem = self.problem or problem
+
+    def followed_by(self, later: "FileReading") -> "FileReading":
+        """Join this account with that of the file's next range."""
+        joined = replace(self, format=self.format or later.format, cut=later.cut)
+        joined.add_bad_rows(later.bad_lines, later.bad_rows, later.problem)
+        joined.records += later.records
+        joined.lines += later.lines
+        return joined
+
+    def describe_bad_rows(self) -> str:
+        """Say where the bad rows are and what is wrong with the first."""
+        first, *others = self.bad_lines
+        more = ", ..." if self.bad_rows > len(self.bad_lines) else ""
+        also = f"; also {', '.join(map(str, others))}{more}" if others else ""
+        return f"line {first}: {self.problem}{also}"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What came of all the logs of one call."""
+
+    files: tuple[FileReading, ...]
+    duplicates: int = 0
+
+    @property
+    def read(self) -> tuple[FileReading, ...]:
+        return tuple(file for file in self.files if not file.passed_over)
+
+    @property
+    def passed_over(self) -> tuple[FileReading, ...]:
+        return tuple(file for file in self.files if file.passed_over)
+
+    @property
+    def records(self) -> int:
+        return sum(file.records for file in self.files)
+
+    @property
+    def bad_rows(self) -> int:
+        return sum(file.bad_rows for file in self.files)
+
+    @property
+    def complete(self) -> bool:
+        """Whether no row was bad and no file broke off."""
+        return not self.bad_rows and not any(file.cut for file in self.files)
+
+
+def summarize(parts: Iterable[FileReading], duplicates: int = 0) -> Reading:
+    """Join the accounts of all pieces, in plan order. Refuse unusable logs, and warn of damage."""
+    files: list[FileReading] = []
+    for part in parts:
+        files.append(files.pop().followed_by(part) if part.continues else part)
+    reading = Reading(tuple(files), duplicates)
+    _refuse_unusable(reading)
+    _warn(reading)
+    return reading
+
+
+def _refuse_unusable(reading: Reading) -> None:
+    for file in reading.read:
+        # One bad row proves nothing: the newest file of a folder may be half a line long.
+        if file.bad_rows > max(file.records, 1 if reading.records else 0):
+            raise OddflowError(
+                f"{file.name}: {file.bad_rows:,} of {file.bad_rows + file.records:,} rows cannot "
+                f"be read as {file.format} ({file.describe_bad_rows()}). Repair the file or leave "
+                "it out."
+            )
+    if reading.records:
+        return
+    if not reading.files:
+        raise OddflowError("no logs were given.")
+    first, *others = reading.read or reading.files
+    cause = first.passed_over or f"this {first.format} log holds no flows"
+    if first.cut:
+        cause = "the file is cut short or corrupt before its first flow"
+    rest = f" No flows in the other {len(reading.files) - 1:,} either." if others else ""
+    raise OddflowError(f"{first.name}: {cause}.{rest}")
+
+
+def _warn(reading: Reading) -> None:
+    damaged = [file for file in reading.files if file.bad_rows]
+    for file in damaged[:_FILES_SHOWN]:
+        skipped = _count(file.bad_rows, "bad row")
+        logger.warning("%s: skipped %s (%s)", file.name, skipped, file.describe_bad_rows())
+    if rest := damaged[_FILES_SHOWN:]:
+        skipped = _count(sum(file.bad_rows for file in rest), "bad row")
+        logger.warning("skipped %s in %s", skipped, _count(len(rest), "more file"))
+    for file in reading.files:
+        if file.cut:
+            kept = _count(file.records, "record")
+            logger.warning("%s: incomplete: cut short or corrupt after %s", file.name, kept)
+    if unused := reading.passed_over:
+        files = _count(len(unused), "file")
+        logger.info("passed over %s (%s: %s)", files, unused[0].name, unused[0].passed_over)
+    if reading.duplicates:
+        logger.info("dropped %s", _count(reading.duplicates, "repeated record"))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,243 @@
+"""Read tables for training and prediction: CSV, TSV, Parquet and ARFF, plain or compressed.
+
+Unlike a log, a table is never read in part: a row that cannot be read is an error.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddflow.errors import OddflowError
+from oddflow.readers import parquet
+from oddflow.readers.delimited import Cells, describe_misfit, is_blank, read_cells
+from oddflow.readers.lines import Lines
+from oddflow.readers.numbers import to_numbers, unreadable
+from oddflow.readers.streams import STDIN, Stream, naming, open_stream
+from oddflow.readers.table_header import TableHeader, distinct_names, find_header
+
+Types: TypeAlias = Mapping[str, pl.DataType | type[pl.DataType]]
+
+# In a column of text, "-" and "none" are values like any other.
+_MISSING_TEXT = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+_TRUTH = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_IPV4 = r"^\s*\d+(\.\d+){3}\s*$"
+_GUESS_LINES = 200
+# Below this share of words, a column is numbers with mistakes in it.
+_STRAY_SHARE = 0.05
+
+
+def read_table(path: str | os.PathLike[str], *, like: Types | None = None) -> pl.DataFrame:
+    """Read a whole table. Every column is Float64 or String, and a missing cell is null.
+
+    Parameters
+    ----------
+    path : path
+        A file, or ``"-"`` for standard input.
+    like : mapping, optional
+        The names and types of the training table's columns, in order. They name the columns of a
+        file that has no header, and settle the spelling and type of any that both tables have.
+    """
+    table = pl.concat(table_batches(path, like=like))
+    # A column that was empty at first could only be read as text.
+    late = (column for column in table if column.dtype == pl.String and column[0] is None)
+    late = (column for column in late if column.name not in (like or ()))
+    return table.with_columns(
+        to_numbers(column) for column in late if _holds_numbers(column, ".", 0)
+    )
+
+
+def table_batches(
+    path: str | os.PathLike[str], *, like: Types | None = None
+) -> Iterator[pl.DataFrame]:
+    """Yield the rows of a table in order, in bounded batches that all have the same types."""
+    path = os.fspath(path)
+    types: dict[str, pl.DataType] = {
+        name: pl.String() if kind == pl.String else pl.Float64()
+        for name, kind in (like or {}).items()
+    }
+    with naming("standard input" if path == STDIN else path), open_stream(path) as stream:
+        is_parquet = stream.head.startswith(parquet.MAGIC)
+        batches = (
+            _parquet_batches(stream, path, types) if is_parquet else _text_batches(stream, types)
+        )
+        rows = 0
+        for batch in filter(len, batches):
+            rows += len(batch)
+            yield batch
+        if stream.cut:
+            raise OddflowError(
+                f"the file is cut short or corrupt after {rows:,} rows. Copy it again"
+            )
+        if not rows:
+            raise OddflowError("the table has no rows")
+
+
+def _parquet_batches(
+    stream: Stream, path: str, types: dict[str, pl.DataType]
+) -> Iterator[pl.DataFrame]:
+    known, rows = list(types), 0
+    for batch in parquet.parquet_batches(stream, path):
+        batch.columns = distinct_names(batch.columns, known)
+        for name, dtype in batch.schema.items():
+            if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+                raise OddflowError(f"column {name!r} holds {dtype}, expected numbers or text")
+            is_number = dtype.is_numeric() or dtype == pl.Duration
+            types.setdefault(name, pl.Float64() if is_number else pl.String())
+        yield _typed(batch, types, ".", lambda row, above=rows: f"row {above + row + 1}")  # type: ignore[misc]
+        rows += len(batch)
+
+
+def _text_batches(stream: Stream, types: dict[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+    stream.require_text()
+    chunks = stream.chunks()
+    top = Lines.of(next(chunks, b""))
+    if stream.cut and not len(top):
+        return
+    header = find_header(top, list(types))
+    table = _TextTable(header, types, top.between(header.first_row))
+    rest = (Lines.of(chunk, lines_before=table.lines) for chunk in chunks)
+    yield from map(table.read, chain([top.between(header.first_row)], rest))
+
+
+class _TextTable:
+    """Reads the rows under one header. The first chunk settles the types not yet known."""
+
+    def __init__(self, header: TableHeader, known: dict[str, pl.DataType], rows: Lines) -> None:
+        self.header = header
+        self.lines = header.first_row
+        self.names = distinct_names(header.names, list(known))
+        self.types = {**header.types, **known}
+        self.dialect = (
+            header.dialect if header.dialect.decimal_mark else header.dialect.fitted_to(rows.data)
+        )
+        self._settled = False
+        self._void: list[str] = []
+
+    def read(self, lines: Lines) -> pl.DataFrame:
+        mark = self.dialect.decimal_mark or ("." if self.dialect.separator == "," else None)
+        cells = self._read_cells(lines, self.types if self._settled else self._guess(lines, mark))
+        self._refuse_misfits(lines, cells.misfits)
+        frame, numbers = self._without_asides(lines, cells)
+        if not self._settled:
+            self.types = _infer(frame, mark) | self.types
+            # A separator at the end of each line makes a column of nothing.
+            self._void = [
+                name
+                for name, written in zip(self.names, self.header.names, strict=True)
+                if not written and frame[name].null_count() == len(frame)
+            ]
+            self._settled = True
+        above, self.lines = self.lines, self.lines + len(lines)
+        typed = _typed(frame, self.types, mark, lambda row: f"line {above + numbers[row] + 1}")
+        return typed.drop(pl.selectors.by_name(self._void))
+
+    def _guess(self, lines: Lines, mark: str | None) -> dict[str, pl.DataType]:
+        """Guess from the first rows which columns the parser may read straight as numbers."""
+        sample = self._read_cells(lines.between(0, _GUESS_LINES), {}).frame
+        numeric = sample.select(pl.all().str.contains(r"^ *-?[0-9]").any()).row(0)
+        guessed = {name: pl.Float64() for name, may in zip(self.names, numeric, strict=True) if may}
+        return {
+            name: dtype for name, dtype in guessed.items() if _holds_numbers(sample[name], mark)
+        } | self.types
+
+    def _read_cells(self, lines: Lines, types: Mapping[str, pl.DataType]) -> Cells:
+        wanted = {place: types.get(name, pl.String()) for place, name in enumerate(self.names)}
+        cells = read_cells(lines, self.dialect, len(self.names), wanted)
+        cells.frame.columns = self.names
+        return cells
+
+    def _refuse_misfits(self, lines: Lines, misfits: NDArray[np.int64]) -> None:
+        texts = lines.take(misfits).texts()
+        faulty = ~(is_blank(texts) | texts.str.starts_with(self.header.comment))
+        if faulty.any():
+            number = misfits[faulty.arg_true()[0]]
+            found = describe_misfit(lines.text(number), self.dialect, len(self.names))
+            raise OddflowError(
+                f"line {self.lines + number + 1}: {found}. Repair or remove the line"
+            )
+
+    def _without_asides(self, lines: Lines, cells: Cells) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+        """Drop empty rows, and the header where joining files has repeated it."""
+        frame, repeated = cells.frame, pl.lit(False)
+        if all(dtype == pl.String for dtype in frame.dtypes):
+            written = zip(frame, self.header.names, strict=True)
+            repeated = pl.all_horizontal(
+                pl.lit(column).str.strip_chars().fill_null("") == name for column, name in written
+            )
+        elif not all(column.has_nulls() for column in frame if column.dtype != pl.String):
+            return frame, cells.numbers
+        aside = pl.select(repeated | is_blank(lines.take(cells.numbers).texts())).to_series()
+        return frame.filter(~aside), cells.numbers[~aside.to_numpy()]
+
+
+def _infer(frame: pl.DataFrame, mark: str | None) -> dict[str, pl.DataType]:
+    return {
+        column.name: pl.Float64() if _holds_numbers(column, mark) else pl.String()
+        for column in frame
+    }
+
+
+def _holds_numbers(cells: pl.Series, mark: str | None, strays: float = _STRAY_SHARE) -> bool:
+    if cells.dtype != pl.String:
+        return True
+    if (
+        cells.null_count()
+        < len(cells)
+        == cells.cast(pl.Float64, strict=False).count() + cells.null_count()
+    ):
+        return True
+    distinct = cells.unique()
+    # 192.168.100.103 could be a number with its thousands grouped, but never is.
+    if not distinct.str.contains(r"^\s*[-+.]?[0-9]").any() or distinct.str.contains(_IPV4).all():
+        return False
+    numbers = to_numbers(cells, mark or ".")
+    allowed = strays and max(strays * numbers.count(), numbers.count() > 2)
+    return bool(numbers.count()) and unreadable(cells, numbers).sum() <= allowed
+
+
+def _typed(
+    frame: pl.DataFrame,
+    types: Mapping[str, pl.DataType],
+    mark: str | None,
+    place: Callable[[int], str],
+) -> pl.DataFrame:
+    """Give each column its type, or name the first cell that cannot have it."""
+    ready = [column.name for column in frame if column.dtype == types[column.name] == pl.Float64]
+    return frame.with_columns(
+        pl.selectors.by_name(ready).fill_nan(None),
+        *(
+            _as_text(column)
+            if types[column.name] == pl.String
+            else _as_numbers(column, mark, place)
+            for column in frame
+            if column.name not in set(ready)
+        ),
+    )
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String)
+    text = text.str.strip_suffix(".0") if cells.dtype.is_float() else text.str.strip_chars()
+    respelled = dict.fromkeys(_MISSING_TEXT) | _TRUTH
+    return text.replace(respelled) if text.is_in(list(respelled)).any() else text
+
+
+def _as_numbers(cells: pl.Series, mark: str | None, place: Callable[[int], str]) -> pl.Series:
+    cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
+    numbers = to_numbers(cells, mark)
+    if numbers.null_count() > cells.null_count() and (bad := unreadable(cells, numbers)).any():
+        row = bad.arg_true()[0]
+        ambiguous = to_numbers(cells.slice(row, 1), ".")[0] is not None
+        remedy = (
+            "which could have a decimal comma or a thousands comma. Save numbers without grouping, "
+            "with a decimal point"
+            if ambiguous
+            else "expected a number. Correct the cell, or empty it if the value is unknown"
+        )
+        raise OddflowError(f"{place(row)}: {cells.name} is {str(cells[row])[:40]!r}, {remedy}")
+    return numbers
