@@ -32,7 +32,7 @@ class Reason:
     label: str  # The same in words: "Sent".
     value: float
     neighbor_value: float
-    unit: str  # Of both values: "bytes", "seconds", "flows", "hosts", "ports" or "share".
+    unit: str  # Of both values: "bytes", "seconds", "share", or what is counted, such as "flows".
     value_text: str  # "512 MB"
     neighbor_text: str  # "3.1 kB"
     text: str  # "sent 512 MB (neighbours: 3.1 kB)"
@@ -134,6 +134,18 @@ class Coverage:
     skipped_rows: int = 0
     repeated_flows: int = 0  # Seen more than once, and counted once.
     problems: tuple[str, ...] = ()  # One line for each damaged file.
+
+    def __add__(self, other: "Coverage") -> "Coverage":
+        return Coverage(
+            files=tuple(dict.fromkeys(self.files + other.files)),
+            flow_count=self.flow_count + other.flow_count,
+            conversation_count=self.conversation_count + other.conversation_count,
+            start=min(filter(None, (self.start, other.start)), default=None),
+            end=max(filter(None, (self.end, other.end)), default=None),
+            skipped_rows=self.skipped_rows + other.skipped_rows,
+            repeated_flows=self.repeated_flows + other.repeated_flows,
+            problems=self.problems + other.problems,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

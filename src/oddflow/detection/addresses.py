@@ -1,0 +1,71 @@
+"""Which addresses are inside the network."""
+
+import ipaddress
+from collections.abc import Iterable
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+GROUP = r"2(2[4-9]|3[0-9])\.|255\.|ff[0-9a-f]{2}:"
+PRIVATE = (
+    r"10\.|127\.|192\.168\.|172\.(1[6-9]|2[0-9]|3[01])\.|169\.254\.|0\.0\.0\.0$"
+    r"|100\.(6[4-9]|[7-9][0-9]|1[01][0-9]|12[0-7])\.|f[cd][0-9a-f]{2}:|fe80:|::1?$"
+)
+
+
+def parse_networks(networks: Iterable[str]) -> tuple[Network, ...]:
+    """Read addresses and CIDR ranges."""
+    try:
+        return tuple(ipaddress.ip_network(text.strip(), strict=False) for text in networks)
+    except ValueError as error:
+        raise OddflowError(f"{error}. Write a network as in 198.51.100.0/24.") from None
+
+
+def is_local(address: pl.Expr, networks: tuple[Network, ...]) -> pl.Expr:
+    """Tell whether an address is private, multicast or in one of `networks`."""
+    private = address.str.contains(f"^(?:{PRIVATE}|{GROUP})")
+    return private | is_within(address, networks) if networks else private
+
+
+def is_group(address: pl.Expr) -> pl.Expr:
+    """Tell whether an address is for multicast or, by the look of it, broadcast."""
+    return address.str.contains(f"^(?:{GROUP})") | address.str.ends_with(".255")
+
+
+def is_within(address: pl.Expr, networks: tuple[Network, ...]) -> pl.Expr:
+    """Tell whether an address is in any of `networks`.
+
+    Examples
+    --------
+    >>> hosts = pl.lit(pl.Series(["198.51.100.7", "198.51.101.7", "2001:db8::1"]))
+    >>> networks = parse_networks(["198.51.100.0/24", "2001:db8::/32"])
+    >>> pl.select(is_within(hosts, networks)).to_series().to_list()
+    [True, False, True]
+    """
+    return address.map_batches(lambda hosts: _within(hosts, networks), pl.Boolean)
+
+
+def _within(hosts: pl.Series, networks: tuple[Network, ...]) -> pl.Series:
+    distinct = hosts.unique()
+    octets = distinct.str.split_exact(".", 3).struct.unnest().cast(pl.Int64, strict=False)
+    number = sum(pl.nth(place) * 256 ** (3 - place) for place in range(4))
+    tests = [
+        pl.lit(0).add(number).is_between(int(network[0]), int(network[-1]))
+        for network in networks
+        if network.version == 4
+    ]
+    inside = distinct.filter(octets.select(pl.any_horizontal(False, *tests)).to_series()).to_list()
+    if wide := [network for network in networks if network.version == 6]:
+        inside += [host for host in distinct.filter(distinct.str.contains(":")) if _in(host, wide)]
+    return hosts.is_in(inside)
+
+
+def _in(host: str, networks: Iterable[Network]) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:  # Some sensors put a hardware address here.
+        return False
+    return any(address in network for network in networks)

@@ -1,0 +1,71 @@
+"""What is remembered of earlier traffic."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import polars as pl
+
+from oddflow.detection.activities import ACTIVITY
+from oddflow.detection.conversations import KEYS, NAMES
+from oddflow.detection.features import BEHAVIOR_NAMES, strength
+from oddflow.detection.points import join_periods
+from oddflow.detection.results import Coverage
+from oddflow.detection.timing import microseconds
+
+NOTABLE = 1.0  # Duller behaviour than this is never an incident, so it need not be remembered.
+HABIT_COLUMNS = [*NAMES, "fan", "dst_local", "last", *BEHAVIOR_NAMES]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """Four plain tables, each with a column `last`: microseconds since 1970 when a row was seen.
+
+    They hold addresses and measures, and no keys, so they can be stored.
+    """
+
+    points: pl.DataFrame  # One example of each kind of conversation: the neighbours.
+    habits: pl.DataFrame  # Each notable activity, at its most intense.
+    destinations: pl.DataFrame  # dst_ip, last, clients, strangers
+    ports: pl.DataFrame  # protocol, dst_port, last, port_users
+    coverage: Coverage
+
+    def merged(self, other: "Baseline") -> "Baseline":
+        """Add another period. Tables keep the higher value, so traffic seen twice counts once."""
+
+        def highest(first: pl.DataFrame, second: pl.DataFrame, *names: str) -> pl.DataFrame:
+            return (
+                pl.concat([first, second], how="vertical_relaxed").group_by(names).max().sort(names)
+            )
+
+        return Baseline(
+            points=join_periods([self.points, other.points]),
+            habits=strongest_habits(pl.concat([self.habits, other.habits], how="vertical_relaxed")),
+            destinations=highest(self.destinations, other.destinations, "dst_ip"),
+            ports=highest(self.ports, other.ports, "protocol", "dst_port"),
+            coverage=self.coverage + other.coverage,
+        )
+
+    def since(self, moment: datetime) -> "Baseline":
+        """Forget whatever was last seen before `moment`."""
+        recent = pl.col("last") >= microseconds(moment)
+        tables = ("points", "habits", "destinations", "ports")
+        start = max(self.coverage.start or moment, moment)
+        kept = {name: getattr(self, name).filter(recent) for name in tables}
+        return Baseline(**kept, coverage=replace(self.coverage, start=start))
+
+
+def habits_of(conversations: pl.DataFrame, grid: pl.DataFrame) -> pl.DataFrame:
+    """Keep the notable activities among conversations, whose cells are `grid`."""
+    notable = grid.select(strength() >= NOTABLE).to_series()
+    return strongest_habits(conversations.select(HABIT_COLUMNS).filter(notable))
+
+
+def strongest_habits(habits: pl.DataFrame) -> pl.DataFrame:
+    """Keep one row for each activity. Any of its conversations can name it."""
+    return (
+        habits.with_columns(**KEYS)
+        .group_by(activity=ACTIVITY)
+        .agg(pl.col(HABIT_COLUMNS).max())
+        .drop("activity")
+        .sort(*NAMES, "fan", "dst_local")
+    )

@@ -1,0 +1,112 @@
+"""What the rest of the log, and the baseline, say about a conversation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from oddflow.detection.activities import ACTIVITY, Fan
+from oddflow.detection.baseline import Baseline
+from oddflow.detection.conversations import KEYS
+from oddflow.detection.features import BEHAVIOR_NAMES, behavior
+from oddflow.detection.tally import ARRIVAL, Tally
+
+MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
+SMALLEST_CROWD, SURGE = 100, 8  # A crowd is also this many times a destination's usual arrivals.
+HABIT = 1.5  # How far behaviour may go beyond an activity's own past and still be familiar.
+
+
+@dataclass(frozen=True)
+class Context:
+    """Small tables that every partition needs."""
+
+    destinations: pl.DataFrame  # destination, clients, probed, seen
+    ports: pl.DataFrame  # port, port_users
+    crowds: pl.DataFrame  # destination, slot, crowd
+    habits: pl.DataFrame | None  # activity, and its behaviour in the baseline
+    is_probed: bool
+
+    @classmethod
+    def of(cls, tally: Tally, baseline: Baseline | None) -> "Context":
+        counts = "destination", "clients", "strangers"
+        destinations = tally.destinations.select(*counts, seen=False)
+        ports, habits = tally.ports.select("port", "port_users"), None
+        if baseline is not None:
+            earlier = baseline.destinations.with_columns(destination=KEYS["destination"])
+            destinations = _highest(destinations, earlier.select(*counts, seen=True))
+            ports = _highest(
+                ports, baseline.ports.select(port=KEYS["port"], port_users="port_users")
+            )
+            habits = baseline.habits.with_columns(**KEYS).select(*BEHAVIOR_NAMES, activity=ACTIVITY)
+        return cls(
+            destinations.filter(pl.col("seen") | (pl.col("clients") > 1)).select(
+                "destination", "clients", "seen", probed=pl.col("strangers") >= MANY_STRANGERS
+            ),
+            ports,
+            _crowds(tally.arrivals),
+            habits,
+            tally.strangers >= MANY_STRANGERS,
+        )
+
+    def add_to(self, conversations: pl.DataFrame) -> pl.DataFrame:
+        """Give conversations every feature, and mark the `familiar` and the `background` ones."""
+        table = self._with_counts(conversations)
+        # A sensor sees strangers probe only those addresses that are behind it.
+        probed = self.destinations.filter("probed")["destination"].implode()
+        inside = pl.col("src_local") | pl.col("source").is_in(probed)
+        inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
+        inbound, in_crowd = pl.col("inward") & ~pl.col("inside"), pl.col("crowd") > 1
+        table = table.with_columns(inside=inside, inward=inward).with_columns(
+            from_inside=~inbound,
+            internal=pl.col("inside") & pl.col("inward"),
+            upload=pl.when(inbound).then(_net("received", "sent")).otherwise(_net("sent", "received")),
+            download=pl.when(inbound).then("daily_sent").otherwise("daily_received"),
+            background=inbound & ~in_crowd & self.is_probed
+            & (pl.col("failed") | (pl.col("probe") & (pl.col("fan") != Fan.NONE))),
+            fan=pl.when(in_crowd).then(pl.lit(Fan.CROWD, pl.UInt8)).otherwise("fan"),
+        )  # fmt: skip
+        return self._with_novelty(table.with_columns(activity=ACTIVITY))
+
+    def _with_counts(self, conversations: pl.DataFrame) -> pl.DataFrame:
+        counts = (
+            conversations.lazy()
+            .select("destination", "port", ARRIVAL)
+            .join(self.destinations.lazy(), "destination", "left", maintain_order="left")
+            .join(self.ports.lazy(), "port", "left", maintain_order="left")
+            .join(self.crowds.lazy(), ["destination", "slot"], "left", maintain_order="left")
+            .select(
+                pl.col("clients", "port_users", "crowd").fill_null(1),
+                pl.col("seen").fill_null(False),
+            )
+        )
+        return conversations.hstack(counts.collect())
+
+    def _with_novelty(self, table: pl.DataFrame) -> pl.DataFrame:
+        if self.habits is None:
+            return table.with_columns(familiar=False, new=0.0)
+        past = table.select("activity").with_row_index().join(self.habits, "activity")
+        rows = past["index"].to_numpy()
+        excess = np.maximum(behavior(table[rows]) - behavior(past), 0)
+        familiar = np.zeros(len(table), bool)
+        familiar[rows] = np.linalg.norm(excess, axis=1) <= HABIT
+        new = pl.when("familiar").then(0.0).when("seen").then(0.5).otherwise(1.0)
+        return table.with_columns(familiar=familiar).with_columns(new=new)
+
+
+def _net(out: str, back: str) -> pl.Expr:
+    """Count bytes one way, less what merely acknowledges those that came the other."""
+    return (pl.col(f"daily_{out}") - pl.col(f"daily_{back}") // 8).clip(0)
+
+
+def _highest(counts: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([counts, more], how="vertical_relaxed").group_by(counts.columns[0]).max()
+
+
+def _crowds(arrivals: pl.DataFrame) -> pl.DataFrame:
+    """Keep the slots that are far busier than the destination's upper quartile."""
+    crowd, slot = pl.col("crowd"), pl.col("slot")
+    if arrivals.select(crowd.max().fill_null(0) < SMALLEST_CROWD).item():
+        return arrivals.clear()
+    quartile = arrivals.select((slot.max() - slot.min()) // 4).item()
+    usual = crowd.sort(descending=True).get(max(quartile, 1), null_on_oob=True).over("destination")
+    return arrivals.filter(crowd >= SMALLEST_CROWD, crowd >= SURGE * usual.fill_null(0))

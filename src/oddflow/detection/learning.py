@@ -1,0 +1,60 @@
+"""From traffic to a baseline."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from oddflow.detection.baseline import Baseline, habits_of, strongest_habits
+from oddflow.detection.features import cells
+from oddflow.detection.leads import Review, Ruling, score_points, with_scores
+from oddflow.detection.runners import Runner
+from oddflow.detection.shelf import load
+from oddflow.detection.tally import Tally
+from oddflow.detection.traffic import Partition, Traffic
+
+
+def remember(traffic: Traffic, runner: Runner) -> Baseline:
+    """Make a baseline of all the traffic."""
+    partitions, points = traffic.placed(None, runner)
+    habits = runner.map("Learning", _habits, partitions)
+    return Baseline(
+        points=points.drop("cell", "owner"),
+        habits=strongest_habits(pl.concat(habits)),
+        destinations=traffic.tally.destinations.drop("destination").sort("dst_ip"),
+        ports=traffic.tally.ports.drop("port").sort("protocol", "dst_port"),
+        coverage=traffic.coverage,
+    )
+
+
+def without_incidents(
+    traffic: Traffic, baseline: Baseline, runner: Runner, *, review: Review | None = None
+) -> Traffic:
+    """Drop the activities that a scan would flag, so that learning does not make them normal.
+
+    The result's coverage counts the flows and conversations that are left.
+    """
+    placed, points = traffic.placed(baseline, runner)
+    _, scores, threshold = score_points(points, baseline, None)
+    pairs = list(zip(traffic.partitions, placed, strict=True))
+    steps = runner.map(
+        "Leaving out incidents", _screen, pairs, Ruling(scores, threshold, None, review)
+    )
+    partitions, tallies, flow_counts = zip(*steps, strict=True)
+    coverage = replace(
+        traffic.coverage,
+        flow_count=sum(flow_counts),
+        conversation_count=sum(part.conversations.height for part in partitions),
+    )
+    return Traffic(list(partitions), Tally.total(tallies), coverage)
+
+
+def _habits(part: Partition) -> pl.DataFrame:
+    conversations = load(part.conversations)
+    return habits_of(conversations, cells(conversations))
+
+
+def _screen(pair: tuple[Partition, Partition], ruling: Ruling) -> tuple[Partition, Tally, int]:
+    part, placed = pair
+    worst = with_scores(load(placed.conversations), ruling)["worst"]
+    kept = load(part.conversations).filter(worst <= ruling.threshold)
+    return part.holding(kept), Tally.of(kept), int(kept["flow_count"].sum())

@@ -1,0 +1,133 @@
+"""Why a conversation scored as it did, read from the comparison that gave the score."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddflow.detection.conversations import NAMES
+from oddflow.detection.features import BEHAVIOR_NAMES, FEATURE_NAMES, FEATURES, Feature
+from oddflow.detection.groups import Array
+from oddflow.detection.reference import Comparison
+from oddflow.detection.results import Neighbor, Reason
+from oddflow.detection.units import count_text, duration_text, number_text, size_text
+
+N_SHOWN = 5
+# Facts are added until they explain ENOUGH of the distance; a fact below SLIGHT is never worth it.
+FEWEST_FACTS, MOST_FACTS, ENOUGH, SLIGHT = 2, 4, 0.8, 0.03
+
+PHRASES = {
+    "hourly_flows": "{} in its busiest hour",
+    "failures": "{} unanswered or refused",
+    "visits": "came back {}",
+    "regularity": "{}",
+    "connected": "stayed connected for {}",
+    "upload": "sent {} out",
+    "download": "took in {}",
+    "hosts": "tried {} in the same way",
+    "ports": "tried {}",
+    "crowd": "{} arrived within 10 min",
+    "clients": "to a destination used by just {}",
+    "port_users": "on a port seen in just {}",
+    "new": "{}",
+    "internal": "{}",
+    "from_inside": "{}",
+}
+STATES = {
+    "new": {
+        0: "seen in the baseline",
+        0.5: "unlike what this host did in the baseline",
+        1: "to a destination that the baseline never saw",
+    },
+    "internal": {0: "across the network's edge", 1: "inside the network"},
+    "from_inside": {0: "started from outside", 1: "started from inside"},
+}
+
+Row = dict[str, Any]
+
+
+def explain(
+    leads: pl.DataFrame, comparisons: list[Comparison]
+) -> Iterator[tuple[tuple[Reason, ...], tuple[Neighbor, ...]]]:
+    """Give the reasons and the nearest neighbours of each lead."""
+    sides = [_Side(comparison) for comparison in comparisons]
+    squares = np.nan_to_num(sum(c.found.mean(c.excess**2) for c in comparisons))
+    for place, lead in enumerate(leads.iter_rows(named=True)):
+        values = np.concatenate([side.values_near(place) for side in sides])
+        if not len(values):
+            yield (), ()
+            continue
+        typical = np.sort(values, axis=0)[(len(values) - 1) // 2]
+        yield tuple(_reasons(lead, typical, squares[place])), sides[0].nearest(place, lead)
+
+
+class _Side:
+    """The neighbours from one comparison."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.found, self.examples = comparison.found, comparison.examples[comparison.rows]
+        self.values = self.examples.select(pl.col(FEATURE_NAMES).cast(pl.Float64)).to_numpy()
+        self.names = self.examples.select(*NAMES, "flow_count", "src_bytes", "dst_bytes").rows()
+
+    def values_near(self, place: int) -> Array:
+        entries = slice(*self.found.offsets[place : place + 2])
+        return np.repeat(self.values[entries], self.found.counts[entries], axis=0)
+
+    def nearest(self, place: int, lead: Row) -> tuple[Neighbor, ...]:
+        own, neighbors = tuple(lead[name] for name in NAMES), []
+        for entry in range(*self.found.offsets[place : place + 2]):
+            src_ip, dst_ip, protocol, port, flows, sent, received = self.names[entry]
+            if self.found.distances[entry] or (src_ip, dst_ip, protocol, port) != own:
+                distance = round(float(self.found.distances[entry]), 2)
+                sizes = (sent, received) if sent or received else (None, None)
+                neighbors.append(Neighbor(src_ip, dst_ip, protocol, port, distance, flows, *sizes))
+        return tuple(neighbors[:N_SHOWN])
+
+
+def _reasons(lead: Row, typical: Array, squares: Array) -> Iterator[Reason]:
+    shares = squares / (squares.sum() or 1)
+    explained, count = 0.0, 0
+    for axis in np.argsort(-shares, kind="stable"):
+        feature, share = FEATURES[axis], float(shares[axis])
+        if share < SLIGHT or count == MOST_FACTS or (count >= FEWEST_FACTS and explained >= ENOUGH):
+            return
+        value, usual = float(lead[feature.name]), float(typical[axis])
+        # Context counts in step with behaviour, so it can add distance while being no different.
+        if (usual - value if feature.name in ("clients", "port_users") else value - usual) > 0:
+            yield _reason(feature, lead, value, usual, share)
+            explained, count = explained + share, count + 1
+        elif feature.name not in BEHAVIOR_NAMES:
+            explained += share
+
+
+def _reason(feature: Feature, lead: Row, value: float, usual: float, share: float) -> Reason:
+    value_text, usual_text = _text(feature, value), _text(feature, usual)
+    if feature.name == "regularity":
+        interval, jitter = duration_text(lead["interval"]), duration_text(lead["jitter"])
+        span = duration_text((lead["last"] - lead["first"]) / 1e6)
+        value_text = f"every {interval}, give or take {jitter}, over {span}"
+    text = f"{PHRASES[feature.name].format(value_text)} (neighbours: {usual_text})"
+    return Reason(
+        feature.name,
+        feature.label,
+        value,
+        usual,
+        feature.unit,
+        value_text,
+        usual_text,
+        text,
+        round(share, 3),
+    )
+
+
+def _text(feature: Feature, value: float) -> str:
+    if feature.name in STATES:
+        return STATES[feature.name][value]
+    if feature.name == "regularity":
+        return "no rhythm" if value < 0.2 else f"{number_text(100 * value)}% regular"
+    if feature.unit == "bytes":
+        return size_text(value)
+    if feature.unit == "seconds":
+        return duration_text(value)
+    return count_text(value, feature.unit.removesuffix("s"))

@@ -1,0 +1,129 @@
+"""Who runs the steps: this process, or the workers of a Dask cluster."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from oddflow.errors import OddflowError
+
+Result = TypeVar("Result")
+Progress = Callable[[str], None]
+
+PATIENCE = 5  # Seconds to wait for a scheduler, and three times as long for its first worker.
+
+
+class Runner:
+    """Runs a step on each part in turn. `folder` is for temporary files."""
+
+    is_cluster = False
+
+    def __init__(self, folder: Path, progress: Progress | None) -> None:
+        self.folder = folder
+        self.progress = progress or (lambda step: None)
+
+    def map(
+        self, title: str, step: Callable[..., Result], parts: Sequence[Any], *shared: Any
+    ) -> list[Result]:
+        """Return ``step(part, *shared)`` for each part."""
+        results = []
+        for done, part in enumerate(parts):
+            self._report(title, done, len(parts))
+            results.append(step(part, *shared))
+        return results
+
+    def _report(self, title: str, done: int, total: int) -> None:
+        self.progress(title if total == 1 else f"{title}: {done} of {total} parts done")
+
+
+class ClusterRunner(Runner):
+    """Hands the parts to Dask, which runs a lost worker's share again."""
+
+    is_cluster = True
+
+    def __init__(self, folder: Path, progress: Progress | None, client: Any) -> None:
+        super().__init__(folder, progress)
+        self.client = client
+
+    def map(
+        self, title: str, step: Callable[..., Result], parts: Sequence[Any], *shared: Any
+    ) -> list[Result]:
+        from distributed import KilledWorker, as_completed
+
+        self._report(title, 0, len(parts))
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                # Sent once, and as a task: scattered data would die with its worker.
+                common = self.client.submit(_Sealed, _Sealed((step, shared)), pure=False)
+                futures = self.client.map(
+                    _run, list(map(_Sealed, parts)), common=common, pure=False
+                )
+            results = {}
+            for future, result in as_completed(futures, with_results=True, loop=self.client.loop):
+                results[future.key] = result.value
+                self._report(title, len(results), len(parts))
+        except KilledWorker:
+            raise OddflowError(
+                "Workers keep dying on the same part. Give each 2 GB a thread."
+            ) from None
+        return [results[future.key] for future in futures]
+
+
+class _Sealed:
+    """Keeps Dask from searching a value for tasks, and from rebuilding its containers."""
+
+    def __init__(self, value: Any) -> None:
+        self.value: Any = value.value if isinstance(value, _Sealed) else value
+
+
+def _run(part: _Sealed, common: _Sealed) -> _Sealed:
+    step, shared = common.value
+    return _Sealed(step(part.value, *shared))
+
+
+@contextmanager
+def open_runner(scheduler: str | None, progress: Progress | None) -> Iterator[Runner]:
+    """Give a runner, and afterwards remove its files."""
+    with tempfile.TemporaryDirectory(prefix="oddflow-", ignore_cleanup_errors=True) as folder:
+        if scheduler is None:
+            yield Runner(Path(folder), progress)
+        else:
+            with _connect(scheduler) as client:
+                yield ClusterRunner(Path(folder), progress, client)
+
+
+@contextmanager
+def _connect(scheduler: str) -> Iterator[Any]:
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise OddflowError("A scheduler needs Dask: pip install 'oddflow[cluster]'") from None
+    with ExitStack() as stack:
+        address = scheduler
+        if scheduler == "local":
+            cluster = LocalCluster(
+                host="127.0.0.1",
+                threads_per_worker=1,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+            address = stack.enter_context(cluster).scheduler_address
+        try:
+            client = stack.enter_context(Client(address, timeout=PATIENCE, set_as_default=False))
+        except (OSError, ValueError):
+            raise OddflowError(
+                f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, "
+                "and give its address as in tcp://127.0.0.1:8786."
+            ) from None
+        try:
+            client.wait_for_workers(1, timeout=3 * PATIENCE)
+        except TimeoutError:
+            raise OddflowError(
+                f"{scheduler} has no workers. Start some with `dask worker`."
+            ) from None
+        yield client

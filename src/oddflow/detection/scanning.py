@@ -1,0 +1,136 @@
+"""The main job: logs in, incidents out."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator
+
+from oddflow.detection import evidence
+from oddflow.detection.addresses import parse_networks
+from oddflow.detection.baseline import Baseline
+from oddflow.detection.incidents import assemble
+from oddflow.detection.leads import Ranking, Review, Ruling, pick_leads, score_points
+from oddflow.detection.learning import remember
+from oddflow.detection.results import ScanResult
+from oddflow.detection.runners import Progress, Runner, open_runner
+from oddflow.detection.traffic import Traffic
+from oddflow.detection.units import count_text
+from oddflow.errors import OddflowError
+from oddflow.readers.options import ReadOptions
+from oddflow.readers.pieces import Logs, plan_pieces
+
+logger = logging.getLogger("oddflow")
+
+FEWEST_CONVERSATIONS = 20
+
+
+def scan(
+    logs: Logs,
+    *,
+    baseline: Logs | Baseline | None = None,
+    top: int | None = None,
+    threshold: float | None = None,
+    local_networks: Iterable[str] = (),
+    options: ReadOptions | None = None,
+    review: Review | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> ScanResult:
+    """Find the activities in flow logs that are least like their nearest neighbours.
+
+    The same flows give the same incidents, ids and scores in any order or split into files.
+
+    Parameters
+    ----------
+    logs : path, data frame, or a list of these
+        Files, folders, ``"-"`` for standard input, and Polars or pandas frames.
+    baseline : logs or Baseline, optional
+        Earlier, mostly normal traffic. Without it, the logs are compared with themselves.
+    top : int, optional
+        Give this many of the worst incidents, above the threshold or not.
+    threshold : float, optional
+        The score that an incident must exceed.
+    local_networks : iterable of str
+        CIDR ranges that are local, besides private ones and what the sensor marks as such.
+    options : ReadOptions, optional
+        The time zone, column names and so on, for logs that need them.
+    review : callable, optional
+        Hides or rescores conversations; see `oddflow.detection.leads.Review`.
+    scheduler : str, optional
+        The address of a Dask scheduler, or ``"local"`` to start one on this machine.
+    progress : callable, optional
+        Is told of each step.
+
+    Returns
+    -------
+    ScanResult
+        A sequence of incidents, worst first, with an account of what was read.
+
+    Examples
+    --------
+    >>> from oddflow.detection.synthetic.example import example
+    >>> office = example()
+    >>> sorted(incident.kind for incident in scan(office.today, baseline=office.baseline, top=5))
+    ['beacon', 'password-guessing', 'port-scan', 'sweep', 'upload']
+    """
+    if top is not None and top < 1:
+        raise OddflowError(f"top is {top}; use a whole number of at least 1.")
+    if threshold is not None and not 0 <= threshold < math.inf:
+        raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
+    networks, pieces = parse_networks(local_networks), plan_pieces(logs, options)
+    with open_runner(scheduler, progress) as runner:
+        if baseline is not None and not isinstance(baseline, Baseline):
+            baseline = remember(
+                Traffic.read(plan_pieces(baseline, options), networks, runner), runner
+            )
+        traffic = Traffic.read(pieces, networks, runner)
+        result = judge(traffic, baseline, runner, top=top, threshold=threshold, review=review)
+    for note in result.notes:
+        logger.warning(note)
+    return result
+
+
+def judge(
+    traffic: Traffic,
+    baseline: Baseline | None,
+    runner: Runner,
+    *,
+    top: int | None = None,
+    threshold: float | None = None,
+    review: Review | None = None,
+) -> ScanResult:
+    """Score traffic that has been read, and explain its incidents."""
+    partitions, points = traffic.placed(baseline, runner)
+    runner.progress("Finding neighbours")
+    jury, scores, threshold = score_points(points, baseline, threshold)
+    picked = runner.map("Scoring", pick_leads, partitions, Ruling(scores, threshold, top, review))
+    ranking = Ranking.of([leads for _, leads in picked], threshold, top)
+    found = evidence.collect(
+        [part for part, _ in picked], ranking.members, traffic.coverage, runner
+    )
+    owners = points.select("cell", "owner")
+    leads = ranking.leads.join(owners, "cell", "left", maintain_order="left")
+    return ScanResult(
+        incidents=tuple(assemble(leads, jury.compare(leads), found, threshold)),
+        threshold=threshold,
+        above_threshold=ranking.above_threshold,
+        logs=traffic.coverage,
+        baseline=baseline and baseline.coverage,
+        timeline=found.timeline,
+        hidden=ranking.hidden,
+        notes=tuple(_notes(traffic, baseline)),
+    )
+
+
+def _notes(traffic: Traffic, baseline: Baseline | None) -> Iterator[str]:
+    count = traffic.coverage.conversation_count
+    earlier = baseline.coverage.conversation_count if baseline else 0
+    if count + earlier < FEWEST_CONVERSATIONS:
+        yield (
+            f"The log is too small to judge: it has {count_text(count, 'conversation')}, so there "
+            "is little to compare with. Scan a longer period, or give a longer baseline."
+        )
+    elif baseline and earlier < FEWEST_CONVERSATIONS:
+        yield (
+            f"The baseline is too small to judge by: it has {count_text(earlier, 'conversation')}, "
+            "so ordinary traffic may look new. Give a longer one."
+        )

@@ -1,0 +1,76 @@
+"""Counts of who uses each destination and port.
+
+Partitions hold different sources, so their counts add up to those of the whole log.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddflow.detection.activities import Fan
+from oddflow.detection.groups import Groups, key_of
+from oddflow.detection.timing import HOUR
+
+SLOT = HOUR // 6
+# The slot in which a remote source turns up, unless it stays.
+ARRIVAL = pl.when(~pl.col("src_local") & (pl.col("last") - pl.col("first") < HOUR)).then(
+    (pl.col("first") // SLOT).alias("slot")
+)
+IS_STRANGER = ~pl.col("src_local") & pl.col("failed")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts over the conversations of some sources. A stranger is remote, and goes unanswered."""
+
+    destinations: pl.DataFrame  # destination, dst_ip, last, clients, strangers
+    ports: pl.DataFrame  # port, protocol, dst_port, last, port_users
+    arrivals: pl.DataFrame  # destination, slot, crowd
+    strangers: int
+
+    @classmethod
+    def of(cls, conversations: pl.DataFrame) -> "Tally":
+        table, last = conversations.lazy(), pl.col("last").max()
+        pair = key_of("source", "destination")
+        marked = table.with_columns(
+            clients=_is_first(conversations, pair),
+            strangers=_is_first(conversations, key_of(pair, IS_STRANGER)) & IS_STRANGER,
+            crowd=_is_first(conversations, key_of(pair, ARRIVAL)),
+        )
+        destinations, ports, arrivals, strangers = pl.collect_all(
+            [
+                marked.group_by("destination").agg(
+                    pl.col("dst_ip").first(), last, pl.col("clients", "strangers").sum()
+                ),
+                table.filter((pl.col("fan") == Fan.NONE) & ~IS_STRANGER)
+                .group_by("port")
+                .agg(pl.col("protocol", "dst_port").first(), last, port_users=pl.len()),
+                marked.filter("crowd", ARRIVAL.is_not_null())
+                .group_by("destination", ARRIVAL)
+                .len("crowd"),
+                marked.filter("strangers").select(pl.col("source").n_unique()),
+            ]
+        )
+        return cls(destinations, ports, arrivals, strangers.item())
+
+    @classmethod
+    def total(cls, tallies: Sequence["Tally"]) -> "Tally":
+        if len(tallies) == 1:
+            return tallies[0]
+        last = pl.col("last").max()
+        return cls(
+            pl.concat(tally.destinations for tally in tallies)
+            .group_by("destination")
+            .agg(pl.col("dst_ip").first(), last, pl.col("clients", "strangers").sum()),
+            pl.concat(tally.ports for tally in tallies)
+            .group_by("port")
+            .agg(pl.col("protocol", "dst_port").first(), last, pl.col("port_users").sum()),
+            pl.concat(tally.arrivals for tally in tallies).group_by("destination", "slot").sum(),
+            sum(tally.strangers for tally in tallies),
+        )
+
+
+def _is_first(table: pl.DataFrame, key: pl.Expr) -> pl.Series:
+    first_rows = Groups(table.select(key).to_series()).first_row
+    return pl.repeat(False, len(table), eager=True).scatter(first_rows, True)

@@ -1,0 +1,116 @@
+"""The first steps of both scanning and learning: from logs to conversations on the grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from oddflow.detection.activities import with_activities
+from oddflow.detection.addresses import Network
+from oddflow.detection.baseline import Baseline
+from oddflow.detection.context import Context
+from oddflow.detection.conversations import MOST_BYTES, summarize
+from oddflow.detection.features import cells
+from oddflow.detection.partitions import partition
+from oddflow.detection.points import cell_keys, join_partitions, points_of
+from oddflow.detection.results import Coverage
+from oddflow.detection.runners import Runner
+from oddflow.detection.shelf import Shelf, Stored, load
+from oddflow.detection.tally import Tally
+from oddflow.detection.timing import moment
+from oddflow.readers import reading
+from oddflow.readers.merging import merge_records
+from oddflow.readers.pieces import Piece
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The flows of some sources, and their conversations."""
+
+    flows: list[Stored]
+    links: Stored  # For each flow: its start, its bytes and the row of its conversation.
+    conversations: Stored
+    shelf: Shelf
+
+    def holding(self, conversations: pl.DataFrame) -> "Partition":
+        return replace(self, conversations=self.shelf.put(conversations))
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Logs as conversations."""
+
+    partitions: list[Partition]
+    tally: Tally
+    coverage: Coverage
+
+    @classmethod
+    def read(
+        cls, pieces: Sequence[Piece], networks: tuple[Network, ...], runner: Runner
+    ) -> "Traffic":
+        """Read logs of any size."""
+        read = partition(pieces, runner)
+        if not read.partitions:
+            reading.summarize(read.readings)  # Raises, with the reason why there are no flows.
+        steps = runner.map(
+            "Building conversations", _converse, read.partitions, read.shelf, networks
+        )
+        partitions, tallies, coverages = zip(*steps, strict=True)
+        coverage = sum(coverages, Coverage())
+        account = reading.summarize(read.readings, read.repeats + coverage.repeated_flows)
+        return cls(list(partitions), Tally.total(tallies), _with_account(coverage, account))
+
+    @classmethod
+    def of(cls, records: pl.DataFrame, networks: tuple[Network, ...]) -> "Traffic":
+        """Take one or more records that a reader has already made."""
+        part, tally, coverage = _converse([records], Shelf(None), networks)
+        return cls([part], tally, coverage)
+
+    def placed(
+        self, baseline: Baseline | None, runner: Runner
+    ) -> tuple[list[Partition], pl.DataFrame]:
+        """Give conversations their context and cells, and collect the distinct points."""
+        context = Context.of(self.tally, baseline)
+        steps = runner.map("Adding context", _place, self.partitions, context)
+        return [part for part, _ in steps], join_partitions(points for _, points in steps)
+
+
+def _converse(
+    parts: list[Stored], shelf: Shelf, networks: tuple[Network, ...]
+) -> tuple[Partition, Tally, Coverage]:
+    flows = load(*parts)
+    merged, repeats = merge_records(flows)
+    if repeats or flows["one_way"].any():
+        flows, parts = merged, [shelf.put(merged)]
+    conversations, of_flow = summarize(flows, networks)
+    conversations = with_activities(conversations)
+    size = pl.sum_horizontal(pl.col("src_bytes", "dst_bytes").clip(0, MOST_BYTES))
+    links = flows.select(pl.col("start").dt.epoch("us"), bytes=size, conversation=of_flow)
+    first, last = conversations.select(pl.min("first"), pl.max("last")).row(0)
+    coverage = Coverage(
+        flow_count=len(flows),
+        conversation_count=len(conversations),
+        start=moment(first),
+        end=moment(last),
+        repeated_flows=repeats,
+    )
+    stored = Partition(parts, shelf.put(links), shelf.put(conversations), shelf)
+    return stored, Tally.of(conversations), coverage
+
+
+def _place(part: Partition, context: Context) -> tuple[Partition, pl.DataFrame]:
+    conversations = context.add_to(load(part.conversations))
+    conversations = conversations.with_columns(cell_keys(cells(conversations)))
+    return part.holding(conversations), points_of(conversations)
+
+
+def _with_account(coverage: Coverage, account: reading.Reading) -> Coverage:
+    bad = [f"{file.name}: {file.describe_bad_rows()}" for file in account.files if file.bad_rows]
+    cut = [f"{file.name}: cut short or corrupt" for file in account.files if file.cut]
+    return replace(
+        coverage,
+        files=tuple(file.name for file in account.read),
+        skipped_rows=account.bad_rows,
+        repeated_flows=account.duplicates,
+        problems=(*cut, *bad),
+    )
