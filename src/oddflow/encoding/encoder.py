@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oddflow.encoding.categories import TextColumn
 from oddflow.encoding.frames import as_frame, select_columns
-from oddflow.encoding.numbers import NumberColumn, Scaling
+from oddflow.encoding.numbers import NumberColumn, Scaling, as_numbers
 from oddflow.errors import OddflowError
 
 Column = NumberColumn | TextColumn
@@ -42,7 +42,9 @@ class Encoder:
     ) -> Self:
         """Learn from a frame or an array.
 
-        `scaling="log"` is a signed log1p followed by standard scaling. Text is never scaled.
+        `scaling="log"` is a signed log1p followed by standard scaling. "squashed" then draws in
+        the far tails, so that a column that is seldom used cannot drown the rest. Text is never
+        scaled.
         """
         frame = as_frame(table)
         if frame.is_empty():
@@ -76,6 +78,26 @@ class Encoder:
             column.encode(cells, matrix[:, start : start + column.width], first_row=first_row)
             start += column.width
         return np.ascontiguousarray(matrix)
+
+    def cells(self, frame: pl.DataFrame) -> NDArray[np.float64]:
+        """Give each column in its own units, with NaN for a gap, or as category codes."""
+        values = [
+            column.codes(cells) if isinstance(column, TextColumn) else as_numbers(cells)
+            for column, cells in zip(self.columns, select_columns(frame, self.names), strict=True)
+        ]
+        return np.array(values, np.float64).T
+
+
+def plain_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """Make every column Float64, with NaN for a gap, or String, whatever type it came in."""
+    return pl.DataFrame(
+        [
+            pl.Series(cells.name, as_numbers(cells))
+            if _holds_numbers(cells)
+            else cells.cast(pl.String)
+            for cells in frame
+        ]
+    )
 
 
 def _holds_numbers(cells: pl.Series) -> bool:

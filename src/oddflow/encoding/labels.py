@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from oddflow.encoding.frames import as_series
 from oddflow.errors import OddflowError
 
 NORMAL_WORDS = frozenset({"0", "false", "normal", "benign"})
@@ -31,3 +34,38 @@ def normal_classes(classes: Sequence[Any] | NDArray[Any], normal_label: object =
             f"no row has the normal label {normal_label!r}. Labels include {listed}."
         )
     return places
+
+
+def attack_names(labels: Any, n_rows: int, normal_label: object = None) -> pl.Series:
+    """Give each row's attack as text, or null if it is normal, as all are when there are no labels.
+
+    >>> attack_names([0, 1, 0], 3).to_list(), attack_names(["BENIGN", "DDoS"], 2).to_list()
+    ([None, 'attack', None], [None, 'DDoS'])
+    """
+    if labels is None:
+        return pl.repeat(None, n_rows, dtype=pl.String, eager=True)
+    text = _label_text(labels, n_rows)
+    classes = text.unique().sort().to_list()
+    normal = [classes[place] for place in normal_classes(classes, normal_label)]
+    if classes and not normal:
+        listed = ", ".join(map(repr, classes[:8]))
+        raise OddflowError(f"none of the labels {listed} is plainly normal. Set normal_label.")
+    attacks = [label for label in classes if label not in normal]
+    # An attack's name must say something, and must not read as the verdict "normal".
+    vague = NORMAL_WORDS | {"1", "-1", "true"} if len(attacks) == 1 else {"normal"}
+    renamed = {label: "attack" for label in attacks if spelling(label) in vague}
+    return text.replace(dict.fromkeys(normal) | renamed)
+
+
+def _label_text(labels: Any, n_rows: int) -> pl.Series:
+    if np.ndim(labels) != 1 and np.shape(labels)[1:] != (1,):
+        raise OddflowError(f"y has shape {np.shape(labels)}. Give one label for each row.")
+    cells = as_series(labels if np.ndim(labels) == 1 else np.ravel(labels))
+    if len(cells) != n_rows:
+        raise OddflowError(f"X has {n_rows} rows, but y has {len(cells)}. Give one for each row.")
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.has_nulls():
+        row = cells.is_null().arg_true()[0]
+        raise OddflowError(f"row {row} has no label. Fill it in or remove the row.")
+    return cells.cast(pl.String)

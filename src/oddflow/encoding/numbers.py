@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
 
-Scaling = Literal["log", "standard", "minmax", "none"]
+Scaling = Literal["log", "squashed", "standard", "minmax", "none"]
 
 # How far a cell lies from the training data when it has no place on the column's scale.
 NOVEL_DISTANCE = 3.0
 # Larger values count as this one, so that sums of squares stay finite.
 LARGEST = 1e100
+# Squashing leaves values within this many deviations much as they are, and keeps the rest in order.
+_KNEE = 3.0
 _STATES: dict[str, Callable[[NDArray[np.float64]], NDArray[np.bool_]]] = {
     "missing": np.isnan,
     "inf": np.isposinf,
@@ -55,6 +57,7 @@ class NumberColumn:
     low: float = 0.0
     high: float = 0.0
     states: tuple[str, ...] = ()
+    squashed: bool = False
 
     @classmethod
     def fit(cls, cells: pl.Series, scaling: Scaling) -> Self:
@@ -62,7 +65,8 @@ class NumberColumn:
         values = np.sort(as_numbers(cells))
         finite = values[np.isfinite(values)]
         states = tuple(state for state, holds in _STATES.items() if holds(values).any())
-        column = cls(cells.name, scaling == "log", states=states)
+        squashed = scaling == "squashed"
+        column = cls(cells.name, squashed or scaling == "log", states=states, squashed=squashed)
         if not len(finite):
             return replace(column, spread=0.0)
         finite = column._compress(finite)
@@ -109,4 +113,5 @@ class NumberColumn:
         if self.spread == 0:
             return np.where(values == self.center, 0.0, NOVEL_DISTANCE)
         with np.errstate(over="ignore"):
-            return ((values - self.center) / self.spread).clip(-LARGEST, LARGEST)
+            scaled = ((values - self.center) / self.spread).clip(-LARGEST, LARGEST)
+        return _KNEE * np.arcsinh(scaled / _KNEE) if self.squashed else scaled

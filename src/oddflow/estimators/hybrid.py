@@ -1,0 +1,124 @@
+"""`IntrusionDetector` without scikit-learn, whose import takes longer than most predictions."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddflow.encoding.encoder import plain_columns
+from oddflow.encoding.frames import as_frame, select_columns
+from oddflow.encoding.labels import attack_names
+from oddflow.errors import OddflowError
+from oddflow.estimators.judge import Judge
+from oddflow.estimators.references import N_NEIGHBORS
+from oddflow.neighbors.arrays import Floats
+from oddflow.scoring.calibration import check_rate, threshold_for
+
+logger = logging.getLogger("oddflow")
+
+_ROWS_AT_ONCE = 50_000
+
+
+class Hybrid:
+    """See `IntrusionDetector`."""
+
+    def __init__(
+        self,
+        *,
+        false_alarm_rate: float = 0.01,
+        normal_label: object = None,
+        random_state: int | np.random.RandomState | None = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.normal_label = normal_label
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from a frame and its labels. Without labels, every row is taken as normal."""
+        check_rate(self.false_alarm_rate)
+        table = plain_columns(_without_times(as_frame(X)))
+        names = attack_names(y, table.height, self.normal_label)
+        if names.null_count() <= N_NEIGHBORS:
+            raise OddflowError(
+                f"training needs at least {N_NEIGHBORS + 1} normal rows, but has "
+                f"n_samples = {names.null_count()}. Give more of them."
+            )
+        self.judge_ = Judge.fit(table, names, np.random.default_rng(self.random_state), self.n_jobs)
+        self.feature_names_in_ = np.array(table.columns, dtype=object)
+        self.n_features_in_ = table.width
+        if (n_scores := len(self.judge_.normal_scores)) + 1 < 1 / self.false_alarm_rate:
+            logger.warning(
+                f"Only {n_scores:,} distinct normal rows set the threshold, too few to promise "
+                f"fewer false alarms than 1 in {n_scores + 1:,}."
+            )
+        return self
+
+    @property
+    def threshold_(self) -> float:
+        """The score above which a row is an attack, at the present `false_alarm_rate`."""
+        return threshold_for(self._judge().normal_scores, self.false_alarm_rate)
+
+    @property
+    def offset_(self) -> float:
+        """The threshold on the scale of `score_samples`."""
+        return -self.threshold_
+
+    def anomaly_score(self, X: Any) -> Floats:
+        """Score each row from 0 up; higher is worse. The budget does not change it."""
+        return np.concatenate([self.judge_.scores(*batch) for batch in self._batches(X)])
+
+    def score_samples(self, X: Any) -> Floats:
+        """The opposite of `anomaly_score`: higher is more normal."""
+        return -self.anomaly_score(X)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Negative for attacks."""
+        return self.threshold_ - self.anomaly_score(X)
+
+    def is_attack(self, X: Any) -> NDArray[np.bool_]:
+        """Say of each row whether it is an attack, known or not."""
+        return self.anomaly_score(X) > self.threshold_
+
+    def predict(self, X: Any) -> NDArray[np.object_]:
+        """Answer "normal", a known attack's name or "unknown attack" for each row."""
+        parts = [self.judge_.verdicts(*batch, self.threshold_) for batch in self._batches(X)]
+        return pl.concat(parts)["verdict"].to_numpy()
+
+    def explain(self, X: Any, *, first_row: int = 0) -> pl.DataFrame:
+        """Give each row's verdict with the evidence for it.
+
+        Returns
+        -------
+        polars.DataFrame
+            `row` (counted from `first_row`), `verdict`, `is_attack`, `score` and `reason`;
+            `attack_share` of the vote; the nearest `normal_rows` and `attack_rows`, as positions in
+            the training table; the `columns` that make up most of the distance from those normal
+            rows, and their `shares` of it.
+        """
+        batches = self._batches(X, first_row)
+        return pl.concat([self.judge_.explain(*batch, self.threshold_) for batch in batches])
+
+    def _batches(self, X: Any, first_row: int = 0) -> Iterator[tuple[pl.DataFrame, int]]:
+        frame = select_columns(X, self._judge().distance.normal.space.encoder.names)
+        for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
+            yield frame.slice(start, _ROWS_AT_ONCE), first_row + start
+
+    def _judge(self) -> Judge:
+        if not hasattr(self, "judge_"):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
+        return self.judge_
+
+
+def _without_times(frame: pl.DataFrame) -> pl.DataFrame:
+    """Every new row is later than training was, so a timestamp would make them all look odd."""
+    times = [name for name, kind in frame.schema.items() if kind in (pl.Datetime, pl.Date, pl.Time)]
+    if times:
+        logger.info(f"Left out as timestamps: {', '.join(times)}.")
+    return frame[[name for name in frame.columns if name not in times]]
