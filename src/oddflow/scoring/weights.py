@@ -7,9 +7,8 @@ depends on the order of the rows.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from oddflow.neighbors.arrays import Floats, Ints
 
 WEIGHT_NAMES = (
     "information_gain", "gain_ratio", "correlation", "chi_squared", "gini", "uncertainty",
@@ -18,14 +17,19 @@ N_BINS = 10
 
 
 def feature_weights(
-    columns: Sequence[Floats], classes: NDArray[np.intp], *, nominal: Sequence[bool]
+    columns: Sequence[Floats],
+    classes: Ints,
+    *,
+    nominal: Sequence[bool],
+    correlate_codes: bool = False,
 ) -> dict[str, Floats]:
     """Weigh each column in the six ways of `WEIGHT_NAMES`, before any rescaling.
 
     `classes` numbers each row's class from 0. A nominal column holds category codes and has one
     part for each. A numeric column is cut once, at its best place, for the gains and Gini, and into
     ten equal-width bins for chi-squared and uncertainty. Cells that are not finite form a part of
-    their own, which correlation leaves out.
+    their own, which correlation leaves out. `correlate_codes` correlates codes as if they were
+    amounts, as RapidMiner does.
 
     >>> column, classes = np.array([1.0, 2, 8, 9]), np.array([0, 0, 1, 1])
     >>> weights = feature_weights([column], classes, nominal=[False])
@@ -33,10 +37,12 @@ def feature_weights(
     (array([1.]), array([0.5]))
     """
     members = [np.flatnonzero(classes == code) for code in np.unique(classes)]
-    rows = [
-        (_weigh_nominal if is_nominal else _weigh_numeric)(*count_values(column, members))
-        for column, is_nominal in zip(columns, nominal, strict=True)
-    ]
+    rows = []
+    for column, is_nominal in zip(columns, nominal, strict=True):
+        counted = count_values(column, members)
+        rows.append(_weigh_nominal(*counted) if is_nominal else _weigh_numeric(*counted))
+        if is_nominal and correlate_codes:
+            rows[-1]["correlation"] = _weigh_numeric(*counted)["correlation"]
     # Rounding leaves dust where a column says nothing, and rescaling would magnify it.
     return {name: np.array([row[name] for row in rows]).round(12) + 0.0 for name in WEIGHT_NAMES}
 
@@ -52,9 +58,7 @@ def sdmr_threshold(mean_weights: Floats) -> float:
     return float(np.std(mean_weights, ddof=1)) if len(mean_weights) > 1 else 0.0
 
 
-def count_values(
-    column: Floats, members: Sequence[NDArray[np.intp]]
-) -> tuple[Floats, Floats, Floats]:
+def count_values(column: Floats, members: Sequence[Ints]) -> tuple[Floats, Floats, Floats]:
     """Give a column's finite values, their counts by class, and the counts of its other cells."""
     counted = [np.unique(column[rows], return_counts=True) for rows in members]
     values = np.unique(np.concatenate([seen for seen, _ in counted]))
