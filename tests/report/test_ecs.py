@@ -26,6 +26,16 @@ def test_an_alert_has_the_types_of_the_schema():
     assert alert["oddflow"]["flows"][0]["community_id"] == community_id(FLOW)
 
 
+def test_a_subtechnique_sits_under_its_technique():
+    technique = ecs_event(incident(kind="password-spraying"))["threat"]["technique"]
+    assert (technique["id"], technique["subtechnique"]["id"]) == (["T1110"], ["T1110.003"])
+
+
+def test_an_incident_with_many_sources_names_one():
+    alert = ecs_event(incident(src_ip=None, source_count=300))
+    assert (alert["source"]["ip"], alert["oddflow"]["source_count"]) == ("192.0.2.1", 300)
+
+
 def test_what_is_unknown_is_left_out():
     unknown = dict.fromkeys(["dst_ip", "dst_port", "dst_bytes", "protocol", "service"])
     alert = ecs_event(incident(kind="unusual", behavior={"gap": float("nan")}, **unknown))

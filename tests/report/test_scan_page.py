@@ -74,7 +74,7 @@ def test_the_keyboard_reaches_an_incident_and_copies_its_filter(visit):
     page = visit(THREE, permissions=["clipboard-read", "clipboard-write"])
     page.keyboard.type("/beacon\njjk")
     page.keyboard.type("j\n")
-    for key in ("Tab", "Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     page.get_by_text("Copied").wait_for()
     copied = page.evaluate("navigator.clipboard.readText()")

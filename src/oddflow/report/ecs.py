@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from statistics import mode
 from typing import Any
 
 from oddflow.detection.results import Incident, SampleFlow, Technique
@@ -15,15 +16,18 @@ ECS_VERSION = "9.0.0"
 
 # From low up, these are the numbers that Elastic Security gives to the same words.
 _SEVERITY_NUMBERS = {"info": 0, "low": 21, "medium": 47, "high": 73, "critical": 99}
+_PARENT_TECHNIQUES = {"T1110": Technique("T1110", "Brute Force")}
 _LARGEST_LONG = 2**63 - 1
 
 
 def ecs_event(incident: Incident) -> dict[str, Any]:
     """Give an incident as a nested Elastic Common Schema alert, ready for `json.dumps`.
 
-    A field that has no value, or more than one, is left out.
+    A field that has no value, or more than one, is left out. The exception is ``source.ip``,
+    which consumers count on: of many sources, it is the commonest among the sample flows.
     """
-    source, destination = _address(incident.src_ip), _address(incident.dst_ip)
+    source = _address(incident.src_ip or mode(flow.src_ip for flow in incident.flows))
+    destination = _address(incident.dst_ip)
     event = {
         "@timestamp": iso_time(incident.start),
         "ecs": {"version": ECS_VERSION},
@@ -93,8 +97,14 @@ def _network(incident: Incident, address: str | None) -> dict[str, Any]:
 def _threat(technique: Technique | None) -> dict[str, Any]:
     if technique is None:
         return {}
-    named = {"id": [technique.id], "name": [technique.name], "reference": [technique.url]}
-    return {"framework": "MITRE ATT&CK", "technique": named}
+    fields = _technique(technique)
+    if parent := _PARENT_TECHNIQUES.get(technique.id.partition(".")[0]):
+        fields = _technique(parent) | {"subtechnique": fields}
+    return {"framework": "MITRE ATT&CK", "technique": fields}
+
+
+def _technique(technique: Technique) -> dict[str, Any]:
+    return {"id": [technique.id], "name": [technique.name], "reference": [technique.url]}
 
 
 def _evidence(incident: Incident) -> dict[str, Any]:

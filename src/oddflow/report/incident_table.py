@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from oddflow.detection.results import Incident
-from oddflow.detection.units import duration_text
+from oddflow.detection.units import count_text, duration_text
 from oddflow.report import labels
 from oddflow.report.community_id import community_id
 from oddflow.report.ecs import iso_time
@@ -16,16 +16,8 @@ _HEADINGS = (
     "Start (UTC)", "Lasted", "ID",
 )  # fmt: skip
 _NUMERIC = ("#", "Score", "Flows", "Lasted")
-# What leaves the table first on a narrow terminal, and how it is then worded under the reason.
-_SPARE = {
-    "ID": "id {}",
-    "Lasted": "for {}",
-    "Start (UTC)": "{} UTC",
-    "Flows": "flows: {}",
-    "Score": "score {}",
-    "Destination": "to {}",
-    "Source": "from {}",
-}
+# What leaves the row first on a narrow terminal, to be worded under the reason.
+_SPARE = ("ID", "Lasted", "Start (UTC)", "Flows", "Score", "Destination", "Source")
 _STYLES = {"critical": "1;31", "high": "31", "medium": "33", "low": "36", "info": "2"}
 _BOLD, _DIM = "1", "2"
 
@@ -111,9 +103,7 @@ def _line(row: _Cells, widths: dict[str, int], *, color: bool = False) -> str:
 def _entry(row: _Cells, incident: Incident, widths: dict[str, int], width: int, color: bool) -> str:
     """Give the row, then the reason, then whatever had no room and the nearest neighbour."""
     indent = " " * (widths["#"] + 2)
-    extras = [
-        form.format(row[name]) for name, form in reversed(_SPARE.items()) if name not in widths
-    ]
+    extras = [text for name, text in _in_words(row, incident).items() if name not in widths]
     nearest = [f"nearest normal: {labels.conversation(each)}" for each in incident.neighbors[:1]]
 
     def wrapped(text: str) -> list[str]:
@@ -123,6 +113,18 @@ def _entry(row: _Cells, incident: Incident, widths: dict[str, int], width: int, 
     asides = [line for text in (", ".join(extras), *nearest) for line in wrapped(text)]
     lines = [_line(row, widths, color=color).rstrip(), *wrapped(_reason(incident))]
     return "\n".join([*lines, *(_styled(line, _DIM, color) for line in asides)]) + "\n\n"
+
+
+def _in_words(row: _Cells, incident: Incident) -> _Cells:
+    return {
+        "Source": f"from {row['Source']}",
+        "Destination": f"to {row['Destination']}",
+        "Score": f"score {row['Score']}",
+        "Flows": count_text(incident.flow_count, "flow"),
+        "Start (UTC)": f"{row['Start (UTC)']} UTC",
+        "Lasted": f"lasted {row['Lasted']}",
+        "ID": f"id {row['ID']}",
+    }
 
 
 def _reason(incident: Incident) -> str:
