@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from oddflow.encoding.frames import as_frame
 from oddflow.errors import OddflowError
 from oddflow.readers.conversion import convert
 from oddflow.readers.formats.zeek import OTHER_LOGS, ZEEK
@@ -17,21 +18,11 @@ from oddflow.readers.times import Clock
 
 def to_polars(frame: Any) -> pl.DataFrame:
     """Take a Polars or pandas frame. A named pandas index, such as zat's time, is a column."""
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy().collect()
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    return pl.DataFrame({str(name): _from_pandas(column) for name, column in frame.items()})
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    # Going through NumPy needs no PyArrow, and copes with columns of mixed objects.
-    if getattr(column.dtype, "tz", None):
-        return pl.Series(column.dt.tz_convert(None).to_numpy()).dt.replace_time_zone("UTC")
-    if (array := column.to_numpy()).dtype.kind in "biufmM":
-        return pl.Series(array, nan_to_null=True)
-    return pl.Series(
-        column.astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String
-    )
+    if not hasattr(frame, "iloc"):
+        return as_frame(frame)
+    frame = frame.reset_index(drop=set(frame.index.names) <= {None, *frame.columns})
+    zoned = [str(name) for name, dtype in frame.dtypes.items() if getattr(dtype, "tz", None)]
+    return as_frame(frame).with_columns(pl.selectors.by_name(zoned).dt.replace_time_zone("UTC"))
 
 
 def read_frames(

@@ -22,7 +22,8 @@ _LABEL_NAMES = (
 )  # fmt: skip
 _VAGUE_NAMES = ("type", "category", "subcategory", "family", "result", "verdict", "status")
 _NORMAL_WORDS = ("normal", "benign", "legitimate", "legit", "benigntraffic", "normaltraffic")
-_NEGATIVES = ("0", "false", "no", "none", "good", "clean", "-", "(empty)")
+_PLACEHOLDERS = ("none", "-", "(empty)")
+_NEGATIVES = ("0", "false", "no", "good", "clean", *_PLACEHOLDERS)
 _ROW_NUMBERS = (
     "id",
     "index",
@@ -184,8 +185,15 @@ def _choose_label(
             return None
         hint = f" (perhaps {_listed(suspects)})" if suspects else ""
         raise OddflowError(f"cannot tell which column is the label{hint}. Name it with --label.")
-    usable = [name for name in candidates if _normal_values(table[name], normal)]
-    usable = [name for name in usable if not table[name].has_nulls()] or usable or candidates[:1]
+    normals = {name: _normal_values(table[name], normal) for name in candidates}
+    usable = [name for name in candidates if normals[name]]
+    # A column of attack names is often blank for some attacks as well as for normal rows.
+    firm = [
+        name
+        for name in usable
+        if not table[name].has_nulls() and normals[name][0].casefold() not in _PLACEHOLDERS
+    ]
+    usable = firm or usable or candidates[:1]
     verdicts = [_read_labels(table[name], normal)[0] == NORMAL for name in usable]
     if any((verdict != verdicts[0]).any() for verdict in verdicts):
         raise OddflowError(

@@ -56,7 +56,8 @@ def read_flows(
     Examples
     --------
     >>> frame = pl.DataFrame({"time": [1700000000], "from": ["10.0.0.1"], "dst": ["10.0.0.2"]})
-    >>> read_flows(frame, columns={"src_ip": "from"}).select("src_ip", "src_bytes").row(0)
+    >>> flows = read_flows(frame, columns={"src_ip": "from"})
+    >>> flows.select("src_ip", "src_bytes").row(0)
     ('10.0.0.1', None)
     """
     options = ReadOptions(
@@ -73,7 +74,7 @@ def in_order(flows: pl.DataFrame) -> pl.DataFrame:
 def read_logs(
     logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
 ) -> tuple[pl.DataFrame, Reading]:
-    """Give the flows, unsorted and with the sensor's local flags, and the account of the reading."""
+    """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
 
     def read(piece: Piece) -> tuple[list[pl.DataFrame], FileReading]:
         if progress:

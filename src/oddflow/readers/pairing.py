@@ -29,6 +29,7 @@ def _name_ends(records: pl.LazyFrame) -> pl.LazyFrame:
     return records.with_columns(from_a=from_a).select(
         "protocol",
         "from_a",
+        "service",
         *_by_side(forward, ("src", "dst"), ("a", "b"), "ip", "port", "packets", "bytes"),
         start=start,
         end=start + (pl.col("duration").fill_null(0) * 1e6).round().cast(pl.Int64),
@@ -88,7 +89,7 @@ def _total_spells(records: pl.LazyFrame) -> pl.LazyFrame:
         .agg(
             pl.col(*_KEY).first(),
             pl.col("start").min(),
-            pl.col("end").max(),
+            pl.col("end", "service").max(),
             pl.col("timed", *known).any(),
             *totals,
         )
@@ -132,7 +133,7 @@ def _orient(spells: pl.LazyFrame) -> pl.LazyFrame:
         start=pl.col("start").cast(TIME),
         duration=pl.when("timed").then(((pl.col("end") - pl.col("start")) / 1e6).round(6)),
         flow_id=blank,
-        service=blank,
+        service="service",
         src_local=pl.lit(None, pl.Boolean),
         dst_local=pl.lit(None, pl.Boolean),
     )

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers import parquet
-from oddflow.readers.formats import capture, nfcapd
+from oddflow.readers import converters, parquet
 from oddflow.readers.formats.zeek import ZEEK
 from oddflow.readers.frames import read_frames, to_polars
 from oddflow.readers.options import ReadOptions
@@ -172,12 +171,12 @@ class PieceReader:
                 yield from read_frames(
                     parquet.parquet_batches(stream, piece.path), options, self.reading
                 )
-            elif stream.head.startswith(capture.MAGIC):
+            elif stream.head.startswith(converters.CAPTURE_MAGIC):
                 with stream.as_file(piece.path) as file:
-                    yield from capture.read_capture(file, self.reading)
-            elif stream.head.startswith(nfcapd.MAGIC):
+                    yield from self._read_converted(converters.for_packets(file))
+            elif stream.head.startswith(converters.NFCAPD_MAGIC):
                 with stream.as_file(piece.path) as file:
-                    yield from self._read_nfcapd(file)
+                    yield from self._read_converted(converters.for_nfcapd(file))
             else:
                 yield from self._read_text(stream)
             self.reading.cut |= stream.cut
@@ -202,12 +201,12 @@ class PieceReader:
             return
         raise UnknownContentError(parser.why_no_format())
 
-    def _read_nfcapd(self, file: Path) -> Iterator[pl.DataFrame]:
+    def _read_converted(self, converter: converters.Converter) -> Iterator[pl.DataFrame]:
         parser = LogParser(self.piece.name)
         self.reading = parser.reading
-        parser.feed(nfcapd.HEADER)
-        dump = nfcapd.Dump(file)
-        with dump.open() as rows:
+        self.reading.format = converter.name
+        parser.feed(converter.header)
+        with converter.run() as rows:
             for chunk in rows.chunks():
-                yield parser.feed(chunk.replace(b" ", b""))
-        self.reading.cut = dump.complained
+                yield parser.feed(chunk.replace(b"No matching flows", b"").replace(b" ", b""))
+        self.reading.cut = converter.complaint is not None

@@ -46,14 +46,15 @@ def _first(**cases: pl.Expr) -> pl.Expr:
 
 def _from_flags(client: pl.Expr, server: pl.Expr, answered: pl.Expr) -> pl.Expr:
     asked, accepted = has(client, SYN), has(server, SYN)
+    unheard = pl.col("src_packets") == 0
     return _first(
         REJ=asked & ~accepted & has(server, RST),
         RSTOS0=asked & ~accepted & has(client, RST),
         SH=asked & ~answered & has(client, FIN),
         S0=asked & ~answered,
         SF=has(client, FIN) & has(server, FIN),
-        RSTRH=~asked & (client == 0) & has(server, RST),
-        SHR=~asked & (client == 0) & has(server, FIN),
+        RSTRH=unheard & has(server, RST),
+        SHR=unheard & has(server, FIN),
         RSTO=has(client, RST),
         RSTR=has(server, RST),
         S2=asked & has(client, FIN),

@@ -26,7 +26,7 @@ else:
 CHUNK_BYTES = 8 << 20
 STDIN = "-"
 
-_DAMAGE: tuple[type[Exception], ...] = (
+_DAMAGE: tuple[Any, ...] = (
     EOFError, OSError, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile, zlib.error,
     zstd.ZstdError,
 )  # fmt: skip
@@ -74,7 +74,7 @@ class _Unpacker(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         try:
             # Small steps, because the step that meets the damage is lost.
-            return 0 if self.cut else int(self._packed.readinto1(buffer[: 1 << 16]))
+            return 0 if self.cut else int(self._packed.readinto1(buffer[: 1 << 14]))
         except _DAMAGE:
             self.cut = True
             return 0

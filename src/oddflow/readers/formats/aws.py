@@ -5,6 +5,12 @@ import polars as pl
 from oddflow.readers import values
 from oddflow.readers.formats.base import Format, word
 
+_DEFAULT = (
+    "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes start "
+    "end action log-status"
+)
+_DEFAULT_ROW = r"2\W+\w+\W+eni-\w+(?:[ ,;\t]+[-\w.:]+){10}\W+(?:OK|NODATA|SKIPDATA)\W*$"
+
 
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     # Behind a NAT or a second address, srcaddr is the interface's and pkt-srcaddr the packet's.
@@ -42,12 +48,7 @@ AWS = Format(
         word("status").is_in(["nodata", "skipdata"]),
         pl.col("start").is_not_null() & pl.all_horizontal(pl.col("src_ip", "dst_ip").is_null()),
     ),
-    headless=(
-        (
-            r"2\W+\w+\W+eni-\w+(?:[ ,;\t]+[-\w.:]+){10}\W+(?:OK|NODATA|SKIPDATA)\W*$",
-            "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets "
-            "bytes start end action log-status",
-        ),
-    ),
+    # An export from CloudWatch puts the time of delivery in front of each record.
+    headless=((_DEFAULT_ROW, _DEFAULT), (r"[-0-9]+T[:.0-9]+Z " + _DEFAULT_ROW, f"sent {_DEFAULT}")),
     finish=_finish,
 )

@@ -33,6 +33,13 @@ KINDS = {
     "tcp_flags": values.FLAGS,
 }
 
+# Zeek's names for services that other sensors call something else.
+ZEEK_SERVICES = {
+    "tls": "ssl", "krb5": "krb", "kerberos": "krb", "dcerpc": "dce_rpc", "ftp_control": "ftp",
+    "ftp_data": "ftp-data", "mdns": "dns", "llmnr": "dns", "icmp": None, "icmpv6": None,
+    "failed": None, "unknown": None,
+}  # fmt: skip
+
 # ICMP requests and their replies, which Zeek joins into one flow.
 _ICMP_PARTNERS = {8: 0, 13: 14, 15: 16, 17: 18, 10: 9, 128: 129, 133: 134, 135: 136, 130: 131}
 _ICMP_PARTNERS |= {reply: request for request, reply in _ICMP_PARTNERS.items()}

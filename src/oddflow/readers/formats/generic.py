@@ -3,7 +3,7 @@
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import Format
+from oddflow.readers.formats.base import ZEEK_SERVICES, Format
 from oddflow.readers.states import STATES, connection_state
 
 _SOURCE = "src", "source", "client", "orig", "s"
@@ -26,6 +26,7 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     named = pl.when(pl.col("state").is_in(STATES)).then("state")
     return flows.with_columns(
         one_way=one_way,
+        service=pl.col("service").replace(ZEEK_SERVICES),
         duration=pl.coalesce("duration", pl.col("milliseconds") / 1000),
         src_packets=pl.when(one_way).then("packets").otherwise("src_packets"),
         src_bytes=pl.when(one_way).then("bytes").otherwise("src_bytes"),

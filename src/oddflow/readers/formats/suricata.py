@@ -3,15 +3,13 @@
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
+from oddflow.readers.formats.base import ZEEK_SERVICES, Format, with_icmp_ports, without_frames
 from oddflow.readers.states import connection_state
-
-_ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     flows = with_icmp_ports(flows, pl.col("icmp_type"), pl.col("icmp_code")).with_columns(
-        service=pl.col("service").replace(_ZEEK_SERVICES),
+        service=pl.col("service").replace(ZEEK_SERVICES),
         src_bytes=without_frames(pl.col("src_bytes"), pl.col("src_packets")),
         dst_bytes=without_frames(pl.col("dst_bytes"), pl.col("dst_packets")),
         client_flags=pl.col("client_flags").str.to_integer(base=16, strict=False),

@@ -1,0 +1,77 @@
+"""A program that prints a capture or an interface as one-way records in CSV, using NFStream.
+
+NFStream forks, pins its caller to one core and swallows Ctrl-C, so it gets a process of its own.
+"""
+
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+HEADER = "start,end,src_ip,src_port,dst_ip,dst_port,protocol,service,packets,bytes,tcp_flags"
+CUT_SHORT = 3  # The exit status for a capture that ends inside a packet.
+
+_FLAGS = {"fin": 1, "syn": 2, "rst": 4, "ack": 16}
+_COUNTS = "first_seen_ms", "last_seen_ms", "packets", "bytes"
+_IP_BYTES = 1
+# Seconds of silence, and of life, after which a record is printed. Pairing joins them again.
+_FILE_TIMEOUTS, _LIVE_TIMEOUTS = (30, 1800), (2, 30)
+
+
+def _records(flow: Any) -> Iterator[str]:
+    """Give a line for each direction, so that the client is chosen as for any one-way log."""
+    service = "" if flow.application_is_guessed else flow.application_name.partition(".")[0]
+    ends = [(flow.src_ip, flow.src_port), (flow.dst_ip, flow.dst_port)]
+    for way, (sender, receiver) in (("src2dst", ends), ("dst2src", ends[::-1])):
+        first, last, packets, size = (getattr(flow, f"{way}_{name}") for name in _COUNTS)
+        flags = sum(bit for name, bit in _FLAGS.items() if getattr(flow, f"{way}_{name}_packets"))
+        cells = first / 1000, last / 1000, *sender, *receiver, flow.protocol, service, packets, size
+        if packets:
+            yield ",".join(map(str, (*cells, flags)))
+
+
+def is_whole(capture: Path) -> bool:
+    """Tell whether the last packet ends where the file does. NFStream does not say."""
+    size = capture.stat().st_size
+    with capture.open("rb") as file:
+        head = file.read(12)
+        is_classic = not head.startswith(b"\x0a\x0d\x0d\x0a")
+        order: Any = "big" if head[0 if is_classic else 8] in (0xA1, 0x1A) else "little"
+        # Where the first record is, where a record gives its length, and what that leaves out.
+        position, length_at, uncounted = (24, 8, 16) if is_classic else (0, 4, 0)
+        while position < size:
+            file.seek(position + length_at)
+            position += max(int.from_bytes(file.read(4), order) + uncounted, 12)
+    return position == size
+
+
+def main(source: str) -> int:
+    """Meter a file, given by its absolute path, or else an interface."""
+    from nfstream import NFStreamer
+
+    is_file = Path(source).is_absolute()
+    idle, active = _FILE_TIMEOUTS if is_file else _LIVE_TIMEOUTS
+    # NFStream stops its own child on an interrupt, and on nothing else.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        flows = NFStreamer(
+            source,
+            accounting_mode=_IP_BYTES,
+            statistical_analysis=True,
+            decode_tunnels=False,
+            idle_timeout=idle,
+            active_timeout=active,
+            n_meters=1,
+        )
+        print(HEADER, flush=True)
+        for flow in flows:
+            print(*_records(flow), sep="\n", flush=not is_file)
+    except ValueError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return CUT_SHORT if is_file and not is_whole(Path(source)) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))
