@@ -1,4 +1,6 @@
+import gzip
 import json
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -6,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oddflow.detection.results import SampleFlow
+from oddflow.readers.logs import read_flows
 from oddflow.report.community_id import community_id
 from oddflow.report.ecs import ecs_event, ecs_lines
 from tests.report.incidents import FLOW, HOSTILE, START, hostile_incident, incident
@@ -79,3 +83,10 @@ def test_community_ids_agree_with_the_reference_package(version, protocol, data)
 )
 def test_a_flow_without_a_whole_five_tuple_has_no_community_id(change):
     assert community_id(replace(FLOW, **change)) is None
+
+
+def test_community_ids_agree_with_a_sensors_own(public_data):
+    log = public_data / "sensors/same-capture/zeek.conn.log.gz"
+    recorded = re.findall(r"\b1:\S{27}=", gzip.decompress(log.read_bytes()).decode())
+    ours = [community_id(SampleFlow(*row)) for row in read_flows(log).iter_rows()]
+    assert sorted(ours) == sorted(recorded)

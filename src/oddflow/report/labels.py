@@ -66,7 +66,7 @@ def summary(result: ScanResult) -> str:
         counts = severity_counts(result).items()
         found += f" ({', '.join(f'{count:,} {name}' for name, count in counts)})"
     baseline = result.baseline
-    against = f"a baseline of {baseline.flow_count:,}" if baseline else "each other"
-    line = f"{found} in {count_text(result.logs.flow_count, 'flow')}, compared with {against}"
+    against = f"baseline of {baseline.flow_count:,}" if baseline else "no baseline"
+    line = f"{found} in {count_text(result.logs.flow_count, 'flow')}; {against}"
     hidden = [f"{count:,} hidden by {cause}" for cause, count in result.hidden.items() if count]
     return "; ".join([line, *hidden]) + "."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from oddflow.detection.results import Timeline
+from oddflow.detection.results import Incident, Timeline
 
 _DAY = 86_400
 _TICK_STEPS = (
@@ -58,12 +58,16 @@ def bar_path(values: Sequence[int]) -> str:
     return "".join(f"M{n}.5 100v-{height}" for n, height in bars)
 
 
-def lane_path(timeline: Timeline, axis: TimeAxis) -> str:
-    """Give SVG path data for the times at which flows started, on another plot's axis."""
-    start, step = timeline.start.timestamp(), timeline.step_seconds
-    busy = (start + n * step for n, count in enumerate(timeline.flows) if count)
-    marks = dict.fromkeys(round(axis.place(time) * 4) / 4 for time in busy)
-    return "".join(f"M{place:g} 0v1" for place in marks)
+def lane_path(incident: Incident, axis: TimeAxis) -> str:
+    """Give SVG path data for the steps in which its flows started, on another plot's axis."""
+    timeline, boxes = incident.timeline, []
+    for n, count in enumerate(timeline.flows):
+        if count:
+            opens = timeline.start.timestamp() + n * timeline.step_seconds
+            left = axis.place(max(opens, incident.start.timestamp()))
+            right = axis.place(min(opens + timeline.step_seconds, incident.end.timestamp()))
+            boxes.append(f"M{left} 0H{right}V1H{left}Z")
+    return "".join(boxes)
 
 
 def _tick_label(time: int, step: int) -> str:

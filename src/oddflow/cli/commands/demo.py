@@ -41,9 +41,7 @@ def command(
         from oddflow.detection.synthetic.example import example
 
         days = example()
-        *others, last = days.attacks
-        say("This is a synthetic office network: Monday is the baseline, and Tuesday is scanned.")
-        say(f"Planted in it: {', '.join(others)} and {last}.")
+        say("Scanning Tuesday on a synthetic office network, with Monday as the baseline.")
         monday, tuesday = _write_logs(days, folder or Path(scratch))
         result = scan(tuesday, baseline=monday, progress=step)
     assert result.baseline is not None
@@ -54,6 +52,8 @@ def command(
     )
     with suppress(typer.Exit):  # Under `| head`, the report still matters.
         print_result(result, output_format)
+    *others, last = days.attacks
+    say(f"Planted: {', '.join(others)} and {last}.")
     write_report(report or _free_name(), result, demo=True)
 
 
