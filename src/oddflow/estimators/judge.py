@@ -14,7 +14,7 @@ from oddflow.scoring.surprise import Surprise
 NORMAL, UNKNOWN = "normal", "unknown attack"
 
 # Lesser odds add nothing, so what the vote does not need of the budget goes to the distance.
-_LEAST_ODDS, _VOTE_WEIGHT = 0.2, 2.0
+_LEAST_ODDS, _VOTE_WEIGHT = 0.25, 3.0
 # A row far from everything has odds near 1, and takes an attack's name only by a clear margin.
 _FAR, _CLEAR_ODDS = 2.0, 4.0
 _MOST_PROBES, _MOST_HELD_OUT = 1000, 20_000
