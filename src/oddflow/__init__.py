@@ -18,10 +18,12 @@ _HOMES = {
     "NearestNeighbors": "estimators.nearest_neighbors",
     "OddflowError": "errors",
     "SDMR": "estimators.sdmr",
+    "ecs_event": "report.ecs",
     "load": "estimators.saving",
     "read_flows": "readers.logs",
     "save": "estimators.saving",
     "scan": "detection.scanning",
+    "scan_page": "report.scan_page",
 }
 __all__ = list(_HOMES)
 

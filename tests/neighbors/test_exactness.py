@@ -167,3 +167,13 @@ def test_an_unusable_cell_is_named(value, cause):
     rows[3, 1] = value
     with pytest.raises(OddflowError, match=f"Row 3, column 1 .*{cause}"):
         NeighborIndex(np.eye(3)).search(rows, 1)
+
+
+@pytest.mark.parametrize("n_rows", [1, 32, 33, 513, 9000])
+def test_points_can_take_the_numbers_of_an_earlier_index(n_rows):
+    rng = np.random.default_rng(0)
+    rows, first_row = rng.random((n_rows, 3)), rng.permutation(n_rows)
+    index = NeighborIndex(rows)
+    index.renumber(first_row)
+    np.testing.assert_array_equal(index.points, rows[first_row])
+    np.testing.assert_array_equal(index.search(rows, 1).nearest_rows()[1][:, 0], np.arange(n_rows))

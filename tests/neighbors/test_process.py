@@ -1,4 +1,4 @@
-"""The search as part of a larger program: threads, forks, signals, memory and read-only installs."""
+"""The search inside a larger program: threads, forks, signals, memory and read-only installs."""
 
 import multiprocessing
 import pickle

@@ -69,7 +69,7 @@ def find_copies(matrix: Floats, largest: float, n_jobs: int | None) -> Copies:
         # Different rows with one hash: their values decide the order.
         start, end = np.searchsorted(hashes, shared), np.searchsorted(hashes, shared, "right")
         rows[start:end] = rows[start:end][np.lexsort(matrix[rows[start:end]].T)]
-        _mark_new(matrix, rows, hashes, start, is_new[start:end])
+        _mark_new(matrix, rows, hashes, int(start), is_new[start:end])
     return _runs(rows, is_new)
 
 

@@ -1,7 +1,7 @@
 """The way in to the search."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
@@ -11,13 +11,14 @@ from oddflow.errors import OddflowError
 from oddflow.neighbors import leaving_out
 from oddflow.neighbors.arrays import Floats, Ints
 from oddflow.neighbors.copies import Copies, find_copies
-from oddflow.neighbors.metrics import choose_metric, largest_value
+from oddflow.neighbors.metrics import Euclidean, choose_metric, largest_value
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.parallel import spans, thread_count
+from oddflow.neighbors.screen import BATCH, Screen, build_screen
 from oddflow.neighbors.search import Search
-from oddflow.neighbors.splits import split
+from oddflow.neighbors.splits import split, split_in_order
 from oddflow.neighbors.tree import build_tree, read_points
-from oddflow.neighbors.walk import NO_GROUP, walk
+from oddflow.neighbors.walk import NO_GROUP, Answers, walk
 
 _ENTRIES_A_BLOCK = 1 << 15
 _CELLS_WORTH_A_THREAD = 1 << 23
@@ -103,6 +104,21 @@ class NeighborIndex:
         """Give back the matrix that the index was made from."""
         return self.values_of(self.point_of_row)
 
+    def renumber(self, first_row: Ints) -> None:
+        """Number the points of a new index as an earlier one of these rows did, by its `first_row`.
+
+        Stored arrays go by point, so this keeps them right should the shape of the tree change.
+        """
+        if np.array_equal(first_row, self.first_row):
+            return
+        if not np.array_equal(np.sort(first_row), np.sort(self.first_row)):
+            raise OddflowError("its index does not match its rows")
+        order = self.point_of_row[first_row]
+        self._copies = self._copies.reordered(order)
+        self._tree = build_tree(
+            _as_matrix(self.points), order, split_in_order(len(order)), self.n_jobs
+        )
+
     def search(
         self, queries: ArrayLike, n_neighbors: int, *, groups: ArrayLike | None = None
     ) -> Search:
@@ -162,16 +178,21 @@ class NeighborIndex:
     ) -> Search:
         if not isinstance(k, Integral) or k < 1:
             raise OddflowError(f"n_neighbors is {k!r}; use a whole number of at least 1.")
-        rows, walker = queries.first_rows, partial(walk, self._tree, self._metric, rule.owners)
-        weights, has_copies = (
-            self.weights,
-            self.duplicates == "count" and self.n_rows > len(self.counts),
-        )
+        rows, k = queries.first_rows, int(k)
+        has_copies = self.duplicates == "count" and self.n_rows > len(self.counts)
+
+        def walk_from(which: slice, screen: Screen | None) -> Answers:
+            values = values_of_rows(rows[which])
+            return walk(
+                self._tree, self._metric, rule.owners, k, values, groups[which].copy(), screen
+            )
+
+        screen = self._screen_if_quicker(walk_from, len(rows), k)
 
         def answer(block: slice) -> Neighborhoods:
-            offsets, points, distances = walker(values_of_rows(rows[block]), groups[block], int(k))
+            offsets, points, distances, _ = walk_from(block, screen)
             done = slice(block.start, block.start + len(offsets) - 1)
-            found = Neighborhoods(offsets, points, distances, weights[points], rows[done])
+            found = Neighborhoods(offsets, points, distances, self.weights[points], rows[done])
             if not has_copies:
                 return found
             if rule.own_rows:
@@ -179,7 +200,25 @@ class NeighborIndex:
             return found.within(k)
 
         blocks = self._blocks(len(rows), k)
-        return Search(answer, blocks, queries, self._copies, is_self, int(k), self.n_jobs)
+        return Search(answer, blocks, queries, self._copies, is_self, k, self.n_jobs)
+
+    @cached_property
+    def _screen(self) -> Screen | None:
+        return build_screen(self._tree, self.n_jobs)
+
+    def _screen_if_quicker(
+        self, walk_from: Callable[[slice, Screen | None], Answers], n_queries: int, k: int
+    ) -> Screen | None:
+        """Try a few queries to see whether boxes fail to prune, and whether a screen does better."""
+        # A screen costs about as much as opening one leaf in ten, and k leaves are still opened.
+        break_even = len(self._tree.leaves) / 10 + 4 * k + 32
+        if not isinstance(self._metric, Euclidean) or n_queries < BATCH:
+            return None
+        sample = slice(None, None, n_queries // 8)
+        by_boxes = walk_from(sample, None).cells_opened
+        if by_boxes < break_even or not self._screen:
+            return None
+        return self._screen if walk_from(sample, self._screen).cells_opened < by_boxes / 4 else None
 
     def _blocks(self, n_queries: int, k: int) -> list[slice]:
         """Make blocks that stay in the cache, and enough of them to keep every thread busy."""

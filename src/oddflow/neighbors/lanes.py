@@ -125,7 +125,7 @@ def magnitude(_: Any, lanes: Any) -> Any:
 
 
 def _emitter(build: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap an operation on two vectors so that either may be a number."""
+    """Wrap an operation on vectors so that a number may stand for one."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes = _lanes_among(*signature.args)
@@ -133,6 +133,14 @@ def _emitter(build: Callable[..., Any]) -> Callable[..., Any]:
         return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
 
     return emit
+
+
+@_instruction
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """Give `left * right + addend`, fused where the CPU can: for bounds, never for distances."""
+    return left(left, right, addend), _emitter(
+        lambda ops, *of: _call(ops, "fmuladd", of[0].type, *of)
+    )
 
 
 def _lanes_among(*given: Any) -> Any:
@@ -163,7 +171,9 @@ def _bits(builder: Any, flags: Any) -> Any:
 # When a lane is NaN, these two give their second argument.
 larger = _function(lambda ops, a, b: ops.select(ops.fcmp_ordered(">", a, b), a, b))
 smaller = _function(lambda ops, a, b: ops.select(ops.fcmp_ordered("<", a, b), a, b))
-one_if_less = _function(lambda ops, a, b: ops.uitofp(ops.fcmp_ordered("<", a, b), a.type))
+one_if_less = _function(
+    lambda ops, a, b: ops.select(ops.fcmp_ordered("<", a, b), a.type(1.0), a.type(-0.0))
+)  # Adding -0.0 changes nothing, which lets LLVM use one masked addition.
 
 _operator(operator.add, lambda ops, a, b: ops.fadd(a, b))
 _operator(operator.sub, lambda ops, a, b: ops.fsub(a, b))

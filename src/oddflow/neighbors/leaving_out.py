@@ -13,7 +13,7 @@ from oddflow.neighbors.walk import SHARED, Owners
 
 @dataclass(frozen=True)
 class Exclusion:
-    """The walk skips what a query's group owns whole. `own_rows(points, groups)` counts the rest."""
+    """The walk skips what a query's group owns whole; `own_rows` counts its rows elsewhere."""
 
     owners: Owners
     own_rows: Callable[[Ints, Ints], Ints] | None = None

@@ -45,7 +45,7 @@ class Neighborhoods:
         return np.repeat(np.arange(len(self)), self.lengths)
 
     def distance_at(self, rank: int) -> Floats:
-        """Give the distance to the `rank`-th row, from 1: to the last if short, infinite if empty."""
+        """Give the distance to the `rank`-th row, from 1, or to the last; infinite if none."""
         lengths = self._lengths_to(rank)
         distances = np.full(len(self), np.inf)
         filled = lengths > 0

@@ -56,7 +56,7 @@ class Search:
             _name_rows(
                 (found.offsets, found.points, found.distances, found.counts),
                 (asked.rows, asked.starts[first:], asked.counts[first:]),
-                (stored.rows, stored.starts),
+                (stored.rows, stored.starts, stored.first_rows),
                 self.skips_own_row,
                 distances,
                 rows,
@@ -84,19 +84,24 @@ class Search:
 def _name_rows(
     found: tuple[Ints, Ints, Floats, Ints],
     queries: tuple[Ints, Ints, Ints],
-    reference: tuple[Ints, Ints],
+    reference: tuple[Ints, Ints, Ints],
     skips_own_row: bool,
     out_distances: Floats,
     out_rows: Ints,
 ) -> None:
     offsets, points, distances, counts = found
     query_rows, query_starts, query_counts = queries
-    stored_rows, stored_starts = reference
+    stored_rows, stored_starts, first_rows = reference
     k = out_rows.shape[1]
     for query in range(len(offsets) - 1):
         for row in query_rows[query_starts[query] : query_starts[query] + query_counts[query]]:
             filled = 0
             for entry in range(offsets[query], offsets[query + 1]):
+                if counts[entry] == 1 and filled < k and first_rows[points[entry]] != row:
+                    out_distances[row, filled] = distances[entry]
+                    out_rows[row, filled] = first_rows[points[entry]]
+                    filled += 1
+                    continue
                 place = stored_starts[points[entry]]
                 for _ in range(min(counts[entry], k - filled)):
                     place += skips_own_row and stored_rows[place] == row

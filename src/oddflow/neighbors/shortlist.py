@@ -61,7 +61,7 @@ def insertion_sort(values: Floats, points: Ints, length: int, gap: int) -> None:
 
 @inlined
 def _rank_sort(values: Floats, points: Ints, length: int, scratch: Scratch) -> None:
-    """Place each value by counting the smaller ones: quadratic, but with no branch to mispredict."""
+    """Place each value by counting the smaller ones: quadratic, but free of branches."""
     for first in range(0, length, LANES):
         these, ranks = load(values, first, LANES), splat(0.0, LANES)
         for other in range(length):

@@ -37,9 +37,26 @@ def split(matrix: Floats, rows: Ints, n_jobs: int | None) -> Splits:
         cuts[:, 0] = starts
         _split_level(matrix, rows, order, spare, cuts, n_jobs)
         levels.append(cuts)
-        too_large = cuts[:, 1:] - cuts[:, :-1] > LEAF_SIZE
-        starts, ends = cuts[:, :-1][too_large], cuts[:, 1:][too_large]
+        starts, ends = _inner_children(cuts)
     return Splits(order, np.concatenate(levels), len(levels))
+
+
+def split_in_order(n_points: int) -> Splits:
+    """Cut the points evenly where they stand, for an order that already keeps like with like."""
+    size = LEAF_SIZE
+    while size * FAN_OUT < n_points:
+        size *= FAN_OUT
+    starts, ends, levels = np.array([0]), np.array([n_points]), []
+    while len(starts):
+        levels.append(np.minimum(starts[:, None] + size * np.arange(FAN_OUT + 1), ends[:, None]))
+        starts, ends = _inner_children(levels[-1])
+        size //= FAN_OUT
+    return Splits(np.arange(n_points), np.concatenate(levels), len(levels))
+
+
+def _inner_children(cuts: Ints) -> tuple[Ints, Ints]:
+    too_large = cuts[:, 1:] - cuts[:, :-1] > LEAF_SIZE
+    return cuts[:, :-1][too_large], cuts[:, 1:][too_large]
 
 
 def _split_level(
@@ -82,10 +99,13 @@ def _split_nodes(
 def _halve(matrix: Floats, rows: Ints, order: Ints, spare: Ints, moments: Floats) -> int:
     """Move the points below the mean of the widest column to the front, and count them."""
     column, mean = _widest_column(matrix, rows, order, moments)
+    # A pass of its own lets the CPU wait for many cache misses at once.
+    for place, point in enumerate(order):
+        spare[place] = matrix[rows[point], column] <= mean
     n_below = n_above = 0
-    for point in order:
+    for place, point in enumerate(order):
+        is_below = spare[place]
         order[n_below] = spare[n_above] = point
-        is_below = matrix[rows[point], column] <= mean
         n_below += is_below
         n_above += 1 - is_below
     for place in range(n_above):

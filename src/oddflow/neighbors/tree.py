@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Floats, Ints
+from oddflow.neighbors.arrays import Array, Floats, Ints
 from oddflow.neighbors.jit import kernel
 from oddflow.neighbors.lanes import splat, store
 from oddflow.neighbors.parallel import run_blocks, spans
@@ -37,8 +37,8 @@ def build_tree(matrix: Floats, rows: Ints, splits: Splits, n_jobs: int | None) -
     """Lay out the points, of which number `i` is `matrix[rows[i]]`."""
     children, starts, ends = _number_cells(splits.cuts, len(rows))
     n_nodes, n_columns = len(children), matrix.shape[1]
-    leaves = _aligned_empty(len(starts) - n_nodes, n_columns, LEAF_SIZE)
-    boxes = _aligned_empty(n_nodes, n_columns, 2, FAN_OUT)
+    leaves = aligned_empty(len(starts) - n_nodes, n_columns, LEAF_SIZE)
+    boxes = aligned_empty(n_nodes, n_columns, 2, FAN_OUT)
     low, high = np.zeros((2, len(starts), padded_width(n_columns)))
 
     def fill(block: slice) -> None:
@@ -74,10 +74,10 @@ def _number_cells(cuts: Ints, n_points: int) -> tuple[Ints, Ints, Ints]:
     return children, starts, np.concatenate([cuts[:, -1], leaf_starts[1:], [n_points]])
 
 
-def _aligned_empty(*shape: int) -> Floats:
+def aligned_empty(*shape: int, dtype: type = np.float64) -> Array:
     """Allocate on a cache line, since a vector load across two lines costs double."""
     size = math.prod(shape)
-    room = np.empty(size + _CACHE_LINE)
+    room: Array = np.empty(size + _CACHE_LINE, dtype)
     skipped = -room.ctypes.data % _CACHE_LINE // room.itemsize
     return room[skipped : skipped + size].reshape(shape)
 

@@ -8,6 +8,7 @@ from oddflow.neighbors.arrays import Floats, Ints
 from oddflow.neighbors.jit import inlined, kernel
 from oddflow.neighbors.lanes import Lanes, larger, load, lowest_bit, smaller, smallest, splat, store
 from oddflow.neighbors.metrics import Metric, add_column, distance_from
+from oddflow.neighbors.screen import Screen
 from oddflow.neighbors.shortlist import LANES, SLACK, Scratch, cut, insertion_sort, new_scratch
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE
 from oddflow.neighbors.tree import COLUMN_STEP, Tree, padded_width
@@ -17,7 +18,7 @@ NO_GROUP = -2  # The group of a query that leaves nothing out.
 
 _LARGEST = np.finfo(np.float64).max
 _MASK_WIDTH = 56  # Columns a mask; a multiple of COLUMN_STEP that leaves the sign bit alone.
-_COLUMN_PASSES_A_CALL = 1 << 20  # Hand control back to Python this often, for Ctrl-C.
+_COLUMN_PASSES_A_CALL = 1 << 21  # Hand control back to Python this often, for Ctrl-C.
 
 
 class Owners(NamedTuple):
@@ -31,17 +32,30 @@ class Workspace(NamedTuple):
     query: Floats  # (padded width,)
     path: Ints  # (depth,): the nodes from the root down
     bounds: Floats  # (depth, FAN_OUT): totals to those nodes' children; infinite once visited
+    leaf_bounds: Floats  # (n_queries, n_leaves or 0): a screen's bounds, used in place of boxes
     totals: Floats  # (LEAF_SIZE,)
     sorting: Scratch
 
 
-def walk(
-    tree: Tree, metric: Metric, owners: Owners, queries: Floats, groups: Ints, k: int
-) -> tuple[Ints, Ints, Floats]:
-    """Find the k nearest points, and their ties, for as many of the first queries as one step allows.
+class Answers(NamedTuple):
+    offsets: Ints  # One more than the queries answered.
+    points: Ints
+    distances: Floats
+    cells_opened: float  # On average, for one query.
 
-    Returns offsets, one more than the queries answered, into points and distances.
-    """
+
+def walk(
+    tree: Tree,
+    metric: Metric,
+    owners: Owners,
+    k: int,
+    queries: Floats,
+    groups: Ints,
+    screen: Screen | None = None,
+) -> Answers:
+    """Find the k nearest points and their ties, for as many queries as fit in one short step."""
+    if screen:
+        queries = queries[: screen.queries_a_step]
     k = min(k, len(owners.points))
     room = 2 * k * len(queries)
     size = room + len(owners.points) + LANES  # The last query may find that every point ties.
@@ -51,11 +65,17 @@ def walk(
         np.zeros(padded_width(queries.shape[1])),
         np.empty(tree.depth, np.int64),
         np.empty((tree.depth, FAN_OUT)),
+        screen.leaf_bounds(queries) if screen else np.empty((len(queries), 0)),
         np.empty(LEAF_SIZE),
         new_scratch(),
     )
-    done = _walk(tree, metric, owners, queries, groups, k, space, room, offsets, points, distances)
-    return offsets[: done + 1], points[: offsets[done]].copy(), distances[: offsets[done]].copy()
+    done, opened = _walk(
+        tree, metric, owners, queries, groups, k, space, room, offsets, points, distances
+    )
+    used = slice(offsets[done])
+    return Answers(
+        offsets[: done + 1], points[used].copy(), distances[used].copy(), opened / max(done, 1)
+    )
 
 
 @kernel
@@ -71,19 +91,21 @@ def _walk(
     offsets: Ints,
     points: Ints,
     distances: Floats,
-) -> int:
-    passes = 0
+) -> tuple[int, int]:
+    opened = 0
     for number in range(len(queries)):
         start = offsets[number]
-        if start > room or passes > _COLUMN_PASSES_A_CALL:
-            return number
+        if start > room or opened * queries.shape[1] > _COLUMN_PASSES_A_CALL:
+            return number, opened
         for column in range(queries.shape[1]):
             space.query[column] = queries[number, column]
         values, found = distances[start:], points[start:]
-        length, opened = _descend(tree, metric, owners, groups[number], k, space, values, found)
+        length, cells = _descend(
+            tree, metric, owners, number, groups[number], k, space, values, found
+        )
         offsets[number + 1] = start + _finish(metric, values, found, length, k)
-        passes += opened * queries.shape[1]
-    return len(queries)
+        opened += cells
+    return len(queries), opened
 
 
 @inlined
@@ -91,6 +113,7 @@ def _descend(
     tree: Tree,
     metric: Metric,
     owners: Owners,
+    number: int,
     group: int,
     k: int,
     space: Workspace,
@@ -124,7 +147,10 @@ def _descend(
             next_cut = length + 1 + min(length * length // 512, length)
         if cell < 0:
             return length, opened
-        level, cell = _next_cell(tree, space, level, limit)
+        if space.leaf_bounds.size:
+            cell = _next_leaf(tree, space.leaf_bounds[number], limit)
+        else:
+            level, cell = _next_cell(tree, space, level, limit)
 
 
 @inlined
@@ -138,6 +164,22 @@ def _next_cell(tree: Tree, space: Workspace, level: int, limit: float) -> tuple[
             return level, tree.children[space.path[level], slot]
         level -= 1
     return -1, -1
+
+
+@inlined
+def _next_leaf(tree: Tree, bounds: Floats, limit: float) -> int:
+    """Take the leaf with the least bound, or -1 if that is beyond the limit."""
+    least = splat(np.inf, FAN_OUT)
+    for first in range(0, len(bounds), FAN_OUT):
+        least = smaller(least, load(bounds, first, FAN_OUT))
+    best = min(smallest(least), limit)
+    for first in range(0, len(bounds), FAN_OUT):
+        matches = load(bounds, first, FAN_OUT) <= best
+        if matches:
+            leaf: int = first + lowest_bit(matches)
+            bounds[leaf] = np.inf
+            return len(tree.children) + leaf
+    return -1
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Nearest Neighbour Distance Variance.
 
 With d(x) the distance from x to its `distance_rank`-th neighbour, NNDV(x) is the mean of
-(d(x) - d(o))^2 over the rows o in the neighbourhood of x: its `n_neighbors` nearest, and their ties.
+(d(x) - d(o))^2 over the neighbourhood of x: its `n_neighbors` nearest rows o, and their ties.
 """
 
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def nndv(
     """Score each neighbourhood, given d(o) for every point of the index.
 
     `found` may come from a wider search, so one search serves a whole grid of settings. The square
-    hides whether a row is sparser or denser than its neighbours; `signed` makes the denser negative.
+    hides whether a row is sparser or denser than its neighbours; `signed` negates the denser.
     """
     own = found.distance_at(distance_rank)
     near = found.within(n_neighbors)
