@@ -72,12 +72,12 @@ class Encoder:
     def transform(self, table: Any, *, first_row: int = 0) -> NDArray[np.float64]:
         """Encode a table, matching its columns by name. Errors count rows from `first_row`."""
         frame = select_columns(table, self.names)
-        matrix = np.zeros((frame.height, len(self.sources)), order="F")
+        matrix = np.zeros((frame.height, len(self.sources)))
         start = 0
         for column, cells in zip(self.columns, frame, strict=True):
             column.encode(cells, matrix[:, start : start + column.width], first_row=first_row)
             start += column.width
-        return np.ascontiguousarray(matrix)
+        return matrix
 
     def cells(self, frame: pl.DataFrame) -> NDArray[np.float64]:
         """Give each column in its own units, with NaN for a gap, or as category codes."""
