@@ -40,7 +40,7 @@ def convert(
         if (skipped := others.to_series()).any():
             cells, rows = cells.filter(~skipped), rows[~skipped.to_numpy()]
     fields = pl.DataFrame({column.name: _read(column, layout, clock) for column in cells})
-    reasons = _find_faults(cells, fields)
+    reasons = _find_faults(cells, fields, layout)
     if not reasons.is_empty():
         bad = reasons["field"].is_not_null()
         fields, rows, reasons = fields.filter(~bad), rows[bad.to_numpy()], reasons.filter(bad)
@@ -54,11 +54,13 @@ def _read(cells: pl.Series, layout: Layout, clock: Clock) -> pl.Series:
     return layout.format.kind(cells.name).read(cells, decimal_mark)
 
 
-def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame) -> pl.DataFrame:
+def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Give each row's first faulty field and its cell, or no rows if nothing can be at fault."""
     faults = []
     for written, read in zip(cells, fields, strict=True):
         required = read.name in REQUIRED
+        if read.name not in TIMES and not layout.format.kind(read.name).expected:
+            continue
         if read.null_count() > (0 if required else written.null_count()):
             faulty = read.is_null() if required else unreadable(written, read)
             cell = pl.col(read.name).cast(pl.String)
@@ -83,8 +85,8 @@ def _complete(fields: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
 @cache
 def _blanks(format_name: str) -> dict[str, pl.Expr]:
     kinds = KINDS | dict(FORMATS[format_name].kinds)
-    types = dict.fromkeys(TIMES, TIME) | {name: kind.plain for name, kind in kinds.items()}
-    blanks = {name: pl.lit(None, RECORD_SCHEMA.get(name, dtype)) for name, dtype in types.items()}
+    types = dict.fromkeys(TIMES, TIME) | {name: kind.dtype for name, kind in kinds.items()}
+    blanks = {name: pl.lit(None, dtype) for name, dtype in types.items()}
     return {
         name: blank.alias(name) for name, blank in (blanks | {"one_way": pl.lit(False)}).items()
     }

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -68,6 +69,7 @@ class Cells:
     misfits: NDArray[np.int64]  # Lines that have the wrong shape. Empty lines are among them.
 
 
+@lru_cache(maxsize=4096)
 def simplify(name: str) -> str:
     """Reduce a column's name to what survives retyping.
 

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from oddflow.readers.pairing import pair_records
 from oddflow.readers.schema import SENSED_SCHEMA
 
 # What makes two records the same. Exports of one log may differ in the other columns.
@@ -27,7 +26,10 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     distinct = _drop_repeats(records)
     flows = distinct.select(SENSED_SCHEMA.names())
     if (one_way := distinct["one_way"]).any():
-        flows = pl.concat([flows.filter(~one_way), pair_records(distinct.filter(one_way))])
+        from oddflow.readers.pairing import pair_records  # Spares the other formats numba's import.
+
+        paired = pair_records(distinct if one_way.all() else distinct.filter(one_way))
+        flows = pl.concat([flows.filter(~one_way), paired])
     return flows, len(records) - len(distinct)
 
 

@@ -1,141 +1,116 @@
-"""Join one-way records into two-way flows, and work out which end is the client."""
+"""Join one-way records into two-way flows, with the client as the source."""
 
+from typing import Any
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from oddflow.readers.schema import SENSED_SCHEMA, TIME
-from oddflow.readers.states import ACK, SYN, connection_state, has
-
-# Silence that ends a flow, in microseconds. These are Zeek's timeouts.
-_TCP_IDLE, _OTHER_IDLE = 300 * 10**6, 60 * 10**6
-# A SYN this long after the last packet starts a connection of its own, as in Zeek.
-_RETRY = 5 * 10**6
-
-_FIRST_REGISTERED_PORT, _FIRST_EPHEMERAL_PORT = 1024, 32768
-_KEY = ("a_ip", "a_port", "b_ip", "b_port", "protocol")
+from oddflow.readers.spells import UNKNOWN_FLAGS, Integers, Records, Spells, gather
+from oddflow.readers.states import SYN, connection_state
 
 
 def pair_records(records: pl.DataFrame) -> pl.DataFrame:
     """Give one flow for each spell of traffic between two ports."""
-    spells = _number_spells(_name_ends(records.lazy()))
-    return _orient(_total_spells(spells)).select(SENSED_SCHEMA.names()).collect()
-
-
-def _name_ends(records: pl.LazyFrame) -> pl.LazyFrame:
-    """Call the two ends a and b, in an order that is the same for both directions."""
-    src_port, dst_port = pl.col("src_port").fill_null(-1), pl.col("dst_port").fill_null(-1)
-    from_a = (src_port > dst_port) | (src_port == dst_port) & (pl.col("src_ip") <= pl.col("dst_ip"))
-    start = pl.col("start").to_physical()
-    flags, forward = pl.col("tcp_flags"), pl.col("from_a")
-    return records.with_columns(from_a=from_a).select(
-        "protocol",
-        "from_a",
-        "service",
-        *_by_side(forward, ("src", "dst"), ("a", "b"), "ip", "port", "packets", "bytes"),
-        start=start,
-        end=start + (pl.col("duration").fill_null(0) * 1e6).round().cast(pl.Int64),
-        timed=pl.col("duration").is_not_null(),
-        flags=pl.when(pl.col("protocol") == "tcp").then(flags),
-    )
-
-
-def _by_side(
-    straight: pl.Expr, old: tuple[str, str], new: tuple[str, str], *names: str
-) -> list[pl.Expr]:
-    """Rename the two sides' columns, crossing them over in the rows that are not `straight`."""
-    return [
-        pl.when(straight)
-        .then(f"{this}_{name}")
-        .otherwise(f"{other}_{name}")
-        .alias(f"{side}_{name}")
-        for name in names
-        for side, this, other in zip(new, old, old[::-1], strict=True)
-    ]
-
-
-def _number_spells(records: pl.LazyFrame) -> pl.LazyFrame:
-    """Sort records by ports and time, and number the runs that are one connection each."""
-    # Sorting by a hash is far cheaper than by addresses. The key is still compared in full below.
-    ordered = records.with_columns(key=pl.struct(_KEY).hash()).sort(
-        "key", "start", "end", "from_a", "flags"
-    )
-    same_key = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in _KEY)
-    ordered = ordered.with_columns(run=(~same_key).cum_sum())
-    silence = pl.col("start") - pl.col("end").cum_max().over("run").shift()
-    flags = pl.col("flags")
-    idle = pl.when(pl.col("protocol") == "tcp").then(_TCP_IDLE).otherwise(_OTHER_IDLE)
-    reopened = (has(flags, SYN) & (silence > _RETRY)).fill_null(False)
-    fresh = pl.col("run").diff().fill_null(1) != 0
-    return ordered.with_columns(spell=(fresh | (silence > idle) | reopened).cum_sum().set_sorted())
-
-
-def _total_spells(records: pl.LazyFrame) -> pl.LazyFrame:
-    totals = []
-    for side, sent in (("a", pl.col("from_a")), ("b", ~pl.col("from_a"))):
-        records = records.with_columns(
-            pl.when(sent).then(name).alias(f"{side}_{name}") for name in ("start", "flags")
-        )
-        totals += [
-            pl.col(f"{side}_packets", f"{side}_bytes").sum(),
-            pl.col(f"{side}_start").min(),
-            pl.col(f"{side}_flags").bitwise_or(),
-        ]
-    known = {
-        f"has_{name}": pl.coalesce(f"a_{name}", f"b_{name}").is_not_null()
-        for name in ("packets", "bytes")
+    arrays = _as_arrays(records)
+    spells, spell_of = _find_spells(arrays)
+    first, count = spells.record, len(spells.record)
+    from_client = arrays.side == spells.client[spell_of]
+    start, both = arrays.start[first], np.arange(count) * 2
+    duration = pl.Series((spells.end - start) / 1e6)
+    flows = {
+        "start": pl.Series(start).cast(TIME),
+        "protocol": records["protocol"].gather(first),
+        "service": _last_by_name(records["service"], spell_of, count),
+        "duration": _where_known(duration, records["duration"].is_not_null(), spell_of),
+        "src_flags": pl.Series(spells.flags.ravel()[both + spells.client]),
+        "dst_flags": pl.Series(spells.flags.ravel()[both + 1 - spells.client]),
     }
+    straight = pl.Series(from_client[first])
+    for name in ("ip", "port"):
+        sender, receiver = records.select(f"src_{name}", f"dst_{name}")[first]
+        flows[f"src_{name}"] = sender.zip_with(straight, receiver)
+        flows[f"dst_{name}"] = receiver.zip_with(straight, sender)
+    for name in ("packets", "bytes"):
+        sent, returned = records[f"src_{name}"], records[f"dst_{name}"]
+        totals = _add_up(sent, returned, spell_of * 2 + ~from_client, count)
+        for side, total in zip(("src", "dst"), totals.T, strict=True):
+            flows[f"{side}_{name}"] = _where_known(pl.Series(total), sent.is_not_null(), spell_of)
+    return _with_state(pl.DataFrame(flows))
+
+
+def _as_arrays(records: pl.DataFrame) -> Records:
+    src_port, dst_port = pl.col("src_port").fill_null(0), pl.col("dst_port").fill_null(0)
+    src, dst = pl.col("src_ip").hash() ^ src_port.hash(), pl.col("dst_ip").hash() ^ dst_port.hash()
+    from_b = (src_port < dst_port) | (src_port == dst_port) & (pl.col("src_ip") > pl.col("dst_ip"))
+    start, is_tcp = pl.col("start").to_physical(), pl.col("protocol").eq_missing("tcp")
+    # Where an exporter has merged the two directions, the flags could be from either.
+    flags = pl.when(is_tcp & (pl.col("dst_packets").fill_null(0) == 0)).then("tcp_flags")
+    columns = records.select(
+        key=(src.hash() + dst.hash()) ^ pl.col("protocol").hash(),
+        side=from_b.cast(pl.UInt8),
+        is_tcp=is_tcp.cast(pl.UInt8),
+        start=start,
+        end=start + (pl.col("duration").fill_null(0) * 1e6 + 0.5).cast(pl.Int64),
+        flags=flags.cast(pl.UInt16).fill_null(UNKNOWN_FLAGS),
+        src_port=src_port,
+        dst_port=dst_port,
+    )
+    return Records(*(_read_only(column.to_numpy()) for column in columns))
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Give every array the same type for numba, so that it compiles once."""
+    array.flags.writeable = False
+    return array
+
+
+def _find_spells(records: Records) -> tuple[Spells, Integers]:
+    size = len(records.key)
+    # Among records with one start, a SYN goes first, so that the order of rows cannot matter.
+    order = np.argsort(records.start * 2 + (records.flags & SYN == 0), kind="stable")
+    slots = np.full(2 << size.bit_length(), -1, np.int32)
+    spells = Spells(
+        record=np.empty(size, np.int64),
+        end=np.empty(size, np.int64),
+        starts=np.empty((size, 2), np.int64),
+        flags=np.zeros((size, 2), np.uint16),
+        client=np.empty(size, np.uint8),
+    )
+    spell_of = np.empty(size, np.int64)
+    count = gather(records, order, slots, spells, spell_of)
+    return Spells(*(array[:count] for array in spells)), spell_of  # type: ignore[arg-type]
+
+
+def _add_up(sent: pl.Series, returned: pl.Series, places: Integers, count: int) -> Integers:
+    """Give each spell's total from the client and from the server."""
+    totals = np.zeros(count * 2, np.int64)
+    np.add.at(totals, places, sent.fill_null(0).to_numpy())
+    if returned.max():
+        np.add.at(totals, places ^ 1, returned.fill_null(0).to_numpy())
+    return totals.reshape(count, 2)
+
+
+def _where_known(values: pl.Series, known: pl.Series, spell_of: Integers) -> pl.Series:
+    """Make a spell's value missing if any of its records lacks it."""
+    return values if known.all() else values.scatter(spell_of[~known.to_numpy()], None)
+
+
+def _last_by_name(names: pl.Series, spell_of: Integers, count: int) -> pl.Series:
+    chosen = pl.repeat(None, count, dtype=pl.String, eager=True)
+    if names.null_count() == len(names):
+        return chosen
+    named = pl.DataFrame({"spell": spell_of, "name": names}).group_by("spell").max()
+    return chosen.scatter(named["spell"], named["name"])
+
+
+def _with_state(flows: pl.DataFrame) -> pl.DataFrame:
+    flags = pl.col("src_flags", "dst_flags")
+    blank = ("flow_id", "src_local", "dst_local")
     return (
-        records.with_columns(**known)
-        .group_by("spell", maintain_order=True)
-        .agg(
-            pl.col(*_KEY).first(),
-            pl.col("start").min(),
-            pl.col("end", "service").max(),
-            pl.col("timed", *known).any(),
-            *totals,
-        )
+        flows.with_columns(pl.when(flags < UNKNOWN_FLAGS).then(flags))
+        .with_columns(pl.lit(None, SENSED_SCHEMA[name]).alias(name) for name in blank)
+        .with_columns(state=connection_state("src_flags", "dst_flags"))
+        .select(SENSED_SCHEMA.names())
     )
-
-
-def _a_is_client() -> pl.Expr:
-    """Go by the best evidence there is. End a has the higher port."""
-    a_flags, b_flags = pl.col("a_flags").fill_null(0), pl.col("b_flags").fill_null(0)
-    a_opens, b_opens = ((flags & (SYN | ACK)) == SYN for flags in (a_flags, b_flags))
-    a_start, b_start = pl.col("a_start"), pl.col("b_start")
-    a_first = pl.coalesce(a_start <= b_start, b_start.is_null())
-    # Whole seconds, as AWS writes them, mark a reporting window and not the first packet.
-    precise = (a_start % 10**6 != 0) | (b_start % 10**6 != 0)
-    handshake = has(a_flags, SYN) & has(b_flags, SYN) & precise & (a_start != b_start)
-    a_port, b_port = pl.col("a_port"), pl.col("b_port")
-    well_known = (b_port < _FIRST_REGISTERED_PORT) & (a_port >= _FIRST_REGISTERED_PORT)
-    answered = a_start.is_not_null() & b_start.is_not_null()
-    ephemeral = (b_port < _FIRST_EPHEMERAL_PORT) & (a_port >= _FIRST_EPHEMERAL_PORT)
-    return (
-        pl.when(a_opens != b_opens)
-        .then(a_opens)
-        .when(handshake)
-        .then(a_first)
-        .when(well_known | (ephemeral & answered))
-        .then(True)
-        .otherwise(a_first)
-    )
-
-
-def _orient(spells: pl.LazyFrame) -> pl.LazyFrame:
-    counts = (
-        pl.when(f"has_{name}").then(pl.col(f"a_{name}", f"b_{name}"))
-        for name in ("packets", "bytes")
-    )
-    names = "ip", "port", "packets", "bytes", "flags"
-    blank = pl.lit(None, pl.String)
-    flows = spells.with_columns(*counts, client=_a_is_client()).select(
-        "protocol",
-        *_by_side(pl.col("client"), ("a", "b"), ("src", "dst"), *names),
-        start=pl.col("start").cast(TIME),
-        duration=pl.when("timed").then(((pl.col("end") - pl.col("start")) / 1e6).round(6)),
-        flow_id=blank,
-        service="service",
-        src_local=pl.lit(None, pl.Boolean),
-        dst_local=pl.lit(None, pl.Boolean),
-    )
-    client_flags = pl.when(pl.col("src_packets") == 0).then(0).otherwise("src_flags")
-    return flows.with_columns(state=connection_state(client_flags, pl.col("dst_flags")))

@@ -193,12 +193,7 @@ class LogParser:
 
 def _read_fields(lines: Lines, layout: Layout) -> Cells:
     """Read the columns that the layout uses, and name them by field."""
-    types = {
-        field: _time_type(lines, layout, field)
-        if field in TIMES
-        else layout.format.kind(field).plain
-        for field in layout.positions
-    }
+    types = {field: _written_type(lines, layout, field) for field in layout.positions}
     if layout.dialect:
         wanted = {layout.positions[field]: dtype for field, dtype in types.items()}
         cells = read_cells(lines, layout.dialect, len(layout.names), wanted)
@@ -210,8 +205,12 @@ def _read_fields(lines: Lines, layout: Layout) -> Cells:
     return replace(cells, frame=frame)
 
 
-def _time_type(lines: Lines, layout: Layout, field: str) -> pl.DataType:
-    """Ask for numbers if the first row's time is one, which saves making text of them all."""
+def _written_type(lines: Lines, layout: Layout, field: str) -> pl.DataType:
+    """Give the type to ask the parser for."""
+    if field not in TIMES:
+        kind = layout.format.kind(field)
+        return kind.written or kind.dtype
+    # Times are numbers if the first is one, which saves making text of them all.
     if layout.dialect:
         row = lines.text(0).split(layout.dialect.separator, len(layout.names))
         first = dict(enumerate(row)).get(layout.positions[field])

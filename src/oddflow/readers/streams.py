@@ -23,7 +23,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 16 << 20
 STDIN = "-"
 
 _DAMAGE: tuple[Any, ...] = (

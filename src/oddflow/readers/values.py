@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from oddflow.readers.numbers import MISSING, to_numbers
+from oddflow.readers.states import STATES
 
 # Far above any real flow, and low enough that sums over a log stay within 64 bits.
 MAX_COUNT = 10**15
@@ -23,6 +24,12 @@ _PROTOCOLS = {
     "icmp6": "icmp", "icmpv6": "icmp", "ipv6-icmp": "icmp", "rtp": "udp", "rtcp": "udp",
     "udt": "udp",
 }  # fmt: skip
+# Zeek's names for services that other sensors call something else.
+_ZEEK_SERVICES = {
+    "tls": "ssl", "krb5": "krb", "kerberos": "krb", "dcerpc": "dce_rpc", "ftp_control": "ftp",
+    "ftp_data": "ftp-data", "mdns": "dns", "llmnr": "dns", "icmp": None, "icmpv6": None,
+    "failed": None, "unknown": None,
+}  # fmt: skip
 _TRUTH = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 _FLAG_LETTERS = "FSRPAUEC"
 
@@ -31,9 +38,10 @@ _FLAG_LETTERS = "FSRPAUEC"
 class Kind:
     """A kind of value. `read` takes cells and the decimal mark, and gives null for a bad cell."""
 
-    expected: str
-    plain: pl.DataType  # The type to ask the parser for.
+    expected: str | None  # None if no cell is bad: what is not understood is just missing.
+    dtype: pl.DataType
     read: Callable[[pl.Series, str | None], pl.Series]
+    written: pl.DataType | None = None  # The type to ask the parser for, if it is another.
 
 
 def _respell(
@@ -43,7 +51,8 @@ def _respell(
     distinct: pl.Series | None = None,
 ) -> pl.Series:
     """Apply a rule once to each distinct text, or only to those given."""
-    texts = (cells.unique() if distinct is None else distinct).drop_nulls().to_list()
+    found = (cells.unique() if distinct is None else distinct).to_list()
+    texts = [text for text in found if text is not None]
     values = [None if text.strip().lower() in MISSING else rule(text.strip()) for text in texts]
     if values == texts:
         return cells.cast(dtype)
@@ -129,6 +138,10 @@ def _protocol(text: str) -> str:
     return _PROTOCOLS.get(name, name)
 
 
+def _service(text: str) -> str | None:
+    return _ZEEK_SERVICES.get(text.lower(), text.lower())
+
+
 def _flags(text: str) -> int | None:
     """Read TCP flags written as a number, or as letters such as ``...AP.SF``."""
     letters = set(text.upper()) - {"."}
@@ -138,9 +151,11 @@ def _flags(text: str) -> int | None:
     return None if number is None else number & 0xFF
 
 
-def _words(expected: str, rule: Callable[[str], object], dtype: pl.DataType) -> Kind:
+def words(expected: str | None, rule: Callable[[str], object], dtype: pl.DataType) -> Kind:
     """Make a kind that has few distinct values."""
-    return Kind(expected, pl.String(), lambda cells, _: _respell(_as_text(cells), rule, dtype))
+    return Kind(
+        expected, dtype, lambda cells, _: _respell(_as_text(cells), rule, dtype), pl.String()
+    )
 
 
 def _read_identifiers(cells: pl.Series, _: str | None) -> pl.Series:
@@ -150,12 +165,12 @@ def _read_identifiers(cells: pl.Series, _: str | None) -> pl.Series:
 ADDRESS = Kind("an IP address", pl.String(), _read_addresses)
 PORT = Kind("a port from 0 to 65535", pl.Int32(), _read_ports)
 COUNT = Kind("a whole number, zero or more", pl.Int64(), _read_counts)
-COUNT_AS_FLOAT = Kind(COUNT.expected, pl.Float64(), _read_counts)
 SECONDS = Kind("seconds, zero or more", pl.Float64(), _read_seconds)
 NUMBER = Kind("a number", pl.Float64(), to_numbers)
-IDENTIFIER = Kind("text", pl.String(), _read_identifiers)
-LOWER = _words("text", str.lower, pl.String())
-UPPER = _words("text", str.upper, pl.String())
-PROTOCOL = _words("a protocol", _protocol, pl.String())
-TRUTH = _words("T or F", lambda text: _TRUTH.get(text.lower()), pl.Boolean())
-FLAGS = _words("TCP flags", _flags, pl.UInt8())
+IDENTIFIER = Kind(None, pl.String(), _read_identifiers)
+LOWER = words(None, str.lower, pl.String())
+SERVICE = words(None, _service, pl.String())
+STATE = words(None, lambda text: text.upper() if text.upper() in STATES else None, pl.String())
+PROTOCOL = words(None, _protocol, pl.String())
+TRUTH = words("T or F", lambda text: _TRUTH.get(text.lower()), pl.Boolean())
+FLAGS = words("TCP flags", _flags, pl.UInt8())

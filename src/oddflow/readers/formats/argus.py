@@ -5,41 +5,40 @@ from dataclasses import replace
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames, word
+from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
 from oddflow.readers.states import ACK, FIN, RST, SYN, connection_state
 
-_NOT_IP = ("man", "arp", "rarp", "llc", "lldp", "ipx/spx", "loop", "isis", "stp", "decr", "unkn")
-_MAC = r"^([0-9a-f]{1,2}:){5}[0-9a-f]{1,2}$"
+_NOT_IP = r"(?i)^\s*(man|r?arp|llc|lldp|ipx/spx|loop|isis|stp|decr|unkn)\s*$"
+_MAC = r"^ *([0-9A-Fa-f]{1,2}:){5}[0-9A-Fa-f]{1,2} *$"
+# RST does not say who sent it, so it is left to the counts.
 _TCP_WORDS = {
-    "REQ": "S0",
-    "INT": "S0",
-    "ACC": "S1",
-    "CON": "S1",
-    "EST": "S1",
-    "FIN": "SF",
-    "CLO": "SF",
-}
+    "REQ": "S0", "INT": "S0", "ACC": "S1", "CON": "S1", "EST": "S1", "FIN": "SF", "CLO": "SF",
+}  # fmt: skip
 _LETTERS = {"F": FIN, "S": SYN, "R": RST, "A": ACK}
-_PORT_OR_NAME = replace(values.PORT, plain=pl.String())
+_PORT_OR_NAME = replace(values.PORT, written=pl.String())
+
+
+def _both_flags(state: str) -> int | None:
+    """Read a state such as ``FSPA_FSPA``, with the source's flags in the high byte."""
+    source, underscore, destination = state.upper().partition("_")
+    sent, received = (
+        sum(_LETTERS.get(key, 0) for key in set(side)) for side in (source, destination)
+    )
+    return sent << 8 | received if underscore else None
 
 
 def _split_totals(flows: pl.LazyFrame) -> pl.LazyFrame:
     """Work out each side's counts from the totals, as far as the printed columns allow."""
-    one_sided = (
-        (pl.col("packets") == 1)
-        | (pl.col("bytes") == pl.col("src_bytes"))
-        | ((pl.col("direction") == "->") & (pl.col("protocol") != "tcp"))
-        | pl.col("state").is_in(["INT", "REQ", "S_"]) & pl.col("src_bytes").is_null()
-    )
-    counts: dict[str, pl.Expr] = {}
+    unanswered = pl.when(pl.col("protocol") == "tcp").then(pl.col("server_flags") == 0)
+    hinted = pl.coalesce(unanswered, (pl.col("state") == "S0") | (pl.col("packets") == 1))
+    one_sided = pl.coalesce(pl.col("bytes") == pl.col("src_bytes"), hinted)
+    flows = flows.with_columns(one_sided=one_sided)
     for total in ("packets", "bytes"):
-        whole, sent, received = pl.col(total), pl.col(f"src_{total}"), pl.col(f"dst_{total}")
-        sent = pl.coalesce(sent, whole - received, pl.when(one_sided).then(whole)).clip(0)
-        counts |= {
-            f"src_{total}": sent,
-            f"dst_{total}": pl.coalesce(received, whole - sent).clip(0),
-        }
-    return flows.with_columns(**counts)
+        whole, sent, received = pl.col(total), f"src_{total}", f"dst_{total}"
+        known = pl.coalesce(sent, whole - pl.col(received), pl.when("one_sided").then(whole))
+        flows = flows.with_columns(known.clip(0))
+        flows = flows.with_columns(pl.coalesce(received, whole - pl.col(sent)).clip(0))
+    return flows
 
 
 def _ip_bytes(side: str) -> pl.Expr:
@@ -48,27 +47,22 @@ def _ip_bytes(side: str) -> pl.Expr:
     return without_frames(pl.col(f"{side}_bytes"), packets)
 
 
-def _flags(side: int) -> pl.Expr:
-    """Read one side of a state such as ``FSPA_FSPA``."""
-    letters = pl.col("state").str.split_exact("_", 1).struct[side]
-    bits = (letters.str.contains(letter, literal=True) * bit for letter, bit in _LETTERS.items())
-    seen = pl.sum_horizontal(bits).cast(pl.UInt8)
-    return pl.when(pl.col("state").str.contains("_", literal=True)).then(seen)
-
-
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
-    # ICMP's type and code share the source port, low byte first.
-    packed = pl.col("src_port")
-    flows = _split_totals(with_icmp_ports(flows, packed % 256, packed // 256)).with_columns(
-        src_bytes=_ip_bytes("src"),
-        dst_bytes=_ip_bytes("dst"),
-        client_flags=_flags(0),
-        server_flags=_flags(1),
+    # ICMP's type and code share the source port, low byte first. Newer versions use both ports.
+    packed, flags = pl.col("src_port"), pl.col("both_flags")
+    code = (
+        pl.when((packed < 256) & (pl.col("dst_port") < 16))
+        .then("dst_port")
+        .otherwise(packed // 256)
     )
-    named = pl.col("state").replace_strict(_TCP_WORDS, default=None)
-    derived = connection_state(pl.col("client_flags"), pl.col("server_flags"))
-    return flows.with_columns(
-        state=pl.coalesce(pl.when(pl.col("protocol") == "tcp").then(named), derived)
+    flows = with_icmp_ports(flows, packed & 255, code).with_columns(
+        client_flags=flags // 256, server_flags=flags & 255
+    )
+    named = pl.when(pl.col("protocol") == "tcp").then("state")
+    return (
+        _split_totals(flows)
+        .with_columns(_ip_bytes("src"), _ip_bytes("dst"))
+        .with_columns(state=pl.coalesce(named, connection_state("client_flags", "server_flags")))
     )
 
 
@@ -84,8 +78,8 @@ ARGUS = Format(
         "dst_ip": "DstAddr",
         "dst_port": "Dport",
         "protocol": "Proto",
-        "direction": "Dir",
         "state": "State",
+        "both_flags": "State",
         "packets": "TotPkts",
         "bytes": "TotBytes",
         "src_packets": "SrcPkts",
@@ -93,8 +87,14 @@ ARGUS = Format(
         "src_bytes": "SrcBytes",
         "dst_bytes": "DstBytes",
     },
-    kinds={"src_port": _PORT_OR_NAME, "dst_port": _PORT_OR_NAME, "direction": values.LOWER},
-    other_rows=word("protocol").is_in(_NOT_IP) | word("src_ip").str.contains(_MAC),
+    kinds={
+        "src_port": _PORT_OR_NAME,
+        "dst_port": _PORT_OR_NAME,
+        "state": values.words(None, lambda word: _TCP_WORDS.get(word.upper()), pl.String()),
+        "both_flags": values.words(None, _both_flags, pl.UInt16()),
+    },
+    other_rows=pl.col("protocol").cast(pl.String).str.contains(_NOT_IP)
+    | pl.col("src_ip").cast(pl.String).str.contains(_MAC),
     usually_day_first=False,
     finish=_finish,
 )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import Format, word
+from oddflow.readers.formats.base import Format
 
 _DEFAULT = (
     "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes start "
@@ -37,17 +37,11 @@ AWS = Format(
         "src_packets": "packets",
         "src_bytes": "bytes",
         "tcp_flags": "tcp-flags",
-        "status": "log-status",
     },
-    kinds={
-        "packet_src_ip": values.ADDRESS,
-        "packet_dst_ip": values.ADDRESS,
-        "status": values.UPPER,
-    },
-    other_rows=pl.coalesce(
-        word("status").is_in(["nodata", "skipdata"]),
-        pl.col("start").is_not_null() & pl.all_horizontal(pl.col("src_ip", "dst_ip").is_null()),
-    ),
+    kinds={"packet_src_ip": values.ADDRESS, "packet_dst_ip": values.ADDRESS},
+    # A window in which nothing was logged (NODATA, SKIPDATA) has times but no addresses.
+    other_rows=pl.col("start").is_not_null()
+    & pl.all_horizontal(pl.col("src_ip", "dst_ip").is_null()),
     # An export from CloudWatch puts the time of delivery in front of each record.
     headless=((_DEFAULT_ROW, _DEFAULT), (r"[-0-9]+T[:.0-9]+Z " + _DEFAULT_ROW, f"sent {_DEFAULT}")),
     finish=_finish,

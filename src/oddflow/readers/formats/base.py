@@ -19,13 +19,13 @@ KINDS = {
     "dst_ip": values.ADDRESS,
     "dst_port": values.PORT,
     "protocol": values.PROTOCOL,
-    "service": values.LOWER,
+    "service": values.SERVICE,
     "duration": values.SECONDS,
     "src_packets": values.COUNT,
     "dst_packets": values.COUNT,
     "src_bytes": values.COUNT,
     "dst_bytes": values.COUNT,
-    "state": values.UPPER,
+    "state": values.STATE,
     "src_local": values.TRUTH,
     "dst_local": values.TRUTH,
     "packets": values.COUNT,
@@ -33,16 +33,10 @@ KINDS = {
     "tcp_flags": values.FLAGS,
 }
 
-# Zeek's names for services that other sensors call something else.
-ZEEK_SERVICES = {
-    "tls": "ssl", "krb5": "krb", "kerberos": "krb", "dcerpc": "dce_rpc", "ftp_control": "ftp",
-    "ftp_data": "ftp-data", "mdns": "dns", "llmnr": "dns", "icmp": None, "icmpv6": None,
-    "failed": None, "unknown": None,
-}  # fmt: skip
-
 # ICMP requests and their replies, which Zeek joins into one flow.
 _ICMP_PARTNERS = {8: 0, 13: 14, 15: 16, 17: 18, 10: 9, 128: 129, 133: 134, 135: 136, 130: 131}
 _ICMP_PARTNERS |= {reply: request for request, reply in _ICMP_PARTNERS.items()}
+_PARTNER_OF_TYPE = pl.Series([_ICMP_PARTNERS.get(kind) for kind in range(256)], dtype=pl.Int32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +65,6 @@ class Format:
         return self.kinds.get(name) or KINDS[name]
 
 
-def word(name: str) -> pl.Expr:
-    """Give a field's cells as lower-case text, before they have been read."""
-    return pl.col(name).cast(pl.String).str.strip_chars().str.to_lowercase()
-
-
 def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:
     """Turn bytes on the wire into IP bytes."""
     return (size - ETHERNET_HEADER * packets).clip(0)
@@ -84,7 +73,7 @@ def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:
 def with_icmp_ports(flows: pl.LazyFrame, kind: pl.Expr, code: pl.Expr) -> pl.LazyFrame:
     """Follow Zeek: the type is the source port, and the partner's type or the code is the other."""
     icmp = pl.col("protocol") == "icmp"
-    partner = kind.replace_strict(_ICMP_PARTNERS, default=code, return_dtype=pl.Int32)
+    partner = pl.coalesce(pl.lit(_PARTNER_OF_TYPE).gather(kind & 255), code)
     return flows.with_columns(
         src_port=pl.when(icmp).then(kind).otherwise("src_port"),
         dst_port=pl.when(icmp).then(partner).otherwise("dst_port"),

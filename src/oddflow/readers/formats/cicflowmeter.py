@@ -1,5 +1,7 @@
 """CICFlowMeter's CSV, as the tool writes it and as the CIC data sets spell it."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from oddflow.readers import values
@@ -22,12 +24,12 @@ def _ip_bytes(side: str) -> pl.Expr:
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
-    micros, unknown = pl.col("microseconds"), pl.lit(None, pl.UInt8)
+    micros = pl.col("microseconds")
     return flows.with_columns(
         duration=pl.coalesce("duration", pl.when(micros.is_between(0, 1e16)).then(micros / 1e6)),
         src_bytes=_ip_bytes("src"),
         dst_bytes=_ip_bytes("dst"),
-    ).with_columns(state=connection_state(unknown, unknown))
+    ).with_columns(state=connection_state())
 
 
 CICFLOWMETER = Format(
@@ -50,7 +52,7 @@ CICFLOWMETER = Format(
     },
     kinds={
         **dict.fromkeys(("microseconds", "src_headers", "dst_headers"), values.NUMBER),
-        **dict.fromkeys(("src_bytes", "dst_bytes"), values.COUNT_AS_FLOAT),
+        **dict.fromkeys(("src_bytes", "dst_bytes"), replace(values.COUNT, written=pl.Float64())),
     },
     usually_day_first=True,
     finish=_finish,

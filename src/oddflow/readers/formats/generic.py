@@ -3,8 +3,8 @@
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import ZEEK_SERVICES, Format
-from oddflow.readers.states import STATES, connection_state
+from oddflow.readers.formats.base import Format
+from oddflow.readers.states import connection_state
 
 _SOURCE = "src", "source", "client", "orig", "s"
 _DESTINATION = "dst", "dest", "destination", "server", "resp", "d"
@@ -22,15 +22,12 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     sided = pl.col("src_packets", "dst_packets", "src_bytes", "dst_bytes")
     counted = pl.col("packets").is_not_null() | pl.col("bytes").is_not_null()
     one_way = counted & pl.all_horizontal(sided.is_null())
-    unknown = pl.lit(None, pl.UInt8)
-    named = pl.when(pl.col("state").is_in(STATES)).then("state")
     return flows.with_columns(
         one_way=one_way,
-        service=pl.col("service").replace(ZEEK_SERVICES),
         duration=pl.coalesce("duration", pl.col("milliseconds") / 1000),
         src_packets=pl.when(one_way).then("packets").otherwise("src_packets"),
         src_bytes=pl.when(one_way).then("bytes").otherwise("src_bytes"),
-        state=pl.coalesce(named, connection_state(unknown, unknown)),
+        state=pl.coalesce("state", connection_state()),
     )
 
 

@@ -1,24 +1,27 @@
 """Suricata's EVE flow events."""
 
+import re
+
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import ZEEK_SERVICES, Format, with_icmp_ports, without_frames
+from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
 from oddflow.readers.states import connection_state
+
+
+def _hexadecimal(text: str) -> int | None:
+    return int(text, 16) if re.fullmatch("[0-9A-Fa-f]{1,2}", text) else None
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     flows = with_icmp_ports(flows, pl.col("icmp_type"), pl.col("icmp_code")).with_columns(
-        service=pl.col("service").replace(ZEEK_SERVICES),
         src_bytes=without_frames(pl.col("src_bytes"), pl.col("src_packets")),
         dst_bytes=without_frames(pl.col("dst_bytes"), pl.col("dst_packets")),
-        client_flags=pl.col("client_flags").str.to_integer(base=16, strict=False),
-        server_flags=pl.col("server_flags").str.to_integer(base=16, strict=False),
     )
-    return flows.with_columns(
-        state=connection_state(pl.col("client_flags"), pl.col("server_flags"))
-    )
+    return flows.with_columns(state=connection_state("client_flags", "server_flags"))
 
+
+_FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())
 
 SURICATA = Format(
     name="Suricata EVE",
@@ -47,8 +50,8 @@ SURICATA = Format(
         "event": values.LOWER,
         "icmp_type": values.PORT,
         "icmp_code": values.PORT,
-        "client_flags": values.IDENTIFIER,
-        "server_flags": values.IDENTIFIER,
+        "client_flags": _FLAGS,
+        "server_flags": _FLAGS,
     },
     # Alerts carry a flow object too.
     other_rows=pl.col("event").cast(pl.String) != "flow",
