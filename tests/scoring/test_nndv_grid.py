@@ -23,6 +23,10 @@ def test_the_grid_equals_a_reference_for_each_setting_and_each_left_out_row(span
     rows, queries = np.random.default_rng(span).integers(span, size=(2, 30, 2)).astype(float)
     grid = NNDVGrid(NeighborIndex(rows, duplicates=duplicates), COUNTS, RANKS)
     assert grid.score(queries) == pytest.approx(one_by_one(rows, queries, duplicates))
+    reference = NNDVReference(
+        NeighborIndex(rows, duplicates=duplicates), n_neighbors=6, distance_rank=2
+    )
+    assert grid.training_scores()[:, 2, 1] == pytest.approx(reference.training_scores)
     refitted = [
         one_by_one(np.delete(rows, row, 0), rows[[row]], duplicates)[0] for row in range(30)
     ]

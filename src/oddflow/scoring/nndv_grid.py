@@ -42,12 +42,17 @@ class NNDVGrid:
 
         return self._index.search(queries, self._width).map(score_found)
 
+    def training_scores(self) -> Floats:
+        """Score each row of the index as `NNDVReference` does: its neighbours still count on it."""
+        return self._score_points(np.ones(len(self._distances), bool), self._distances)
+
     def leave_one_out(self) -> Floats:
         """Score each row of the index as a reference built from all the others would."""
         # A collapsed point stays whole in the reference as long as one of its copies does.
         lost = (self._index.counts == 1) | (self._index.duplicates == "count")
-        further = self._search.map(partial(_distances_at, self._ranks + 2))
+        return self._score_points(lost, self._search.map(partial(_distances_at, self._ranks + 2)))
 
+    def _score_points(self, lost: Array, further: Floats) -> Floats:
         def score_found(found: Neighborhoods) -> Floats:
             points = found.rows
             kept = _distances_at(self._ranks, found)
