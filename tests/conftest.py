@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -31,5 +32,6 @@ def oddflow(monkeypatch, capfd, tmp_path):
             main()
         return subprocess.CompletedProcess(arguments, stop.value.code, *capfd.readouterr())
 
+    monkeypatch.setattr(gc, "set_threshold", lambda count: None)
     monkeypatch.chdir(tmp_path)
     return run

@@ -1,5 +1,7 @@
 """The entry point: picks the command and turns expected failures into one line."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -51,6 +53,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     """Run the command line."""
+    # Imports make a million objects that all stay alive; looking them over costs a sixth of a scan.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("oddflow")
     logger.handlers = [MessageHandler()]
     logger.setLevel(logging.INFO)

@@ -209,7 +209,7 @@ class NeighborIndex:
     def _screen_if_quicker(
         self, walk_from: Callable[[slice, Screen | None], Answers], n_queries: int, k: int
     ) -> Screen | None:
-        """Try a few queries to see whether boxes fail to prune, and whether a screen does better."""
+        """Try a few queries, to see whether boxes fail to prune where a screen does not."""
         # A screen costs about as much as opening one leaf in ten, and k leaves are still opened.
         break_even = len(self._tree.leaves) / 10 + 4 * k + 32
         if not isinstance(self._metric, Euclidean) or n_queries < BATCH:

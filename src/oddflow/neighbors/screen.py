@@ -74,8 +74,8 @@ def build_screen(tree: Tree, n_jobs: int | None) -> Screen | None:
 
 def _safe_squares(rows: Floats) -> Floats:
     # In n columns, |x|^2 - 2 q.x errs by under 2 (n + 4) 2^-24 (|x|^2 + |q|^2). Allow twice that.
-    squares: Floats = np.einsum("ij,ij->i", rows, rows)
-    return squares * (1 - (rows.shape[1] + 4) * 2.0**-22)
+    squares: Floats = np.einsum("ij,ij->i", rows, rows) * (1 - (rows.shape[1] + 4) * 2.0**-22)
+    return squares
 
 
 @kernel
