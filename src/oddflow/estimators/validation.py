@@ -25,15 +25,23 @@ def check_enough_rows(n_rows: int, needed: int, setting: str, *, rows: str = "ro
         )
 
 
+def _is_ready(X: Any, n_columns: int) -> bool:
+    """scikit-learn's own check takes longer than a search for one row."""
+    is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous
+    return bool(is_plain and X.size and X.shape[1:] == (n_columns,))
+
+
 def matrix_of(estimator: Any, X: Any, *, reset: bool) -> Floats:
     """Give `X` as finite float64. A frame's columns are matched to those of `fit` by name."""
     names = None if reset else getattr(estimator, "feature_names_in_", None)
     columns = list(getattr(X, "columns", ()))
     if names is not None and columns != list(names) and set(columns) == set(names):
         X = X[list(names)]
-    matrix: Floats = validate_data(
-        estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
-    )
+    matrix: Floats = X
+    if reset or names is not None or not _is_ready(X, estimator.n_features_in_):
+        matrix = validate_data(
+            estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
+        )
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         name = repr(list(X.columns)[column]) if columns else column

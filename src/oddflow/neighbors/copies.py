@@ -44,7 +44,7 @@ class Copies:
 
 
 def _runs(rows: Ints, is_new: Array) -> Copies:
-    edges = np.append(np.flatnonzero(is_new), len(rows))
+    edges = np.concatenate([is_new, [True]]).nonzero()[0]
     return Copies(rows, edges[:-1], edges[1:] - edges[:-1])
 
 
@@ -65,7 +65,7 @@ def find_copies(matrix: Floats, largest: float, n_jobs: int | None) -> Copies:
     rows = (keys - (hashes << row_bits)).view(np.int64)
     is_new = np.empty(n_rows, np.bool_)
     run_blocks(lambda b: _mark_new(matrix, rows, hashes, b.start, is_new[b]), blocks, n_jobs)
-    for shared in np.unique(hashes[1:][is_new[1:] & (hashes[1:] == hashes[:-1])]):
+    for shared in set(hashes[1:][is_new[1:] & (hashes[1:] == hashes[:-1])]):
         # Different rows with one hash: their values decide the order.
         start, end = np.searchsorted(hashes, shared), np.searchsorted(hashes, shared, "right")
         rows[start:end] = rows[start:end][np.lexsort(matrix[rows[start:end]].T)]

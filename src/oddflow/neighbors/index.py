@@ -13,7 +13,7 @@ from oddflow.neighbors.arrays import Floats, Ints
 from oddflow.neighbors.copies import Copies, find_copies
 from oddflow.neighbors.metrics import Euclidean, choose_metric, largest_value
 from oddflow.neighbors.neighborhoods import Neighborhoods
-from oddflow.neighbors.parallel import spans, thread_count
+from oddflow.neighbors.parallel import check_jobs, spans, thread_count
 from oddflow.neighbors.screen import BATCH, Screen, build_screen
 from oddflow.neighbors.search import Search
 from oddflow.neighbors.splits import split, split_in_order
@@ -21,6 +21,7 @@ from oddflow.neighbors.tree import build_tree, read_points
 from oddflow.neighbors.walk import NO_GROUP, Answers, walk
 
 _ENTRIES_A_BLOCK = 1 << 15
+_QUERIES_WORTH_ORDERING = 1 << 10
 _CELLS_WORTH_A_THREAD = 1 << 23
 
 
@@ -66,6 +67,7 @@ class NeighborIndex:
         self.metric, self.power, self.duplicates, self.n_jobs = metric, power, duplicates, n_jobs
         self.n_rows, self.n_columns = matrix.shape
         self.groups = None if groups is None else _as_groups(groups, self.n_rows, least=0).copy()
+        check_jobs(n_jobs)
         self._metric = choose_metric(metric, power, self.n_columns)
         copies = self._find_copies(matrix)
         splits = split(matrix, copies.first_rows, n_jobs)
@@ -129,8 +131,9 @@ class NeighborIndex:
                 f"The queries have {matrix.shape[1]} columns; the reference has {self.n_columns}."
             )
         copies = self._find_copies(matrix)
-        # Queries that are alike run together, and find the same leaves still in the cache.
-        copies = copies.reordered(split(matrix, copies.first_rows, self.n_jobs).order)
+        if len(copies.counts) > _QUERIES_WORTH_ORDERING:
+            # Queries that are alike run together, and find the same leaves still in the cache.
+            copies = copies.reordered(split(matrix, copies.first_rows, self.n_jobs).order)
         if groups is None or self.groups is None:
             asked, rule = np.full(len(copies.counts), NO_GROUP), self._leave_out_nothing
         else:
@@ -223,7 +226,7 @@ class NeighborIndex:
     def _blocks(self, n_queries: int, k: int) -> list[slice]:
         """Make blocks that stay in the cache, and enough of them to keep every thread busy."""
         size = max(_ENTRIES_A_BLOCK // k, 16)
-        if n_queries * self._tree.leaves.size > _CELLS_WORTH_A_THREAD:
+        if n_queries > 64 and n_queries * self._tree.leaves.size > _CELLS_WORTH_A_THREAD:
             size = min(size, max(n_queries // (4 * thread_count(self.n_jobs)), 64))
         return spans(n_queries, size) or [slice(0, 0)]
 

@@ -17,10 +17,13 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """Read `n_jobs`: None and -1 mean every core that this process may use, -2 all but one."""
+def check_jobs(n_jobs: object) -> None:
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise OddflowError(f"n_jobs is {n_jobs!r}; use a number of threads, or None for all cores.")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Read `n_jobs`: None and -1 mean every core that this process may use, -2 all but one."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -37,8 +40,7 @@ def run_steps(
     work: Callable[[Block], Iterable[Result]], blocks: Sequence[Block], n_jobs: int | None = None
 ) -> list[Result]:
     """Gather, in order, all that `work` yields for each block. Ctrl-C waits for one step."""
-    n_threads = min(thread_count(n_jobs), len(blocks))
-    if n_threads <= 1:
+    if len(blocks) <= 1 or (n_threads := thread_count(n_jobs)) == 1:
         return [result for block in blocks for result in work(block)]
     stopped = threading.Event()
 
