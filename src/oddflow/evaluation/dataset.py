@@ -1,0 +1,112 @@
+"""The labelled rows of an evaluation: one table, or a training table and then a test table."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddflow.encoding.frames import as_frame, select_columns
+from oddflow.errors import OddflowError
+from oddflow.readers.labels import NORMAL, Labeled, split_labels
+from oddflow.readers.streams import naming
+from oddflow.readers.tables import read_table
+
+logger = logging.getLogger("oddflow")
+
+_NAMELESS = {"attack", "anomaly", "malicious"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Features and labels. `table` is the first table as it was read, with all its columns."""
+
+    table: pl.DataFrame
+    features: pl.DataFrame
+    labels: pl.Series
+    label_column: str
+    left_out: dict[str, str]
+
+    @classmethod
+    def load(
+        cls,
+        source: Any,
+        test_source: Any,
+        *,
+        label: str | None,
+        normal: str | None,
+        keep: Sequence[str],
+        drop: Sequence[str],
+    ) -> Self:
+        """Read paths or frames. The first table alone decides which columns are features."""
+        table = _read(source)
+        first = last = split_labels(table, label=label, normal=normal, keep=keep, drop=drop)
+        features, labels = first.features, first.labels
+        if test_source is not None:
+            test = _read(test_source, like=table.schema)
+            with naming(path_of(test_source) or "the test table"):
+                features = pl.concat([features, _like(features, test)], how="vertical_relaxed")
+                last = split_labels(test, label=first.label_column, normal=first.normal or normal)
+            labels = None if last.labels is None else _joined(first, last.labels)
+        if labels is None or last.label_column is None:
+            raise OddflowError("found no label column to test against. Name it with --label.")
+        logger.info("Label: %s, where %r is normal.", last.label_column, last.normal)
+        if left_out := [f"{name} ({why})" for name, why in first.left_out.items()]:
+            logger.info("Left out: %s.", ", ".join(left_out))
+        return cls(table, features, _one_spelling(labels), last.label_column, first.left_out)
+
+    @cached_property
+    def is_attack(self) -> NDArray[np.bool_]:
+        """Whether each row is labelled as an attack."""
+        return (self.labels != NORMAL).to_numpy()
+
+
+def path_of(source: Any) -> str | None:
+    """Give the path that a table is read from, or None for a frame."""
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+
+
+def _read(source: Any, like: pl.Schema | None = None) -> pl.DataFrame:
+    if (path := path_of(source)) is not None:
+        return read_table(path, like=like)
+    frame = as_frame(source)
+    if frame.is_empty():
+        raise OddflowError("the table has no rows.")
+    return frame.with_columns(
+        pl.selectors.float().fill_nan(None), pl.col(pl.Categorical, pl.Enum).cast(pl.String)
+    )
+
+
+def _like(features: pl.DataFrame, test: pl.DataFrame) -> pl.DataFrame:
+    """Take the training columns. Text among numbers would turn the training rows to text too."""
+    chosen = select_columns(test, features.columns)
+    for trained, tested in zip(features, chosen, strict=True):
+        if trained.dtype != pl.String and tested.dtype == pl.String:
+            raise OddflowError(f"{tested.name!r} holds text, but numbers in training. Convert it")
+    return chosen
+
+
+def _joined(training: Labeled, tested: pl.Series) -> pl.Series:
+    """Put the test labels after the training labels, in terms that can be compared."""
+    trained = training.labels
+    if trained is None:
+        logger.info("The training table has no labels, so all its rows are taken as normal.")
+        trained = pl.repeat(NORMAL, training.features.height, eager=True)
+    names = [set(side.unique().str.to_lowercase()) - {NORMAL} for side in (trained, tested)]
+    labels = pl.concat([trained.alias("label"), tested])
+    if all(names) and names[0] != names[1] and any(side <= _NAMELESS for side in names):
+        logger.info("One table does not name its attacks, so they are all counted as one type.")
+        return labels.replace_strict({NORMAL: NORMAL}, default="attack")
+    return labels
+
+
+def _one_spelling(labels: pl.Series) -> pl.Series:
+    """Spell a label as it is first spelt, so that "DOS" does not pass for a type unseen."""
+    attacks = labels.filter(labels != NORMAL).unique(maintain_order=True)
+    first = {name.casefold(): name for name in attacks.reverse()}
+    return labels.replace({name: first[name.casefold()] for name in attacks})

@@ -1,0 +1,75 @@
+"""The wording that an evaluation's table and page share. Both are made from its JSON form."""
+
+from pathlib import PurePath
+from typing import Any
+
+Document = dict[str, Any]
+
+MEASURES = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "false_alarm_rate": "false alarms",
+    "miss_rate": "missed",
+    "true_negative_rate": "true negatives",
+    "roc_area": "ROC area",
+    "pr_area": "PR area",
+    "seen_recall": "seen recall",
+    "unseen_recall": "unseen recall",
+    "accuracy_without_copies": "accuracy without copies",
+}
+MATCHED_MEASURES = ("accuracy", "recall", "unseen_recall", "false_alarm_rate")
+
+
+def describe_setup(setup: Document) -> str:
+    """Say what was trained and tested on."""
+    table, test = (PurePath(setup[key] or "a frame").name for key in ("table", "test_table"))
+    protocol = {
+        "pair": f"Trained on {table} and tested on {test}",
+        "folds": f"{setup['n_splits']} random folds of {table}",
+        "time": f"Trained on the earlier rows of {table} and tested on the later",
+        "order": f"Trained on the first rows of {table} and tested on the last",
+        "families": f"Each of {setup['n_splits']} attack families of {table} left out in turn",
+    }[setup["split"]]
+    if setup["normal_only"]:
+        protocol += ", learning from normal rows only"
+    return (
+        f"{protocol}: {setup['test_rows']:,} test rows, {setup['test_attacks']:,} of them attacks."
+    )
+
+
+def describe_leaks(evaluation: Document) -> list[str]:
+    """Give a sentence for each leak."""
+    leaks = evaluation["leaks"]
+    sentences = [
+        f"The column {leak['column']!r} alone gives the label away "
+        f"({leak['balanced_accuracy']:.1%} balanced accuracy). Try again with --drop."
+        for leak in leaks["columns"]
+    ]
+    if copies := leaks["copied_rows"]:
+        share = copies / evaluation["setup"]["test_rows"]
+        rows, occur = ("row", "occurs") if copies == 1 else ("rows", "occur")
+        sentences.append(f"{copies:,} test {rows} ({share:.1%}) also {occur} in training.")
+    return sentences
+
+
+def own_threshold(evaluation: Document) -> list[Document]:
+    """Give the results of the detectors as they come."""
+    return [result for result in evaluation["results"] if not result["matched_to"]]
+
+
+def matched_threshold(evaluation: Document) -> list[Document]:
+    """Give the first method and the baselines that were held to its false-alarm rate, if any."""
+    matched = [result for result in evaluation["results"] if result["matched_to"]]
+    return [evaluation["results"][0], *matched] if matched else []
+
+
+def contenders(evaluation: Document) -> list[Document]:
+    """Give the results that have curves and recalls worth showing."""
+    return [result for result in own_threshold(evaluation) if result["name"] != "always-normal"]
+
+
+def seen_in_training(attack_type: Document) -> str:
+    """Say whether an attack type was in training. With folds, a rare one may be only sometimes."""
+    return {0: "yes", attack_type["rows"]: "no"}.get(attack_type["unseen_rows"], "partly")
