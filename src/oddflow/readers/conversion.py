@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.readers.formats.base import KINDS, TIMES
+from oddflow.readers.formats.zeek import ZEEK
 from oddflow.readers.layout import FORMATS, Layout
 from oddflow.readers.numbers import unreadable
 from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, TIME
-from oddflow.readers.times import Clock
+from oddflow.readers.times import Clock, refuse_day_numbers
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,10 @@ class Converted:
         return f"{layout.column(field).replace('/', '.')} is {found}, expected {expected}"
 
 
-def convert(
-    cells: pl.DataFrame, layout: Layout, clock: Clock, other_rows: pl.Expr | None
-) -> Converted:
+def convert(cells: pl.DataFrame, layout: Layout, clock: Clock) -> Converted:
     """Make records from a frame that has a column of cells for each of the layout's fields."""
     rows = np.arange(len(cells))
-    if other_rows is not None:
+    if (other_rows := layout.other_rows) is not None:
         others = _complete(cells.lazy(), layout).select(other_rows.fill_null(False)).collect()
         if (skipped := others.to_series()).any():
             cells, rows = cells.filter(~skipped), rows[~skipped.to_numpy()]
@@ -50,7 +49,10 @@ def convert(
 def _read(cells: pl.Series, layout: Layout, clock: Clock) -> pl.Series:
     decimal_mark = layout.dialect.decimal_mark if layout.dialect else "."
     if cells.name in TIMES:
-        return clock.read(cells, decimal_mark)
+        times = clock.read(cells, decimal_mark, usual_order=layout.format.usual_date_order)
+        if layout.format is not ZEEK:  # Whose sandbox logs do count their seconds from zero.
+            refuse_day_numbers(times)
+        return times
     return layout.format.kind(cells.name).read(cells, decimal_mark)
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -27,7 +27,8 @@ class Dialect:
 
     separator: str = ","
     quote: str | None = '"'
-    decimal_mark: str | None = None  # None while nothing in the file has shown it.
+    # None while nothing in the file has shown it.
+    decimal_mark: str | None = field(default=None, compare=False)
     missing: tuple[str, ...] = ()
 
     def split(self, line: str) -> list[str]:
@@ -98,6 +99,8 @@ def read_cells(
 
     They come with the types asked for if every cell is plainly written, and otherwise as text.
     """
+    if dialect.decimal_mark == ",":  # Polars would take a point for a decimal mark too.
+        wanted = {key: pl.String() if kind.is_float() else kind for key, kind in wanted.items()}
     counts = lines.count(dialect.separator)
     if dialect.quote and dialect.quote.encode() in lines.data:
         if (counts == width - 1).all():
@@ -121,6 +124,10 @@ def read_cells(
 
 def describe_misfit(line: str, dialect: Dialect, width: int) -> str:
     """Say why a line is not a row."""
+    if dialect.quote and re.search(
+        f"(^|{re.escape(dialect.separator)}){dialect.quote}[^{dialect.quote}]*$", line[:MAX_COLUMNS]
+    ):
+        return "a quoted cell does not end on its line"
     found = (
         len(dialect.split(line)) if len(line) < MAX_COLUMNS else line.count(dialect.separator) + 1
     )
@@ -144,7 +151,6 @@ def _parse(
         separator=dialect.separator,
         quote_char=dialect.quote,
         null_values=list(dialect.missing) or None,
-        decimal_comma=dialect.decimal_mark == "," and dialect.separator != ",",
     )
     return rows.select(names).collect()
 

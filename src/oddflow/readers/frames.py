@@ -8,7 +8,6 @@ import polars as pl
 from oddflow.encoding.frames import as_frame
 from oddflow.errors import OddflowError
 from oddflow.readers.conversion import convert
-from oddflow.readers.formats.zeek import OTHER_LOGS, ZEEK
 from oddflow.readers.layout import describe_lack, find_layout
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.reading import LINES_SHOWN, FileReading
@@ -35,14 +34,9 @@ def read_frames(
         if not layout:
             lack = describe_lack(frame.columns, options.columns)
             raise UnknownContentError(lack or "no columns give a start time and two addresses")
-        reading.format, clock.usually_day_first = (
-            layout.format_name,
-            layout.format.usually_day_first,
-        )
+        reading.format, reading.unmatched = layout.format_name, layout.unmatched(options.columns)
         cells = {field: _plain(frame.to_series(place)) for field, place in layout.positions.items()}
-        mixed = layout.format is ZEEK and "path" in cells
-        other_rows = OTHER_LOGS if mixed else layout.format.other_rows
-        converted = convert(pl.DataFrame(cells), layout, clock, other_rows)
+        converted = convert(pl.DataFrame(cells), layout, clock)
         if len(bad := converted.bad_rows):
             shown = (bad[:LINES_SHOWN] + 1).tolist()
             reading.add_bad_rows(shown, len(bad), converted.describe(layout, 0))

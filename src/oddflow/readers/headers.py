@@ -4,13 +4,17 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from oddflow.readers.delimited import Dialect, guess_dialect
+import polars as pl
+
+from oddflow.readers.delimited import Dialect, guess_dialect, is_blank
 from oddflow.readers.json_lines import sample_values
 from oddflow.readers.layout import FORMATS, Layout, describe_lack, find_json_layout, find_layout
 from oddflow.readers.lines import Lines
 
 # Lines that could open a new log: Zeek's directives, and names with no address or time among them.
-HEADER_LIKE = r"^\s*#(separator|fields|path)|^([^0-9]|[A-Za-z_][0-9]+|\.[0-9]\b)+$"
+_HEADER_LIKE = r"^\s*#|^([^0-9]|[A-Za-z_ ][0-9]+|\.[0-9]\b)+$"
+_MAX_HEADERS_TRIED = 500
+_DIRECTIVE = r'\s*"?#(separator|\w+_field|path|fields|types|open|close)'
 
 _ZEEK = Dialect("\t", quote=None, decimal_mark=".", missing=("-", "(empty)"))
 _MISSING = ("-",)
@@ -30,7 +34,7 @@ class Headers:
 
     def read(self, line: str, mapping: Mapping[str, str]) -> bool:
         """Take in a line if it is part of a header, and say whether it was."""
-        if directive := re.match(r'\s*"?#(separator|\w+_field|path|fields|types|open|close)', line):
+        if directive := re.match(_DIRECTIVE, line):
             self._read_directive(directive[1], line[directive.end() :].lstrip('"'), mapping)
             return True
         dialect = replace(guess_dialect(line), missing=_MISSING)
@@ -50,6 +54,29 @@ class Headers:
         if layout:
             self.layout, self.other_log = layout, None
         return layout is not None
+
+    def sort_out(self, texts: pl.Series, mapping: Mapping[str, str]) -> tuple[pl.Series, pl.Series]:
+        """Among lines that are not rows, tell which open another log and which are no fault."""
+        dated = texts.str.contains("^#(open|close)")
+        if dated.all():
+            return ~dated, dated
+        headers, changes = [], []
+        candidates = texts.filter(texts.str.contains(_HEADER_LIKE) & ~dated)
+        distinct = candidates.unique(maintain_order=True)
+        for text in distinct.head(_MAX_HEADERS_TRIED):
+            if (trial := replace(self)).read(text, mapping):
+                headers.append(text)
+                changes += [text] * (trial != self)
+        is_header = texts.is_in(headers) | texts.str.contains("^#(separator|path|fields)")
+        # Joined logs that all have the same header can be read as one.
+        opens = is_header if changes or len(distinct) > _MAX_HEADERS_TRIED else texts.is_null()
+        if not self.layout or self.layout.dialect or changes:
+            is_json = texts.str.starts_with('{"')
+            opens |= is_json & ~is_json.shift(fill_value=False)
+        harmless = is_header | is_blank(texts) | texts.str.starts_with("#")
+        if self.layout and self.layout.format.other_lines:
+            harmless |= texts.str.contains(self.layout.format.other_lines)
+        return opens, harmless
 
     def _json_layout(self, lines: Lines, mapping: Mapping[str, str]) -> Layout | None:
         layout = find_json_layout(list(sample_values(lines, 1)), mapping)

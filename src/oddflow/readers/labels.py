@@ -123,7 +123,7 @@ def time_order(table: pl.DataFrame, *, day_first: bool | None = None) -> pl.Seri
         return None
     cells = table[min(stamps, key=lambda name: (*_TIMES, simplify(name)).index(simplify(name)))]
     is_cic = "flowduration" in map(simplify, table.columns)
-    times = Clock(day_first=day_first, usually_day_first=is_cic or None).read(cells)
+    times = Clock(day_first=day_first).read(cells, usual_order="dmY" if is_cic else None)
     if times.has_nulls():
         row = times.is_null().arg_true()[0]
         raise OddflowError(f"row {row + 1}: {cells.name} is {cells[row]!r}, expected a time.")

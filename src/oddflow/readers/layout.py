@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import polars as pl
+
 from oddflow.readers.delimited import Dialect, simplify
 from oddflow.readers.formats.argus import ARGUS
 from oddflow.readers.formats.aws import AWS
@@ -12,7 +14,7 @@ from oddflow.readers.formats.cicflowmeter import CICFLOWMETER
 from oddflow.readers.formats.generic import GENERIC
 from oddflow.readers.formats.nfdump import NFDUMP
 from oddflow.readers.formats.suricata import SURICATA
-from oddflow.readers.formats.zeek import ZEEK
+from oddflow.readers.formats.zeek import OTHER_LOGS, ZEEK
 from oddflow.readers.schema import REQUIRED
 
 FORMATS = {
@@ -34,6 +36,17 @@ class Layout:
     @property
     def format(self) -> Format:
         return FORMATS[self.format_name]
+
+    @property
+    def other_rows(self) -> pl.Expr | None:
+        """Given the cells as written, true for rows that are sound but are not flows."""
+        mixed = self.format is ZEEK and "path" in self.positions
+        return OTHER_LOGS if mixed else self.format.other_rows
+
+    def unmatched(self, mapping: Mapping[str, str]) -> list[str]:
+        """List the columns that the user named and the file lacks."""
+        present = _index(self.names) if mapping else {}
+        return [name for name in mapping.values() if simplify(name) not in present]
 
     def column(self, field: str) -> str:
         """Give the file's name for a field."""

@@ -85,13 +85,13 @@ class Lines:
         """Give the lines with these rising numbers."""
         if not len(numbers):
             return self.between(0, 0)
-        if numbers[-1] - numbers[0] + 1 == len(numbers):
+        breaks = np.flatnonzero(np.diff(numbers) != 1) + 1
+        if not len(breaks):
             return self.between(numbers[0], numbers[-1] + 1)
-        wanted = np.zeros(len(self), bool)
-        wanted[numbers] = True
-        sizes = np.diff(self.offsets)
-        data = np.frombuffer(self.data, np.uint8)[np.repeat(wanted, sizes)].tobytes()
-        return Lines(data, np.concatenate(([0], np.cumsum(sizes[numbers]))))
+        starts = self.offsets[numbers[np.concatenate(([0], breaks))]]
+        stops = self.offsets[numbers[np.concatenate((breaks - 1, [-1]))] + 1]
+        data = b"".join(map(self.data.__getitem__, map(slice, starts.tolist(), stops.tolist())))
+        return Lines(data, np.concatenate(([0], np.cumsum(np.diff(self.offsets)[numbers]))))
 
     def count(self, character: str) -> NDArray[np.int64]:
         """Count an ASCII character in each line."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from threading import Event
 
 import polars as pl
 
@@ -76,19 +78,22 @@ def read_logs(
 ) -> tuple[pl.DataFrame, Reading]:
     """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
 
+    pieces, stopped = plan_pieces(logs, options), Event()
+
     def read(piece: Piece) -> tuple[list[pl.DataFrame], FileReading]:
         if progress:
             progress(f"Reading {piece.name}")
         reader = PieceReader(piece)
-        return list(reader), reader.reading
+        return list(takewhile(lambda _: not stopped.is_set(), reader)), reader.reading
 
-    pieces = plan_pieces(logs, options)
     pool = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
     try:
-        # A lone piece stays on this thread, where Ctrl-C can interrupt a pipe or a large file.
-        results = list(map(read, pieces) if len(pieces) == 1 else pool.map(read, pieces))
+        # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
+        side_by_side = len(pieces) > 1 and all(piece.portable for piece in pieces)
+        results = list(pool.map(read, pieces) if side_by_side else map(read, pieces))
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
     batches = [batch for found, _ in results for batch in found]
     flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
     return flows, summarize((reading for _, reading in results), duplicates)

@@ -1,5 +1,7 @@
 """Text and numbers, from cells of any type."""
 
+from typing import cast
+
 import polars as pl
 
 MISSING = ("", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "(empty)", "\\n", "<na>")
@@ -34,7 +36,11 @@ def parse_number(text: pl.Expr, decimal_mark: str | None) -> pl.Expr:
         .then(None)
         .when(commas & (~either_way | (decimal_mark == ".")))
         .then(text.str.replace_all(",", "", literal=True))
-        .when(points & (decimal_mark != ".") & (~either_way | (decimal_mark == ",")))
+        .when(
+            points
+            & (text.str.contains(",") | (decimal_mark != "."))
+            & (~either_way | (decimal_mark == ","))
+        )
         .then(text.str.replace_all(".", "", literal=True))
         .otherwise(text)
     )
@@ -49,14 +55,20 @@ def to_numbers(cells: pl.Series, decimal_mark: str | None = ".") -> pl.Series:
         return cells.dt.total_microseconds() / 1e6
     if cells.dtype != pl.String:
         return cells.cast(pl.Float64, strict=False).fill_nan(None)
-    numbers = cells.cast(pl.Float64, strict=False)
-    if decimal_mark != "," and numbers.null_count() == cells.null_count():
+    # Where the mark is a comma, a point may group thousands, and so must not pass a plain cast.
+    plain = cells.str.replace_many([".", ","], ["?", "."]) if decimal_mark == "," else cells
+    numbers = plain.cast(pl.Float64, strict=False)
+    if numbers.null_count() == cells.null_count():
         return numbers.fill_nan(None)
-    # Only the cells that a plain cast cannot be trusted with go the slow way.
-    unusual = (cells.is_not_null() if decimal_mark == "," else numbers.is_null()).arg_true()
+    unusual = numbers.is_null().arg_true()
     reread = cells.gather(unusual).to_frame("cell")
     respelled = reread.select(parse_number(pl.col("cell").str.strip_chars(), decimal_mark))
     return numbers.scatter(unusual, respelled.to_series()).fill_nan(None)
+
+
+def extremes(numbers: pl.Series) -> tuple[float, float]:
+    """Give the least and the greatest number, or zeros if there is none."""
+    return cast(float, numbers.min() or 0), cast(float, numbers.max() or 0)
 
 
 def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:

@@ -13,10 +13,10 @@ import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.readers import converters, parquet
-from oddflow.readers.formats.zeek import ZEEK
 from oddflow.readers.frames import read_frames, to_polars
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.parser import LogParser
+from oddflow.readers.ranges import find_ranges
 from oddflow.readers.reading import FileReading
 from oddflow.readers.streams import STDIN, Stream, UnknownContentError, naming, open_stream
 
@@ -28,7 +28,6 @@ Logs: TypeAlias = Log | Iterable[Log]
 
 PIECE_BYTES = 64 << 20
 
-_PLANNING_BYTES = 1 << 20
 _FRAME_ROWS = 500_000
 # Zeek's reports on connections that are still open look like its conn log, and repeat it.
 _STILL_OPEN = re.compile(r"open_conn|conn_long")
@@ -102,42 +101,12 @@ def _is_frame(log: object) -> bool:
 
 
 def _split(whole: Piece, piece_bytes: int) -> list[Piece]:
-    """Cut a plain Zeek or JSON log into ranges. In other formats only parsing finds the headers."""
+    parser, count = LogParser(whole.name, whole.options), -(-whole.size // piece_bytes)
+    # Whatever is wrong with the file is reported when it is read.
     with suppress(OddflowError), open_stream(whole.path) as stream:
-        if stream.on_disk and stream.head.startswith((b"#separator", b'{"')):
-            return list(_ranges(whole, stream, piece_bytes)) or [whole]
+        ranges = find_ranges(stream, parser, whole.size, count)
+        return [replace(whole, **found._asdict()) for found in ranges] or [whole]
     return [whole]
-
-
-def _ranges(whole: Piece, stream: Stream, piece_bytes: int) -> Iterator[Piece]:
-    parser = LogParser(whole.name, whole.options)
-    parser.feed(next(stream.chunks(1 << 14)))
-    if not (layout := parser.headers.layout) or (layout.dialect and layout.format is not ZEEK):
-        return
-    count = -(-whole.size // piece_bytes)
-    start, state = 0, None
-    stream.file.seek(0)
-    while start < whole.size:
-        goal = min(start + whole.size // count + 1, whole.size)
-        stop = _follow_headers(stream, parser, goal) if layout.dialect else _line_end(stream, goal)
-        yield replace(whole, offset=start, size=stop - start, state=state)
-        start, state = max(stop, goal), parser.state() | {"lines": 0}
-
-
-def _line_end(stream: Stream, goal: int) -> int:
-    stream.file.seek(goal - 1)
-    next(stream.chunks(1), None)
-    return stream.file.tell()
-
-
-def _follow_headers(stream: Stream, parser: LogParser, goal: int) -> int:
-    """Read on to a line's end at or after `goal`, showing the parser only Zeek's headers."""
-    while (left := goal - stream.file.tell()) > 0:
-        if not (chunk := next(stream.chunks(min(left, _PLANNING_BYTES)), b"")):
-            break
-        if b"#" in chunk:
-            parser.feed(b"\n".join(re.findall(rb"\n(#.*)", b"\n" + chunk)))
-    return stream.file.tell()
 
 
 class PieceReader:
@@ -194,12 +163,11 @@ class PieceReader:
                 break
         if self.reading.format or piece.offset:
             return
-        if stream.cut or not (stream.head.strip() or piece.in_folder):
-            # An empty file among others is no reason to stop; alone, it is reported later.
-            cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()
-            self.reading = FileReading(piece.name, passed_over=cause)
-            return
-        raise UnknownContentError(parser.why_no_format())
+        cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()
+        # These come with a shell's wildcards. If nothing else is read, the cause is reported.
+        if not (stream.cut or parser.headers.other_log or not stream.head.strip()):
+            raise UnknownContentError(cause)
+        self.reading = FileReading(piece.name, passed_over=cause)
 
     def _read_converted(self, converter: converters.Converter) -> Iterator[pl.DataFrame]:
         parser = LogParser(self.piece.name)

@@ -24,6 +24,7 @@ class FileReading:
     problem: str | None = None  # What is wrong with the first bad row.
     cut: bool = False  # A compressed stream or a capture broke off.
     passed_over: str | None = None  # Why the file was not used.
+    unmatched: list[str] = field(default_factory=list)  # Columns that were mapped in vain.
     lines: int = 0
     continues: bool = False  # This range follows another of the same file.
 
@@ -99,11 +100,15 @@ def _refuse_unusable(reading: Reading) -> None:
                 "it out."
             )
     if reading.records:
+        first, *others = reading.read
+        for name in first.unmatched:
+            if all(name in file.unmatched for file in others):
+                raise OddflowError(f"{first.name}: there is no column {name!r}. Check --column.")
         return
     if not reading.files:
         raise OddflowError("no logs were given.")
     first, *others = reading.read or reading.files
-    cause = first.passed_over or f"this {first.format} log holds no flows"
+    cause = first.passed_over or f"read as {first.format}, the file holds no flows"
     if first.cut:
         cause = "the file is cut short or corrupt before its first flow"
     rest = f" No flows in the other {len(reading.files) - 1:,} either." if others else ""

@@ -55,7 +55,8 @@ def distinct_names(names: Sequence[str], known: Sequence[str]) -> list[str]:
     taken: dict[str, None] = {}
     copies: Counter[str] = Counter()
     for position, written in enumerate(names, start=1):
-        name = base = written.strip() or f"column_{position}"
+        # Polars would take a name such as * or ^a$ for a pattern.
+        name = base = re.sub(r"^\*$|^\^+(?=.*\$$)", "", written.strip()) or f"column_{position}"
         while name in taken or (spelled.get(simplify(name)) in taken and name not in known):
             copies[base] += 1
             name = f"{base}.{copies[base]}"
@@ -105,6 +106,9 @@ def _is_header(cells: Sequence[str], known: Sequence[str]) -> bool:
 
 
 def _names_for(row: Sequence[str], known: Sequence[str]) -> list[str]:
+    if not row[-1] and row[-2:-1] != [""] and len(row) != len(known):
+        # Each line ends with a separator.
+        return [*_names_for(row[:-1], known), ""]
     published = published_names(row)
     if published and (not known or simplify(published[1]) in map(simplify, known)):
         return published

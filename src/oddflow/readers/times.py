@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers.numbers import to_numbers
+from oddflow.readers.numbers import extremes, to_numbers
 from oddflow.readers.schema import TIME
 
 _MAX_SPELLINGS = 24
+_SPREADSHEET_DAYS = 36_526, 54_789  # The years 2000 to 2049.
 _LAST_MICROSECOND = 7_258_118_400 * 10**6  # The year 2200.
 
 _CLOCK = re.compile(
@@ -49,10 +50,16 @@ class Clock:
     time_zone: str = "UTC"
     day_first: bool | None = None
     year: int | None = None
-    usually_day_first: bool | None = None  # The format's habit, for files that do not show it.
+    _usual_order: str | None = None
 
-    def read(self, cells: pl.Series, decimal_mark: str | None = ".") -> pl.Series:
-        """Give a column as times, null wherever a cell is not one."""
+    def read(
+        self, cells: pl.Series, decimal_mark: str | None = ".", *, usual_order: str | None = None
+    ) -> pl.Series:
+        """Give a column as times, null wherever a cell is not one.
+
+        `usual_order`, such as ``"dmY"``, is the writer's habit, for dates that do not show theirs.
+        """
+        self._usual_order = usual_order
         if cells.dtype == pl.Date or cells.dtype == pl.Datetime:
             zone = getattr(cells.dtype, "time_zone", None)
             times = cells.cast(TIME) if zone else self._localize(cells.cast(pl.Datetime("us")))
@@ -61,7 +68,8 @@ class Clock:
         else:
             times = _from_epoch(to_numbers(cells))
         micros = times.to_physical()
-        if (micros.min() or 0) >= 0 and (micros.max() or 0) < _LAST_MICROSECOND:  # type: ignore[operator]
+        first, last = extremes(micros)
+        if first >= 0 and last < _LAST_MICROSECOND:
             return times
         # A zone east of Greenwich can put a sandbox's first flows just before 1970.
         usable = micros.is_between(-86_400 * 10**6, _LAST_MICROSECOND)
@@ -132,26 +140,44 @@ class Clock:
         if "F" not in fields:
             return fields
         if self.day_first is None:
-            self.day_first = self._find_order(cells)
-        return fields.replace("FS", "md" if self.day_first is False else "dm")
-
-    def _find_order(self, cells: pl.Series) -> bool | None:
-        dates = cells.str.extract_groups(r"^([0-9]{1,2})[-/.] ?([0-9]{1,2})[^0-9]").struct.unnest()
-        first, second = (column.cast(pl.Int32) for column in dates)
-        days_first, days_second = (first > 12).sum(), (second > 12).sum()
-        if days_first != days_second:
-            return days_first > days_second
-        if self.usually_day_first is not None or not (first != second).any():
-            return self.usually_day_first
-        raise OddflowError(
-            f"the date in {cells.filter(first != second)[0][:40]!r} could have its day or its "
-            "month first. Pass --day-first or --month-first"
-        )
+            self.day_first = _shown_order(cells)
+        if self.day_first is not None:
+            return fields.replace("FS", "dm" if self.day_first else "md")
+        if self._usual_order and re.sub("dm|md", "FS", self._usual_order) == fields:
+            return self._usual_order
+        first, second = _leading_numbers(cells)
+        if (first != second).any():
+            raise OddflowError(
+                f"the date in {cells.filter(first != second)[0][:40]!r} could have its day or its "
+                "month first. Pass --day-first or --month-first"
+            )
+        return fields.replace("FS", "dm")
 
     def _need_year(self, example: str) -> int:
         if self.year is None:
             raise OddflowError(f"the time {example!r} has no year. Give it with --year")
         return self.year
+
+
+def refuse_day_numbers(times: pl.Series) -> None:
+    """Refuse times that a spreadsheet has turned into its count of days since 1900."""
+    first, last = (micros / 1e6 for micros in extremes(times.to_physical()))
+    if _SPREADSHEET_DAYS[0] < first and last < min(first + 400, _SPREADSHEET_DAYS[1]):
+        raise OddflowError(
+            f"the time {first} looks like a spreadsheet's count of days. "
+            "Format the column as a date and time, and save the file again"
+        )
+
+
+def _leading_numbers(cells: pl.Series) -> list[pl.Series]:
+    dates = cells.str.extract_groups(r"^([0-9]{1,2})[-/.] ?([0-9]{1,2})[^0-9]").struct.unnest()
+    return [column.cast(pl.Int32) for column in dates]
+
+
+def _shown_order(cells: pl.Series) -> bool | None:
+    """Tell whether the day is first, if some number is too large for a month."""
+    days_first, days_second = ((column > 12).sum() for column in _leading_numbers(cells.unique()))
+    return None if days_first == days_second else days_first > days_second
 
 
 def _mostly_like(cells: pl.Series, pattern: str) -> bool:
@@ -176,7 +202,7 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
     """Read seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size."""
     number = pl.col("number")
     scale: float | pl.Expr = 1e6
-    if (numbers.max() or 0) >= 1e11:  # type: ignore[operator]
+    if extremes(numbers)[1] >= 1e11:
         scale = pl.when(number < 1e11).then(1e6).when(number < 1e14).then(1e3)
         scale = scale.when(number < 1e17).then(1.0).otherwise(1e-3)
     micros = (number * scale).round().cast(pl.Int64, strict=False)

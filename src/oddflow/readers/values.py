@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oddflow.readers.numbers import MISSING, to_numbers
+from oddflow.readers.numbers import MISSING, extremes, to_numbers
 from oddflow.readers.states import STATES
 
 # Far above any real flow, and low enough that sums over a log stay within 64 bits.
@@ -66,7 +66,8 @@ def _as_text(cells: pl.Series) -> pl.Series:
 
 
 def _within(numbers: pl.Series, highest: int, dtype: pl.DataType) -> pl.Series:
-    if (numbers.min() or 0) < 0 or (numbers.max() or 0) > highest:  # type: ignore[operator]
+    least, greatest = extremes(numbers)
+    if least < 0 or greatest > highest:
         numbers = pl.select(pl.when(numbers.is_between(0, highest)).then(numbers)).to_series()
     return numbers.cast(dtype)
 
@@ -102,8 +103,8 @@ def _port(text: str) -> int | None:
     if len(digits) in (5, 6) and digits[-4] in ",. '\u00a0\u202f":
         digits = digits[:-4] + digits[-3:]
     with suppress(ValueError):
-        port = int(digits, 16 if digits[:2].lower() == "0x" else 10)
-        return port if 0 <= port <= 65535 else None
+        port = int(digits, 16) if digits[:2].lower() == "0x" else float(digits)
+        return int(port) if 0 <= port <= 65535 and port == int(port) else None
     with suppress(OSError, ValueError):
         return socket.getservbyname(text.lower())
     return None

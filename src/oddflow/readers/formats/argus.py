@@ -95,6 +95,6 @@ ARGUS = Format(
     },
     other_rows=pl.col("protocol").cast(pl.String).str.contains(_NOT_IP)
     | pl.col("src_ip").cast(pl.String).str.contains(_MAC),
-    usually_day_first=False,
+    usual_date_order="md",
     finish=_finish,
 )

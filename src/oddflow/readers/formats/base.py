@@ -58,7 +58,8 @@ class Format:
     other_lines: str | None = None
     # A pattern for a row, and the header that it implies, for files that come without one.
     headless: tuple[tuple[str, str], ...] = ()
-    usually_day_first: bool | None = None
+    # The order of its dates, such as "dmY", for files in which no date shows it.
+    usual_date_order: str | None = None
 
     def kind(self, name: str) -> Kind:
         """Give the kind of a field that is not a time."""

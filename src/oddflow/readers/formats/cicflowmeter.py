@@ -54,6 +54,6 @@ CICFLOWMETER = Format(
         **dict.fromkeys(("microseconds", "src_headers", "dst_headers"), values.NUMBER),
         **dict.fromkeys(("src_bytes", "dst_bytes"), replace(values.COUNT, written=pl.Float64())),
     },
-    usually_day_first=True,
+    usual_date_order="dmY",
     finish=_finish,
 )

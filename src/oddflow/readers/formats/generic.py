@@ -32,7 +32,7 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 GENERIC = Format(
-    name="table of flows",
+    name="flow table",
     marks=(),
     columns={
         "start": "start|start_time|first_seen|flow_start|flow_start_milliseconds|flow_start_seconds"

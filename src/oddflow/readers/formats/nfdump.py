@@ -8,21 +8,24 @@ from oddflow.readers import values
 from oddflow.readers.formats.base import Format, with_icmp_ports
 
 
-def _read_ports(cells: pl.Series, decimal_mark: str | None) -> pl.Series:
-    """Read ports, packing the new layout's ICMP ``type.code`` as the old layout does."""
-    ports = values.PORT.read(cells, decimal_mark)
+def _read_icmp(cells: pl.Series, _: str | None) -> pl.Series:
+    """Pack the new layout's ``type.code`` into one number, as the old layout has it."""
+    packed = pl.repeat(None, len(cells), dtype=pl.Int32, eager=True)
     if cells.dtype != pl.String or not (dotted := cells.str.contains(".", literal=True)).any():
-        return ports
-    rows = dotted.arg_true()
-    parts = cells.gather(rows).str.extract_groups(r"^\s*([0-9]{1,3})\.([0-9]{1,3})\s*$")
+        return packed
+    parts = cells.filter(dotted).str.extract_groups(r"^\s*([0-9]{1,3})\.([0-9]{1,3})\s*$")
     kind, code = (part.cast(pl.Int32) for part in parts.struct.unnest())
-    packed = pl.select(pl.when((kind < 256) & (code < 256)).then(kind * 256 + code)).to_series()
-    return ports.scatter(rows, packed.fill_null(ports.gather(rows)))
+    return packed.scatter(dotted.arg_true(), (kind * 256 + code) & 0xFFFF)
+
+
+def _read_ports(cells: pl.Series, decimal_mark: str | None) -> pl.Series:
+    ports = values.PORT.read(cells, decimal_mark)
+    return ports.fill_null(_read_icmp(cells, None)) if ports.has_nulls() else ports
 
 
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
-    packed = pl.col("dst_port")
-    return with_icmp_ports(records, packed // 256, packed % 256).with_columns(one_way=True)
+    packed = pl.coalesce("icmp", "dst_port")
+    return with_icmp_ports(records, packed // 256, packed & 255).with_columns(one_way=True)
 
 
 NFDUMP = Format(
@@ -36,6 +39,7 @@ NFDUMP = Format(
         "src_port": "sp|srcPort",
         "dst_ip": "da|dstAddr",
         "dst_port": "dp|dstPort",
+        "icmp": "dp|dstPort",
         "protocol": "pr|proto",
         "src_packets": "ipkt|inPackets|packets",
         "src_bytes": "ibyt|inBytes|bytes",
@@ -43,8 +47,11 @@ NFDUMP = Format(
         "dst_bytes": "obyt|outBytes",
         "tcp_flags": "flg|flags",
     },
-    kinds={"dst_port": replace(values.PORT, read=_read_ports)},
-    other_lines=r"^(Summary|No matching flows|flows\Wbytes\W.*|([0-9]+\W){5}[0-9]+)\W*$",
+    kinds={
+        "dst_port": replace(values.PORT, read=_read_ports, written=pl.String()),
+        "icmp": values.Kind(None, pl.Int32(), _read_icmp, pl.String()),
+    },
+    other_lines=r"^\W*(Summary|No matching flows|flows\W+bytes\W.*|([0-9]+\W+){5}[0-9]+)\W*$",
     headless=(
         (
             r"(?:[-0-9]{10} [:.0-9]+,){2}(?:[^,]*,){45}[^,]*$",

@@ -54,6 +54,6 @@ SURICATA = Format(
         "server_flags": _FLAGS,
     },
     # Alerts carry a flow object too.
-    other_rows=pl.col("event").cast(pl.String) != "flow",
+    other_rows=~pl.col("event").cast(pl.String).str.contains(r"(?i)^\s*flow\s*$"),
     finish=_finish,
 )
