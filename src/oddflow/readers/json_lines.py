@@ -42,7 +42,9 @@ def read_objects(lines: Lines, wanted: Mapping[str, pl.DataType]) -> Cells:
                     return Cells(frame, numbers, numbers[:0])
     numbers = numbers[shallow]
     texts = lines.take(numbers).texts().str.strip_chars(" \t\r\0")
-    sound = texts.str.starts_with("{") & texts.str.json_path_match("$").is_not_null()
+    # Written out afresh, what is left holds nothing that the quick parser would refuse.
+    texts = texts.str.json_path_match("$").zip_with(texts.str.starts_with("{"), texts.clear(1))
+    sound = texts.is_not_null()
     frame = _parse(Lines.join(texts.filter(sound)), as_text, lenient=True)
     numbers = numbers[sound.to_numpy()]
     return Cells(frame, numbers, np.setdiff1d(np.arange(len(lines)), numbers, assume_unique=True))

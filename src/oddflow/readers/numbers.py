@@ -20,9 +20,9 @@ def parse_number(text: pl.Expr, decimal_mark: str | None) -> pl.Expr:
 
     `decimal_mark` settles the likes of 1,234. Without it they are null too.
 
-    >>> cells = pl.Series(["1.5", "1,5", "1,234", "1 234,5", "1.234.567", "1,2,3"])
+    >>> cells = pl.Series(["1.5", "1,5", "1,234", "1 234,5", "1.234,5", "1,2,3"])
     >>> pl.select(parse_number(pl.lit(cells), ".")).to_series().to_list()
-    [1.5, 1.5, 1234.0, 1234.5, 1234567.0, None]
+    [1.5, 1.5, 1234.0, 1234.5, 1234.5, None]
     """
     text = text.str.replace("\u2212", "-", literal=True).str.replace("\u221e", "inf", literal=True)
     spaced = text.str.contains(rf"^[-+]?\d{{1,3}}({_GROUP_SPACES}\d{{3}})+([.,]\d+)?$")

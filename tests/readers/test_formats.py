@@ -1,0 +1,151 @@
+"""Each sensor's log of the same traffic gives the same flows."""
+
+import json
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from benchmarks.log_writers import WRITERS, aws, nfdump_old, suricata, zeek_json, zeek_tsv
+from oddflow import OddflowError, read_flows
+from oddflow.readers.logs import read_logs
+from oddflow.readers.schema import FLOW_SCHEMA
+
+ENDS = ["src_ip", "src_port", "dst_ip", "dst_port", "protocol"]
+COUNTS = ["src_packets", "dst_packets", "src_bytes", "dst_bytes"]
+KEPT = {
+    "zeek_tsv": FLOW_SCHEMA.names(),
+    "zeek_json": FLOW_SCHEMA.names(),
+    "suricata": FLOW_SCHEMA.names(),
+    "nfdump_old": [*ENDS, *COUNTS, "duration", "state"],
+    "nfdump_new": [*ENDS, *COUNTS, "duration", "start"],
+    "aws": [*ENDS, *COUNTS],
+    "argus": [*ENDS, *COUNTS, "duration", "start", "state"],
+    "cicflowmeter": [*ENDS, *COUNTS, "duration"],
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_format_keeps_all_that_it_records(name, flows, saved):
+    found = read_flows(saved(WRITERS[name](flows)))
+    assert found.schema == FLOW_SCHEMA
+    assert_frame_equal(found[KEPT[name]], flows[KEPT[name]], check_row_order=False)
+    both = found.join(flows, on=ENDS)
+    assert (both["start"] - both["start_right"]).abs().max().total_seconds() < 1
+    # Without flags, a failure can still be told, and nothing else is guessed.
+    known = both.filter(pl.col("state").is_not_null() | (pl.col("state_right") != "SF"))
+    assert known["state"].equals(known["state_right"])
+
+
+def test_several_formats_in_one_call_or_one_stream(flows, saved):
+    parts = zeek_tsv(flows[:15]), suricata(flows[15:30]), aws(flows[30:45]), zeek_json(flows[45:])
+    apart = read_flows([saved(part, f"part{number}") for number, part in enumerate(parts)])
+    assert_frame_equal(apart[ENDS], flows[ENDS], check_row_order=False)
+    assert_frame_equal(read_flows(saved("".join(parts))), apart)
+
+
+def test_json_with_keys_absent_gives_the_same_table_as_tsv(flows, saved):
+    sparse = flows.with_columns(pl.when(pl.col("state") == "SF").then("duration")).sort("duration")
+    text = zeek_json(sparse).replace('"duration":null,', "")
+    assert_frame_equal(read_flows(saved(text)), read_flows(saved(zeek_tsv(sparse), "tsv")))
+
+
+@pytest.mark.parametrize("stamp", [1705300000.25, 1705300000250, "2024-01-15T06:26:40.250000Z"])
+def test_zeeks_spellings_of_time(stamp, saved):
+    row = {"ts": stamp, "id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.2", "conn_state": "S0"}
+    found = read_flows(saved(json.dumps(row)))
+    assert found["start"][0] == datetime(2024, 1, 15, 6, 26, 40, 250_000, UTC)
+
+
+@pytest.mark.parametrize("path", [{}, {"_path": "dns"}])
+def test_other_zeek_logs_in_a_json_stream_are_passed_over(path, flows, saved):
+    lookup = {"ts": 1.0, "id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.2", "query": "a", **path}
+    other = json.dumps(lookup) + "\n"
+    found, reading = read_logs(saved(other * 300 + zeek_json(flows) + other))
+    assert (len(found), reading.bad_rows) == (60, 0)
+
+
+def test_zeeks_own_markers_and_local_flags_are_read(flows, saved):
+    text = zeek_tsv(flows).replace("\t-", "\tunset")
+    found, _ = read_logs(saved(text))
+    assert_frame_equal(found[FLOW_SCHEMA.names()], flows)
+    assert found.select("src_local", "dst_local").unique().rows() == [(True, False)]
+
+
+@pytest.mark.parametrize(("write", "header"), [(zeek_tsv, 4), (aws, 1), (nfdump_old, 1)])
+def test_default_layouts_need_no_header(write, header, flows, saved):
+    rows = "".join(write(flows).splitlines(keepends=True)[header:])
+    assert_frame_equal(read_flows(saved(rows, "rows")), read_flows(saved(write(flows))))
+
+
+def test_suricata_alerts_are_not_flows(flows, saved):
+    alerts = suricata(flows[:5]).replace('"event_type":"flow"', '"event_type":"alert"')
+    found, reading = read_logs(saved(alerts + '{"event_type":"stats"}\n' + suricata(flows[5:])))
+    assert (len(found), reading.bad_rows) == (55, 0)
+
+
+def test_aws_custom_fields_and_empty_windows(saved):
+    text = (
+        "start end log-status srcaddr pkt-srcaddr dstaddr srcport dstport protocol packets bytes\n"
+        "100 160 NODATA - - - - - - - -\n"
+        "100 160 OK 10.0.0.220 10.0.1.5  203.0.113.5 40000 443 6 9 900\n"
+    )
+    found, reading = read_logs(saved(text))
+    assert (found["src_ip"].to_list(), reading.bad_rows) == (["10.0.1.5"], 0)
+
+
+ARGUS = """StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,TotPkts,TotBytes,SrcBytes
+01/09.10:00:00.5,0.0,man,0,0,,0,0,STA,0,0,0
+01/09.10:00:01.5,0.0,arp,10.0.0.1,,  who,10.0.0.2,,INT,1,60,60
+01/09.10:00:02.5,0.0,llc,00:11:22:33:44:55,0,   ->,01:80:c2:00:00:00,0,INT,1,60,60
+01/09.10:00:03.5,0.0,icmp,10.0.0.1,0x0103,   ->,10.0.0.2,0x5c0b,URH,1,84,84
+01/09.10:00:04.5,1.0,rtp,10.0.0.1,5004,  <->,10.0.0.2,5004,CON,4,456,228
+"""
+
+
+def test_argus_rows_that_are_not_ip_and_counts_that_are_not_printed(saved):
+    with pytest.raises(OddflowError, match=r"has no year.*--year"):
+        read_flows(saved(ARGUS))
+    found = read_flows(saved(ARGUS), year=2020)
+    assert found["start"].dt.month().to_list() == [1, 1]
+    assert found.select("protocol", "src_port", "dst_port", *COUNTS).rows() == [
+        ("icmp", 3, 1, 1, 0, 70, 0),
+        ("udp", 5004, 5004, None, None, 200, 200),
+    ]
+
+
+@pytest.mark.parametrize(("request_port", "reply_port"), [("8.0", "0.0"), ("2048", "0")])
+def test_nfdump_icmp_follows_zeek(request_port, reply_port, saved):
+    text = (
+        "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,packets,bytes\n"
+        f"2024-01-15 10:00:00.100,0,1,10.0.0.9,0,10.0.0.2,{request_port},1,84\n"
+        f"2024-01-15 10:00:00.100,0,1,10.0.0.2,0,10.0.0.9,{reply_port},1,84\n"
+    )
+    assert read_flows(saved(text)).select(*ENDS, "dst_bytes").rows() == [
+        ("10.0.0.9", 8, "10.0.0.2", 0, "icmp", 84)
+    ]
+
+
+def test_other_column_names_can_be_mapped(saved):
+    path = saved("when,who,dst_ip,sent\n2024-01-15 10:00,10.0.0.1,2001:DB8:0::1,7\n")
+    with pytest.raises(OddflowError, match="not a flow log"):
+        read_flows(path)
+    with pytest.raises(OddflowError, match="--column src_ip=NAME"):
+        read_flows(path, columns={"start": "when"})
+    mapping = {"start": "when", "src_ip": "Who"}
+    with pytest.raises(OddflowError, match="no column 'snet'"):
+        read_flows(path, columns=mapping | {"src_bytes": "snet"})
+    found = read_flows(path, columns=mapping | {"src_bytes": "sent"})
+    assert found.select("dst_ip", "src_bytes", "dst_bytes").rows() == [("2001:db8::1", 7, None)]
+
+
+def test_frames_are_read_like_files(flows):
+    assert_frame_equal(read_flows(flows), flows)
+    assert_frame_equal(read_flows([flows.lazy()]), flows)
+    table = flows.with_columns(
+        pl.col("start").dt.convert_time_zone("Asia/Tokyo"),
+        pl.col("protocol").cast(pl.Categorical),
+        duration=pl.duration(milliseconds=(pl.col("duration") * 1000).round()),
+    )
+    assert_frame_equal(read_flows(table.to_pandas().set_index("start")), flows)

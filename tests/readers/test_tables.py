@@ -1,0 +1,126 @@
+"""Tables are read whole or refused, and their labels are found or asked for."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from oddflow import OddflowError
+from oddflow.readers import streams
+from oddflow.readers.labels import attack_family, split_labels, time_order
+from oddflow.readers.tables import read_table, table_batches
+
+KDD_ROW = "0,tcp,http,SF," + "1," * 20 + "0.5," * 17
+
+
+def test_headerless_kdd_layouts(saved):
+    nsl = read_table(saved(f"{KDD_ROW}normal,20\n{KDD_ROW}smurf,19\n"))
+    found = split_labels(nsl)
+    assert (found.features.width, list(found.left_out)) == (41, ["difficulty"])
+    cup = split_labels(read_table(saved(f"{KDD_ROW}normal.\n{KDD_ROW}smurf.\n")))
+    assert cup.labels.to_list() == found.labels.to_list() == ["normal", "smurf"]
+    assert [attack_family(name) for name in cup.labels] == ["normal", "DoS"]
+    unlabelled = read_table(saved(KDD_ROW[:-1]), like=nsl.schema)
+    assert_frame_equal(unlabelled, found.features[:1])
+
+
+def test_the_training_table_names_and_types_a_later_one(saved):
+    like = {"Bytes Out": pl.Float64, "zone": pl.String, "label": pl.String}
+    expected = pl.DataFrame({"Bytes Out": [5.0], "zone": ["7"]})
+    assert_frame_equal(read_table(saved("5,7\n"), like=like), expected)
+    assert_frame_equal(read_table(saved("bytes_out,ZONE\n5,7\n"), like=like), expected)
+    with pytest.raises(OddflowError, match="no header and 4 columns"):
+        read_table(saved("1,2,3,4\n"), like=like)
+
+
+def test_arff(saved):
+    text = (
+        "% a note\n@RELATION flows\n@attribute 'bytes out' real\n@attribute land {0,1}\n"
+        "@attribute class {normal,'a, b'}\n\n@data\n1.5,0,normal\n% more\n?,1,'a, b'\n"
+    )
+    assert read_table(saved(text)).to_dict(as_series=False) == {
+        "bytes out": [1.5, None], "land": ["0", "1"], "class": ["normal", "a, b"],
+    }  # fmt: skip
+
+
+def test_parquet_gives_the_same_table_as_csv(saved, tmp_path):
+    table = pl.DataFrame({"n": [1, None], "x": [float("nan"), 2.5], "on": [True, False]})
+    table.write_parquet(path := tmp_path / "a[1].parquet")
+    assert_frame_equal(read_table(path), read_table(saved(table.to_pandas().to_csv(index=False))))
+
+
+def test_repeated_names_infinities_and_missing_cells(saved):
+    table = read_table(saved(" rate, rate,service\nInfinity,NaN,-\n-inf,0x10,\n1,?,none\n"))
+    assert table.to_dict(as_series=False) == {
+        "rate": [float("inf"), float("-inf"), 1],
+        "rate.1": [None, 16, None],
+        "service": ["-", None, "none"],
+    }
+
+
+def test_types_do_not_change_between_batches(saved, monkeypatch):
+    monkeypatch.setattr(streams, "CHUNK_BYTES", 200)
+    path = saved("n,zone,late\n" + "1,east,\n" * 50 + "2.5,7,3\n" * 50)
+    batches = list(table_batches(path))
+    assert len(batches) > 2
+    assert pl.concat(batches).row(-1) == (2.5, "7", "3")
+    assert read_table(path).row(-1) == (2.5, "7", 3)
+
+
+@pytest.mark.parametrize("chunk", [200, 10_000])
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("oops,a", "line 103: n is 'oops', expected a number"),
+        ("1", "line 103: 1 field, expected 2"),
+    ],
+)
+def test_a_bad_row_is_an_error_with_its_line(row, message, chunk, saved, monkeypatch):
+    monkeypatch.setattr(streams, "CHUNK_BYTES", chunk)
+    with pytest.raises(OddflowError, match=message):
+        read_table(saved("n,s\n\n" + "1,a\n" * 100 + row + "\n2,b\n"))
+
+
+def test_columns_that_give_the_answer_away_are_left_out_with_reasons():
+    table = pl.DataFrame(
+        {
+            "id": [1, 2, 3],
+            "peer": ["10.0.0.1", "10.0.0.2", "::1"],
+            "Stime": [1421927416, 1421927414, 1421927415],
+            "bytes": [5, 6, 7],
+            "attack_cat": [None, " Worms", None],
+            "Label": [0, 1, 1],
+        }
+    )
+    found = split_labels(table)
+    assert found.labels.to_list() == ["normal", "Worms", "attack"]
+    assert found.left_out == {
+        "id": "row number",
+        "peer": "address",
+        "Stime": "timestamp",
+        "attack_cat": "second copy of the label",
+    }
+    assert split_labels(table, keep=["PEER"], drop=["bytes"]).features.columns == ["peer"]
+    assert time_order(table).arg_sort().to_list() == [1, 2, 0]
+    assert split_labels(table[["bytes"]]).labels is None
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"label": [0, 1, 1], "class": [1, 0, 1]}, "disagree.*--label"),
+        ({"label": ["red", "green", "red"]}, "'green', 'red'.*--normal"),
+        ({"label": [0, 1, 2]}, "--normal"),
+        ({"label": ["normal", None, "dos"]}, "row 2 has no label"),
+        ({"kind": ["normal", "dos", "dos"], "z": [1, 1, 1]}, "perhaps 'kind'.*--label"),
+    ],
+)
+def test_doubt_about_the_label_is_an_error(columns, message):
+    with pytest.raises(OddflowError, match=message):
+        split_labels(pl.DataFrame({"bytes": [5, 6, 7], **columns}))
+
+
+def test_the_label_and_its_normal_value_can_be_named():
+    table = pl.DataFrame({"Light": ["red", "green"], "bytes": [5, 6]})
+    assert split_labels(table, label="light", normal="GREEN").labels.to_list() == ["red", "normal"]
+    with pytest.raises(OddflowError, match=r"no column 'lihgt'.*'Light'"):
+        split_labels(table, label="lihgt")
