@@ -77,7 +77,7 @@ def test_the_selector_and_the_regressor_can_be_saved(table, tmp_path):
     assert np.array_equal(load(tmp_path / "regressor").predict(frame), regressor.predict(frame))
 
 
-@pytest.mark.parametrize("classifier", CLASSIFIERS, ids=repr)
+@pytest.mark.parametrize("classifier", [*CLASSIFIERS, MetaCost(DecisionTreeClassifier())], ids=repr)
 def test_answers_ignore_column_order_batch_size_and_refitting(classifier, table):
     frame, labels = table
     expected = clone(classifier).fit(frame, labels).anomaly_score(frame)
@@ -110,6 +110,12 @@ def test_too_few_rows_are_refused_at_fit(classifier):
 def test_one_class_is_refused(estimator, table):
     with pytest.raises(OddflowError, match="y has one class, 'normal'"):
         estimator.fit(table[0], ["normal"] * 240)
+
+
+@pytest.mark.parametrize("estimator", [SDMR(), EKMC()], ids=repr)
+def test_an_empty_frame_is_refused(estimator, table):
+    with pytest.raises(OddflowError, match="no rows"):
+        estimator.fit(table[0][:0], [])
 
 
 @pytest.mark.parametrize(

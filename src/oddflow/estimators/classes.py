@@ -24,8 +24,11 @@ def target_of(y: Any, n_rows: int) -> Array:
 def number_classes(y: Any, n_rows: int) -> tuple[Array, Ints]:
     """Give the sorted classes, and each row's place among them."""
     labels = target_of(y, n_rows)
-    if labels.dtype.kind == "O":
-        return _number_objects(labels.tolist())
+    if not n_rows:
+        raise OddflowError("The table has no rows. Give some to learn from.")
+    if labels.dtype.kind in "OU":
+        names, codes = _number_names(labels.tolist())
+        return np.array(names, labels.dtype), codes
     if labels.dtype.kind == "f" and (odd := np.isinf(labels) | (labels != labels.round())).any():
         raise OddflowError(
             f"Unknown label type: y is {labels[odd][0]} in row {odd.argmax()}. Use names or whole "
@@ -56,8 +59,8 @@ def attack_share(probabilities: Floats, classes: Array, normal_label: object) ->
     return shares
 
 
-def _number_objects(labels: list[Any]) -> tuple[Array, Ints]:
-    """Hash the labels, which is many times faster than sorting Python objects."""
+def _number_names(labels: list[Any]) -> tuple[list[str], Ints]:
+    """Hash the labels, which is many times faster than sorting them."""
     distinct = set(labels)
     if not all(isinstance(label, str) for label in distinct):
         row, label = next(
@@ -69,4 +72,4 @@ def _number_objects(labels: list[Any]) -> tuple[Array, Ints]:
         )
     places = {label: place for place, label in enumerate(sorted(distinct))}
     codes = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
-    return np.array(list(places), dtype=object), codes
+    return list(places), codes

@@ -151,6 +151,8 @@ class MetaCost(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """Leave a frame as it is for a classifier that may want its names and text."""
         if isinstance(self._template, KNNClassifier) or not hasattr(X, "columns"):
             return matrix_of(self, X, reset=reset)
+        if not reset and set(X.columns) == set(getattr(self, "feature_names_in_", ())):
+            X = X[list(self.feature_names_in_)]
         return validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _draw(self, n_rows: int, seed: int) -> Ints:

@@ -1,12 +1,18 @@
 """Principal components, applied so that identical rows stay identical."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from oddflow.neighbors.arrays import Floats
 from oddflow.neighbors.jit import kernel
+from oddflow.neighbors.parallel import spans
+
+_ROWS_AT_ONCE = 2048
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,10 @@ class Projection:
     def fit(cls, matrix: Floats, variance: float) -> Self:
         """Centre the columns, without scaling them, and find their axes."""
         center = matrix.mean(axis=0)
-        centered = matrix - center
-        spreads, axes = np.linalg.eigh(centered.T @ centered)
+        blocks = (matrix[span] - center for span in spans(len(matrix), _ROWS_AT_ONCE))
+        # On one thread the result does not depend on the cores, nor stall when they are busy.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            spreads, axes = np.linalg.eigh(sum(block.T @ block for block in blocks))
         held = spreads[::-1].clip(0).cumsum()
         n_components = (
             len(held) if variance == 1 else np.searchsorted(held, variance * held[-1]) + 1

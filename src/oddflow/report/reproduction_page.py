@@ -95,7 +95,7 @@ def _draw_bars(figure: Record, rows: list[Record], axes: Axes) -> None:
         places = [names.index(name) + (number - (len(bars) - 1) / 2) * height for name in x]
         drawn = axes.barh(places, values, height * 0.9, label=label, **style)
         axes.bar_label(
-            drawn, fmt="%.4g" if np.nanmax(values) > 1 else "%.3f", padding=3, fontsize=8
+            drawn, fmt="%.2f" if np.nanmax(values) > 1 else "%.3f", padding=3, fontsize=8
         )
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()

@@ -128,7 +128,10 @@ def _methods_table(data_sets: Sequence[DataSet], progress: Progress) -> Table:
             | {"paper_accuracy": accuracy, "paper_recall": recall}
             for name, (accuracy, recall) in _TABLE_5[data.name].items()
         ]
-    note = "Per cent, on folds of the joined files. Features and components come from all the rows."
+    note = (
+        "Per cent, on folds of the joined files. Features and components come from all the rows. "
+        "CFS is not offered id, attack_cat or difficulty."
+    )
     figures = tuple(
         Figure(f"Figure 2: {title}", "bars", "method", (rate,), by="data")
         for rate, title in zip(rates, ("accuracy", "detection rate"), strict=True)
