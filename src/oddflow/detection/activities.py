@@ -13,6 +13,7 @@ from oddflow.detection.groups import Array, Groups, key_of
 
 SMALLEST_FAN = 6
 PROBE_BYTES = 400  # Both ways together: a handshake, and hardly anything more.
+SMALL_BYTES, BRIEF_SECONDS, FEW_TRIES = 4000, 120, 3
 BUSIER = 3  # A conversation this many doublings busier than its fan is something else.
 ALIKE = 0.5  # Sizes are alike if their standard deviation is within this many doublings.
 STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add exactly.
@@ -36,38 +37,48 @@ ACTIVITY = key_of(
 )
 
 
+_SERVICE = key_of("source", "dst_local", "port")
+_SIZE = (pl.col("src_bytes") + pl.col("dst_bytes")) / pl.col("flow_count")
+_FAILED = (2 * pl.col("failed_flows") > pl.col("flow_count")) & (
+    pl.col("dst_bytes") <= PROBE_BYTES * pl.col("flow_count")
+)
+_BRIEF = (pl.col("connected") < BRIEF_SECONDS) & ~pl.col("notice")
+_SMALL = _BRIEF & (_SIZE <= SMALL_BYTES)
+_TRAITS = {
+    "flow_count": pl.col("flow_count"),
+    "size": _SIZE,
+    "failed": _FAILED,
+    "brief": _BRIEF,
+    "small": _SMALL,
+    "probe": _SMALL & (_FAILED | _SIZE.is_between(1, PROBE_BYTES)),
+    "few": pl.col("flow_count") <= FEW_TRIES,
+}
+
+
 def with_activities(conversations: pl.DataFrame) -> pl.DataFrame:
-    """Add `fan`, and the activity's `ports`, `hosts` and `failures`."""
-    size = (pl.col("src_bytes") + pl.col("dst_bytes")) / pl.col("flow_count")
-    failed = 2 * pl.col("failed_flows") > pl.col("flow_count")
+    """Add `failed`, `probe` and `fan`, and the activity's `ports`, `hosts` and `failures`."""
     table = conversations.select(
-        "dst_local",
-        "failed_flows",
-        failed=failed,
-        probe=failed | size.is_between(1, PROBE_BYTES),
-        size=((size + 1).log(2) * STEPS).round(),
-        busyness=(pl.col("flow_count").log(2) * STEPS).round(),
-        side=key_of("source", "dst_local"),
-        pair=key_of("source", "destination"),
-        service=key_of("source", "dst_local", "port"),
+        "source", "destination", "port", "dst_local", "failed_flows", **_TRAITS
+    )
+    failed, probe, small, brief, few = (
+        table[name].to_numpy() for name in ("failed", "probe", "small", "brief", "few")
     )
     fans = _Fans(table)
-    probe = table["probe"].to_numpy()
-    fans.claim(Fan.PORTS, table["pair"], probe)
-    fans.claim(Fan.HOSTS, table["service"], probe)
-    fans.claim(Fan.HOSTS, table["service"], ~probe, answered=True)
-    fans.claim(Fan.SCATTER, table["side"], table["failed"].to_numpy())
+    # What a scan finds open answers with a little more than a probe, and is part of the scan.
+    fans.claim(Fan.PORTS, key_of("source", "destination"), probe, stragglers=small)
+    fans.claim(Fan.HOSTS, _SERVICE, probe, stragglers=small)
+    probe = probe | (fans.fan != Fan.NONE)
+    fans.claim(Fan.HOSTS, _SERVICE, brief & ~probe, must_be_alike=True)
+    fans.claim(Fan.SCATTER, key_of("source", "dst_local"), probe & failed & few)
 
-    fan = pl.col("fan")
+    lone_failures = pl.col("failed_flows") * pl.col("failed_flows") // pl.col("flow_count")
     return conversations.with_columns(
-        *table["failed", "probe"], fan=fans.fan, width=fans.width, failures=fans.failures
+        failed=failed, probe=probe, fan=fans.fan, hosts=fans.width, failures=fans.failures
     ).with_columns(
-        ports=pl.when(fan == Fan.PORTS).then("width").otherwise(1),
-        hosts=pl.when(fan == Fan.PORTS).then(1).otherwise("width"),
+        ports=pl.when(_FAN == Fan.PORTS).then("hosts").otherwise(1),
+        hosts=pl.when(_FAN == Fan.PORTS).then(1).otherwise("hosts"),
         # The odd failure in a busy conversation counts for little.
-        failures=pl.when(fan == Fan.NONE)
-        .then(pl.col("failed_flows") * pl.col("failed_flows") // pl.col("flow_count"))
-        .otherwise("failures"),
+        failures=pl.when(_FAN == Fan.NONE).then(lone_failures).otherwise("failures"),
     )
 
 
@@ -80,23 +91,43 @@ class _Fans:
         self.width = np.ones(len(table), np.int64)
         self.failures = np.zeros(len(table), np.int64)
 
-    def claim(self, fan: Fan, keys: pl.Series, eligible: Array, *, answered: bool = False) -> None:
-        rows = np.flatnonzero(eligible & (self.fan == Fan.NONE))
-        groups = Groups(keys.gather(rows))
-        rows = rows[groups.total()[groups.of_row] >= SMALLEST_FAN]
-        table, groups = self.table[rows], Groups(keys.gather(rows))
+    def claim(
+        self,
+        fan: Fan,
+        key: pl.Expr,
+        core: Array,
+        *,
+        stragglers: Array | bool = False,
+        must_be_alike: bool = False,
+    ) -> None:
+        """Make a fan wherever enough `core` conversations share a key."""
+        rows = np.flatnonzero((core | stragglers) & (self.fan == Fan.NONE))
+        keys = self.table.select(key).to_series().gather(rows)
+        groups = Groups(keys)
+        wide = np.flatnonzero((groups.total(core[rows]) >= SMALLEST_FAN)[groups.of_row])
+        rows, groups = rows[wide], Groups(keys.gather(wide))
+        core, table = core[rows], self.table[rows]
 
-        def total(values: Array | None = None) -> Array:
+        def total(values: Array) -> Array:
             return groups.total(values)[groups.of_row]
 
-        busyness, size = table["busyness"].to_numpy(), table["size"].to_numpy()
-        member = busyness <= total(busyness) / total() + BUSIER * STEPS
-        if answered:
+        def mean(values: Array) -> Array:
+            return (groups.total(values * core) / groups.total(core))[groups.of_row]
+
+        busyness = _doublings(table["flow_count"])
+        member = (busyness <= mean(busyness) + BUSIER * STEPS) & (
+            core | (2 * total(~core) <= total(core))
+        )
+        if must_be_alike:
             # Browsing also reaches many hosts on one port, but with a different size each time.
-            variance = total(size * size) / total() - (total(size) / total()) ** 2
-            alike = (variance <= (ALIKE * STEPS) ** 2) & (size > 0)
+            size = _doublings(table["size"] + 1)
+            alike = (mean(size * size) - mean(size) ** 2 <= (ALIKE * STEPS) ** 2) & (size > 0)
             member &= alike | table["dst_local"].to_numpy()
         width, failures = total(member), total(member * table["failed_flows"].to_numpy())
         member &= width >= SMALLEST_FAN
         rows = rows[member]
         self.fan[rows], self.width[rows], self.failures[rows] = fan, width[member], failures[member]
+
+
+def _doublings(values: pl.Series) -> Array:
+    return (values.log(2) * STEPS).round().to_numpy()

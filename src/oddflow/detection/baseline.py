@@ -1,5 +1,6 @@
 """What is remembered of earlier traffic."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -13,7 +14,9 @@ from oddflow.detection.results import Coverage
 from oddflow.detection.timing import microseconds
 
 NOTABLE = 1.0  # Duller behaviour than this is never an incident, so it need not be remembered.
-HABIT_COLUMNS = [*NAMES, "fan", "dst_local", "last", *BEHAVIOR_NAMES]
+OVERLAP = 0.03
+SHORT = 3  # A log may be this many times as long as its baseline before trust falls.
+HABIT_COLUMNS = [*NAMES, "fan", "dst_local", "from_inside", "last", *BEHAVIOR_NAMES]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +47,17 @@ class Baseline:
             ports=highest(self.ports, other.ports, "protocol", "dst_port"),
             coverage=self.coverage + other.coverage,
         )
+
+    def trust(self, log: Coverage, destinations: pl.Series) -> float:
+        """Say, from 0 to 1, how much it means that something in a log is missing from here.
+
+        It means less when the baseline is shorter than the log, and nothing when the two have
+        hardly a destination in common, as with the logs of two networks.
+        """
+        known = self.destinations["dst_ip"]
+        if destinations.is_in(known.implode()).sum() < OVERLAP * min(len(known), len(destinations)):
+            return 0.0
+        return min(math.sqrt(SHORT * self.coverage.seconds / max(log.seconds, 1)), 1.0)
 
     def since(self, moment: datetime) -> "Baseline":
         """Forget whatever was last seen before `moment`."""

@@ -8,11 +8,12 @@ import polars as pl
 from oddflow.detection.activities import ACTIVITY, Fan
 from oddflow.detection.baseline import Baseline
 from oddflow.detection.conversations import KEYS
-from oddflow.detection.features import BEHAVIOR_NAMES, behavior
+from oddflow.detection.features import BEHAVIOR_NAMES, LOGIN_PORTS, behavior
 from oddflow.detection.tally import ARRIVAL, Tally
 
 MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
-SMALLEST_CROWD, SURGE = 100, 8  # A crowd is also this many times a destination's usual arrivals.
+SMALLEST_CROWD, SURGE = 50, 8  # A crowd is also this many times a destination's usual arrivals.
+CROWD_FLOWS = 1200
 HABIT = 1.5  # How far behaviour may go beyond an activity's own past and still be familiar.
 
 
@@ -25,9 +26,10 @@ class Context:
     crowds: pl.DataFrame  # destination, slot, crowd
     habits: pl.DataFrame | None  # activity, and its behaviour in the baseline
     is_probed: bool
+    trust: float
 
     @classmethod
-    def of(cls, tally: Tally, baseline: Baseline | None) -> "Context":
+    def of(cls, tally: Tally, baseline: Baseline | None, trust: float) -> "Context":
         counts = "destination", "clients", "strangers"
         destinations = tally.destinations.select(*counts, seen=False)
         ports, habits = tally.ports.select("port", "port_users"), None
@@ -37,7 +39,9 @@ class Context:
             ports = _highest(
                 ports, baseline.ports.select(port=KEYS["port"], port_users="port_users")
             )
-            habits = baseline.habits.with_columns(**KEYS).select(*BEHAVIOR_NAMES, activity=ACTIVITY)
+            habits = baseline.habits.with_columns(**KEYS).select(
+                *BEHAVIOR_NAMES, "protocol", "dst_port", "from_inside", activity=ACTIVITY
+            )
         return cls(
             destinations.filter(pl.col("seen") | (pl.col("clients") > 1)).select(
                 "destination", "clients", "seen", probed=pl.col("strangers") >= MANY_STRANGERS
@@ -46,6 +50,7 @@ class Context:
             _crowds(tally.arrivals),
             habits,
             tally.strangers >= MANY_STRANGERS,
+            trust,
         )
 
     def add_to(self, conversations: pl.DataFrame) -> pl.DataFrame:
@@ -56,9 +61,15 @@ class Context:
         inside = pl.col("src_local") | pl.col("source").is_in(probed)
         inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
         inbound, in_crowd = pl.col("inward") & ~pl.col("inside"), pl.col("crowd") > 1
+        is_tcp = (pl.col("protocol") == "tcp").fill_null(False)
+        is_login = pl.col("dst_port").is_in(LOGIN_PORTS).fill_null(False)
         table = table.with_columns(inside=inside, inward=inward).with_columns(
+            trust=pl.lit(self.trust, pl.Float64),
             from_inside=~inbound,
             internal=pl.col("inside") & pl.col("inward"),
+            outbound=~pl.col("inward"),
+            login=is_tcp & is_login,
+            session=is_tcp & ~is_login,
             upload=pl.when(inbound).then(_net("received", "sent")).otherwise(_net("sent", "received")),
             download=pl.when(inbound).then("daily_sent").otherwise("daily_received"),
             background=inbound & ~in_crowd & self.is_probed
@@ -88,7 +99,7 @@ class Context:
         rows = past["index"].to_numpy()
         excess = np.maximum(behavior(table[rows]) - behavior(past), 0)
         familiar = np.zeros(len(table), bool)
-        familiar[rows] = np.linalg.norm(excess, axis=1) <= HABIT
+        familiar[rows] = np.linalg.norm(excess, axis=1) <= HABIT * (2 - self.trust)
         new = pl.when("familiar").then(0.0).when("seen").then(0.5).otherwise(1.0)
         return table.with_columns(familiar=familiar).with_columns(new=new)
 
@@ -106,7 +117,9 @@ def _crowds(arrivals: pl.DataFrame) -> pl.DataFrame:
     """Keep the slots that are far busier than the destination's upper quartile."""
     crowd, slot = pl.col("crowd"), pl.col("slot")
     if arrivals.select(crowd.max().fill_null(0) < SMALLEST_CROWD).item():
-        return arrivals.clear()
+        return arrivals.clear().drop("flows")
     quartile = arrivals.select((slot.max() - slot.min()) // 4).item()
     usual = crowd.sort(descending=True).get(max(quartile, 1), null_on_oob=True).over("destination")
-    return arrivals.filter(crowd >= SMALLEST_CROWD, crowd >= SURGE * usual.fill_null(0))
+    return arrivals.filter(
+        crowd >= SMALLEST_CROWD, pl.col("flows") >= CROWD_FLOWS, crowd >= SURGE * usual.fill_null(0)
+    ).select("destination", "slot", crowd="flows")

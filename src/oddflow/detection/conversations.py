@@ -30,6 +30,11 @@ FAILED = (
     )
 ).fill_null(False)
 
+# Readers put the ICMP type in the source port.
+ICMP_ERROR = ((pl.col("protocol") == "icmp") & pl.col("src_port").is_in([1, 3, 5, 11])).fill_null(
+    False
+)
+
 # Far beyond any real flow, and small enough that totals of damaged rows cannot overflow.
 MOST_BYTES, MOST_SECONDS = 2**44, 10**8
 
@@ -42,11 +47,12 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     conversations = names.with_columns(**_measure(flows, groups)).with_columns(
         pl.col("src_local") | is_local(pl.col("src_ip"), networks),
         pl.col("dst_local") | is_local(pl.col("dst_ip"), networks),
-        # Nobody is meant to answer a broadcast.
-        pl.col("failed_flows")
-        * ~((pl.col("protocol") != "tcp") & is_group(pl.col("dst_ip"))).fill_null(False),
+        pl.col("notice")
+        | ((pl.col("protocol") != "tcp").fill_null(False) & is_group(pl.col("dst_ip"))),
     )
-    return conversations, groups.of_row
+    # A notice, which is a broadcast or an ICMP error, asks for no answer. Only its volume can be odd.
+    quiet = pl.col("failed_flows", "visits", "regularity", "connected") * ~pl.col("notice")
+    return conversations.with_columns(quiet), groups.of_row
 
 
 def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:
@@ -58,7 +64,8 @@ def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:
         end=start + (seconds * timing.SECOND).round().cast(pl.Int64),
         marks=FAILED.cast(pl.UInt8)
         + 2 * pl.col("src_local").fill_null(False).cast(pl.UInt8)
-        + 4 * pl.col("dst_local").fill_null(False).cast(pl.UInt8),
+        + 4 * pl.col("dst_local").fill_null(False).cast(pl.UInt8)
+        + 8 * (~ICMP_ERROR).cast(pl.UInt8),
     )
     order, offsets = groups.sort(np.argsort(numbers["start"].to_numpy()))
     starts, sent, received, ends, marks = (frozen(c.to_numpy()) for c in numbers[order])
@@ -83,6 +90,7 @@ def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:
         "dst_bytes": np.add.reduceat(received, firsts),
         "src_local": flags & 2 > 0,
         "dst_local": flags & 4 > 0,
+        "notice": flags & 8 == 0,
         "hourly_flows": peak(fresh, timing.HOUR),
         "daily_sent": peak(sent, timing.DAY),
         "daily_received": peak(received, timing.DAY),

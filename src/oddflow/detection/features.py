@@ -14,6 +14,14 @@ from oddflow.detection.groups import Array
 
 STEP = 0.25
 
+# Services that ask for a password: FTP, SSH, Telnet, mail, directories, SMB, databases, desktops.
+LOGIN_PORTS = (
+    21, 22, 23, 88, 110, 143, 389, 445, 587, 636, 993, 995, 1433, 1521, 2222, 3306, 3389, 5432,
+    5900, 5985, 5986,
+)  # fmt: skip
+# UDP services that every host polls all day: DNS, DHCP, NTP, NetBIOS and SNMP.
+ROUTINE_PORTS = (53, 67, 68, 123, 137, 138, 161, 547)
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -25,26 +33,8 @@ class Feature:
     position: pl.Expr
 
 
-def _doublings(
-    name: str, label: str, unit: str, *, low: float, high: float, step: float
-) -> Feature:
-    """Make an axis that rises by `step` for each doubling between `low` and `high`."""
-    return Feature(name, label, unit, (pl.col(name).clip(low, high) / low).log(2) * step)
-
-
-# What a conversation does, which needs no baseline.
-BEHAVIOR = (
-    _doublings("hourly_flows", "Flows in the busiest hour", "flows", low=8, high=1e6, step=0.6),
-    _doublings("failures", "Unanswered or refused", "flows", low=2, high=512, step=0.5),
-    _doublings("visits", "Separate visits", "times", low=3, high=48, step=0.4),
-    Feature("regularity", "Regularity", "share", (pl.col("regularity") - 0.2).clip(0) * 5),
-    _doublings("connected", "Time connected", "seconds", low=120, high=6 * 3600, step=0.7),
-    _doublings("upload", "Sent in a day", "bytes", low=2e5, high=1e12, step=0.65),
-    _doublings("download", "Received in a day", "bytes", low=1e7, high=1e12, step=0.25),
-    _doublings("hosts", "Hosts tried", "hosts", low=3, high=65_536, step=0.8),
-    _doublings("ports", "Ports tried", "ports", low=3, high=65_536, step=0.8),
-    _doublings("crowd", "Sources arriving together", "hosts", low=8, high=1e6, step=1.0),
-)
+def _doublings(name: str, low: float, high: float) -> pl.Expr:
+    return (pl.col(name).clip(low, high) / low).log(2)
 
 
 def _scarcity(name: str, common: int) -> pl.Expr:
@@ -52,22 +42,45 @@ def _scarcity(name: str, common: int) -> pl.Expr:
     return 1 - pl.col(name).clip(1, common).log(common)
 
 
+_IS_ROUTINE = (pl.col("protocol") == "udp") & pl.col("dst_port").is_in(ROUTINE_PORTS)
+_REPEAT = pl.when(_IS_ROUTINE).then(0.5).otherwise(1)
+_SERVING = 3 * ~pl.col(
+    "from_inside"
+)  # A server is expected to send, so it has eight times the room.
+
+# What a conversation does, which needs no baseline.
+BEHAVIOR = (
+    Feature("hourly_flows", "Flows in the busiest hour", "flows",
+            0.6 * _doublings("hourly_flows", 8, 1e6) * _REPEAT),
+    Feature("failures", "Unanswered or refused", "flows", 0.5 * _doublings("failures", 2, 512)),
+    Feature("visits", "Separate visits", "times", 0.5 * _doublings("visits", 3, 768) * _REPEAT),
+    Feature("regularity", "Regularity", "share", 5 * (pl.col("regularity") - 0.2).clip(0) * _REPEAT),
+    Feature("connected", "Time connected", "seconds", 0.7 * _doublings("connected", 120, 21_600)),
+    Feature("upload", "Sent out in a day", "bytes",
+            0.65 * (_doublings("upload", 2e5, 1e12) - _SERVING).clip(0)),
+    Feature("download", "Taken in over a day", "bytes", 0.25 * _doublings("download", 1e7, 1e12)),
+    Feature("hosts", "Hosts tried", "hosts", 0.9 * _doublings("hosts", 3, 65_536)),
+    Feature("ports", "Ports tried", "ports", 0.9 * _doublings("ports", 3, 65_536)),
+    Feature("crowd", "From a crowd in 10 minutes", "flows", 1.2 * _doublings("crowd", 512, 1e8)),
+)  # fmt: skip
+
 # Where it does it. Being new or rare matters only as far as there is behaviour to go with it.
 CONTEXT = (
-    Feature("clients", "Hosts that use the destination", "hosts", 2 * _scarcity("clients", 8)),
-    Feature(
-        "port_users",
-        "Conversations on the port",
-        "conversations",
-        1.5 * _scarcity("port_users", 16),
-    ),
-    Feature("new", "New since the baseline", "share", 2 * pl.col("new")),
-    Feature("internal", "Inside the network", "share", 1.0 * pl.col("internal")),
-    Feature("from_inside", "Started by a local host", "share", 3.0 * pl.col("from_inside")),
-)
+    Feature("clients", "Hosts that use the destination", "hosts", 3 * _scarcity("clients", 8)),
+    Feature("port_users", "Conversations on the port", "conversations",
+            1.5 * _scarcity("port_users", 16)),
+    Feature("new", "New since the baseline", "share", 3 * pl.col("new") * pl.col("trust")),
+    Feature("internal", "Stays in the network", "share", 1.5 * pl.col("internal")),
+    Feature("outbound", "Leaves the network", "share", 1.5 * pl.col("outbound")),
+    Feature("login", "Service takes passwords", "share", 2.5 * pl.col("login")),
+    Feature("session", "Other TCP service", "share", 2.25 * pl.col("session")),
+)  # fmt: skip
 FULL_CONTEXT = 4.0  # How far out behaviour must be for context to count in full.
 
-FEATURES = BEHAVIOR + CONTEXT
+# Far enough that what strangers do is never the neighbour of what local hosts do.
+SIDE = Feature("from_inside", "Started by a local host", "share", 12.0 * pl.col("from_inside"))
+
+FEATURES = (*BEHAVIOR, *CONTEXT, SIDE)
 FEATURE_NAMES = [feature.name for feature in FEATURES]
 BEHAVIOR_NAMES = [feature.name for feature in BEHAVIOR]
 
@@ -79,7 +92,11 @@ def cells(conversations: pl.DataFrame) -> pl.DataFrame:
         conversations.lazy()
         .with_columns(**{f.name: _steps(f.position) for f in BEHAVIOR})
         .with_columns(weight=weight)
-        .select(*BEHAVIOR_NAMES, **{f.name: _steps(f.position * pl.col("weight")) for f in CONTEXT})
+        .select(
+            *BEHAVIOR_NAMES,
+            *(_steps(f.position * pl.col("weight")).alias(f.name) for f in CONTEXT),
+            _steps(SIDE.position).alias(SIDE.name),
+        )
         .collect()
     )
 

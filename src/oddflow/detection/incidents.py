@@ -8,13 +8,23 @@ import polars as pl
 from oddflow.detection.evidence import Evidence
 from oddflow.detection.features import BEHAVIOR_NAMES, behavior
 from oddflow.detection.kinds import KINDS
-from oddflow.detection.reasons import Row, explain
+from oddflow.detection.reasons import Row, explain, phrase
 from oddflow.detection.reference import Comparison
 from oddflow.detection.results import Direction, Incident, Reason, Severity
 from oddflow.detection.timing import moment
 from oddflow.detection.units import count_text
 
 GRADES: tuple[tuple[float, Severity], ...] = ((8, "critical"), (5.5, "high"), (4, "medium"))
+HALLMARKS = {
+    "port-scan": "ports",
+    "sweep": "hosts",
+    "beacon": "regularity",
+    "dead-channel": "failures",
+    "long-connection": "connected",
+    "password-guessing": "hourly_flows",
+    "password-spraying": "hosts",
+    "upload": "upload",
+}
 DIRECTIONS: dict[tuple[bool, bool], Direction] = {
     (True, True): "internal",
     (True, False): "outbound",
@@ -24,7 +34,10 @@ DIRECTIONS: dict[tuple[bool, bool], Direction] = {
 
 
 def assemble(
-    leads: pl.DataFrame, comparisons: list[Comparison], evidence: Evidence, threshold: float
+    leads: pl.DataFrame,
+    comparisons: list[tuple[Comparison, float]],
+    evidence: Evidence,
+    threshold: float,
 ) -> Iterator[Incident]:
     """Make an incident of each lead."""
     explanations, conduct = explain(leads, comparisons), behavior(leads).tolist()
@@ -70,7 +83,11 @@ def _severity(score: float, threshold: float) -> Severity:
 
 
 def _sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
-    facts = "; ".join(reason.text for reason in reasons) or "nothing sets it apart"
+    # A reader needs what the kind is named for first, even where the neighbours do much the same.
+    mark = "crowd" if lead["crowd"] > 1 else HALLMARKS.get(lead["kind"])
+    texts = {reason.feature: reason.text for reason in reasons}
+    opening = [texts.pop(mark, None) or phrase(mark, lead)] if mark else []
+    facts = "; ".join([*opening, *texts.values()]) or "nothing sets it apart"
     if lead["kind"] == "probing":
         facts = (
             f"{count_text(totals['source_count'], 'remote host')} probed "

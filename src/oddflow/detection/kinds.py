@@ -20,8 +20,6 @@ KINDS: dict[str, Technique | None] = {
     "unusual": None,
 }
 
-# Services that ask for a password: FTP, SSH, Telnet, mail, Kerberos, LDAP, SMB, databases, desktops.
-LOGIN_PORTS = (21, 22, 23, 88, 110, 143, 389, 445, 587, 636, 993, 995, 1433, 1521, 2222, 3306, 3389, 5432, 5900, 5985, 5986)  # fmt: skip
 FLOOD = 3_600  # Flows an hour.
 CLEAR = 1.5  # How far along an axis a feature must be to give its name.
 
@@ -29,22 +27,26 @@ CLEAR = 1.5  # How far along an axis a feature must be to give its name.
 def kind() -> pl.Expr:
     """Name each conversation by the first description that fits."""
     axis, fan = {feature.name: feature.position for feature in BEHAVIOR}, pl.col("fan")
-    is_login = pl.col("dst_port").is_in(LOGIN_PORTS) & ~pl.col("failed")
+    is_login = pl.col("login") & ~pl.col("failed")
     strongest = pl.max_horizontal(
         axis["regularity"], axis["connected"], axis["hourly_flows"], CLEAR
     )
-    is_steady = (axis["regularity"] >= CLEAR) | (axis["visits"] >= CLEAR)
-    descriptions = {
-        "port-scan": fan == Fan.PORTS,
-        "password-spraying": (fan == Fan.HOSTS) & is_login & ~pl.col("probe"),
-        "sweep": (fan == Fan.SCATTER)
-        | ((fan == Fan.HOSTS) & (pl.col("probe") | pl.col("internal"))),
-        "upload": axis["upload"] >= strongest,
-        "password-guessing": is_login & (axis["hourly_flows"] >= 1) & (fan == Fan.NONE),
-        "flood": (fan == Fan.CROWD) | (pl.col("hourly_flows") >= FLOOD),
-        "long-connection": axis["connected"] >= strongest,
-        "dead-channel": pl.col("failed") & is_steady & pl.col("from_inside"),
-        "beacon": axis["regularity"] >= CLEAR,
-    }
-    names = [pl.when(fits).then(pl.lit(name)) for name, fits in descriptions.items()]
+    is_steady = (axis["regularity"] >= CLEAR) | (axis["visits"] >= 1)
+    is_flood = (fan == Fan.CROWD) | (pl.col("hourly_flows") >= FLOOD)
+    descriptions = [
+        ("port-scan", fan == Fan.PORTS),
+        ("password-spraying", (fan == Fan.HOSTS) & is_login & ~pl.col("probe")),
+        (
+            "sweep",
+            (fan == Fan.SCATTER) | ((fan == Fan.HOSTS) & (pl.col("probe") | pl.col("internal"))),
+        ),
+        ("upload", (axis["upload"] >= strongest) & ~pl.col("failed") & ~is_flood),
+        ("password-guessing", is_login & (axis["hourly_flows"] >= 1) & (fan == Fan.NONE)),
+        ("flood", is_flood),
+        ("long-connection", axis["connected"] >= strongest),
+        ("flood", pl.col("failed") & (axis["upload"] >= CLEAR)),
+        ("dead-channel", pl.col("failed") & is_steady & pl.col("from_inside")),
+        ("beacon", axis["regularity"] >= CLEAR),
+    ]
+    names = [pl.when(fits).then(pl.lit(name)) for name, fits in descriptions]
     return pl.coalesce(*names, pl.lit("unusual"))

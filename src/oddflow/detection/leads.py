@@ -1,20 +1,17 @@
-"""From scored conversations to a ranked list: the worst conversation of each incident leads it."""
+"""Scoring conversations, and picking the worst of each activity as its lead."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddflow.detection.activities import Fan
-from oddflow.detection.baseline import Baseline
 from oddflow.detection.conversations import NAMES
-from oddflow.detection.groups import Groups
 from oddflow.detection.kinds import kind
 from oddflow.detection.reference import Jury
 from oddflow.detection.shelf import load
+from oddflow.detection.threshold import BUDGET, threshold_for
 from oddflow.detection.traffic import Partition
 
 Review = Callable[[pl.DataFrame], pl.DataFrame]
@@ -24,11 +21,20 @@ It gets the names, measures, `kind` and `score` of each. It may change `score`, 
 what hides a conversation, and set `remark` to a sentence for the reason.
 """
 
-FAMILIAR = 0.55  # What is left of the score of an activity that the baseline already has.
-STANDS_OUT = 1.5  # Probing at this many times the threshold is an incident of its own.
-PROBING = 0  # The activity that all other probing joins.
-THRESHOLD = 2.5
+# What is left of the score of an activity that the baseline has too, and of the Internet's probing.
+FAMILIAR, BACKGROUND = 0.55, 0.6
+PROBING = 0  # The one activity that such probing joins.
+# A stranger's scan, or this many flows an hour, is an incident of its own if it scores this much.
+INTENSE, STANDS_OUT = 600, 3.0
+
 VISIBLE = pl.col("hidden_by").is_null().alias("visible")
+MEMBER_COLUMNS = [
+    "activity", "source", "destination", "protocol", "dst_port", "first", "last", "flow_count",
+    "src_bytes", "dst_bytes",
+]  # fmt: skip
+
+_SCORE = (pl.col("score") * pl.when("familiar").then(FAMILIAR).otherwise(1)).round(2)
+_KIND = pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")).otherwise(kind())
 
 
 @dataclass(frozen=True)
@@ -40,130 +46,63 @@ class Ruling:
     top: int | None
     review: Review | None
 
-
-def score_points(
-    points: pl.DataFrame, baseline: Baseline | None, threshold: float | None
-) -> tuple[Jury, pl.DataFrame, float]:
-    jury = Jury(points, baseline and baseline.points)
-    scores = points.select("cell", score=jury.scores(points))
-    return jury, scores, THRESHOLD if threshold is None else threshold
+    @classmethod
+    def of(
+        cls,
+        points: pl.DataFrame,
+        jury: Jury,
+        *,
+        budget: int = BUDGET,
+        threshold: float | None = None,
+        top: int | None = None,
+        review: Review | None = None,
+    ) -> "Ruling":
+        scored = points.with_columns(score=jury.scores(points))
+        if threshold is None:
+            # A point that several activities share stands for about as many as it has sources.
+            activities = (
+                scored.filter(~pl.col("background"))
+                .group_by(pl.coalesce("owner", "cell"))
+                .agg(_SCORE.max(), pl.max("sources").clip(upper_bound=budget + 1))
+            )
+            scores = np.repeat(activities["score"].to_numpy(), activities["sources"].to_numpy())
+            threshold = threshold_for(scores, budget)
+        return cls(scored.select("cell", "score"), threshold, top, review)
 
 
 def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame]:
     """Score a partition, and return the leads of activities that may be shown or were hidden."""
     table = with_scores(load(part.conversations), ruling)
-    in_summary = pl.col("background") & (pl.col("worst") < STANDS_OUT * ruling.threshold)
-    table = table.with_columns(activity=pl.when(in_summary).then(PROBING).otherwise("activity"))
-
-    wanted = pl.col("score") > ruling.threshold
+    wanted = flagged = pl.col("score") > ruling.threshold
     if ruling.top:
         # Whatever merges above the threshold, this many more below it are enough.
-        below = table.filter(VISIBLE, ~wanted, pl.col("score") == pl.col("worst"))
-        scores = below.group_by("activity").agg(pl.max("score"))["score"]
-        wanted |= VISIBLE & (pl.col("score") >= (scores.top_k(ruling.top).min() or 0))
-    leads = _worst_of_each(table.filter(wanted).with_columns(kind=kind()))
-    if ruling.top:
-        flagged = pl.col("score") > ruling.threshold
-        leads = leads.filter(flagged | ((~flagged).cum_sum() <= ruling.top))
-    return part.holding(table.select(*MEMBER_COLUMNS, VISIBLE)), leads
-
-
-MEMBER_COLUMNS = [
-    "activity", "source", "destination", "port", "protocol", "dst_port", "first", "last",
-    "flow_count", "src_bytes", "dst_bytes",
-]  # fmt: skip
+        below = table.select("activity", "score", VISIBLE).filter("visible")
+        scores = below.group_by("activity").agg(pl.max("score")).filter(~flagged)["score"]
+        wanted = flagged | (VISIBLE & (pl.col("score") >= (scores.top_k(ruling.top).min() or 0)))
+    leads = worst_of_each(table.filter(wanted))
+    leads = leads.filter(flagged | ((~flagged).cum_sum() <= (ruling.top or 0)))
+    return part.holding(table.select(*MEMBER_COLUMNS, VISIBLE)), leads.with_columns(kind=_KIND)
 
 
 def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:
-    """Add each conversation's `score`, and the `worst` that is not hidden in its activity."""
+    """Add `score`, `hidden_by` and `remark`, and settle which activity each is reported in."""
     scores = table.select("cell").join(ruling.scores, "cell", "left", maintain_order="left")
+    table = table.with_columns(scores["score"]).with_columns(_SCORE)
+    # A source's port scans are no neighbours of one another, but each target is judged alone.
+    activity = pl.col("activity") + pl.col("destination") * (pl.col("fan") == Fan.PORTS)
+    is_intense = (pl.col("fan") != Fan.NONE) | (pl.col("hourly_flows") >= INTENSE)
+    outstanding = table.select(activity.filter(is_intense, pl.col("score") >= STANDS_OUT).unique())
+    in_summary = pl.col("background") & ~activity.is_in(outstanding.to_series().implode())
     table = table.with_columns(
-        score=(scores["score"] * pl.when("familiar").then(FAMILIAR).otherwise(1)).round(2),
+        (pl.col("score") * pl.when(in_summary).then(BACKGROUND).otherwise(1)).round(2),
+        activity=pl.when(in_summary).then(PROBING).otherwise(activity),
         hidden_by=pl.lit(None, pl.String),
         remark=pl.lit(None, pl.String),
     )
-    if ruling.review is not None:
-        named = pl.when("background").then(pl.lit("probing")).otherwise(kind())
-        table = ruling.review(table.with_columns(kind=named))
-    activities = Groups(table["activity"])
-    worst = np.zeros(len(activities))
-    np.maximum.at(
-        worst, activities.of_row, table.select(pl.col("score") * VISIBLE).to_numpy()[:, 0]
-    )
-    return table.with_columns(worst=worst[activities.of_row])
+    return ruling.review(table.with_columns(kind=_KIND)) if ruling.review else table
 
 
-def _worst_of_each(table: pl.DataFrame) -> pl.DataFrame:
+def worst_of_each(table: pl.DataFrame) -> pl.DataFrame:
+    """Keep the worst conversation of each activity, worst first, and of its hidden parts."""
     ranked = table.sort("score", "flow_count", *NAMES, descending=[True] * 2 + [False] * 4)
     return ranked.unique(["activity", "hidden_by"], keep="first", maintain_order=True)
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """Incidents, numbered from the worst."""
-
-    leads: pl.DataFrame  # One row for each incident to show, with its `id`.
-    members: pl.DataFrame  # activity, incident
-    above_threshold: int
-    hidden: dict[str, int]
-
-    @classmethod
-    def of(cls, parts: list[pl.DataFrame], threshold: float, top: int | None) -> "Ranking":
-        is_summary, flagged = pl.col("activity") == PROBING, pl.col("score") > threshold
-        leads = _worst_of_each(pl.concat(parts)).with_columns(
-            kind=pl.when(is_summary).then(pl.lit("probing")).otherwise("kind")
-        )
-        leads = leads.with_columns(name=_name()).with_columns(
-            story=pl.when(flagged).then(_story()).otherwise("name")
-        )
-        shown = leads.filter(VISIBLE)
-        hidden = leads.join(shown.filter(flagged), "story", "anti").drop_nulls("hidden_by")
-        # Named after its earliest activity, an incident keeps its id as more of the log arrives.
-        earliest = pl.col("name").sort_by("first", "name").first().over("story")
-        incidents = shown.with_columns(name=earliest).unique(
-            "story", keep="first", maintain_order=True
-        )
-        listed = incidents.filter(flagged) if top is None else incidents.head(top)
-        listed = listed.with_row_index("incident").with_columns(
-            id=pl.Series([_digest(name) for name in listed["name"]], dtype=pl.String)
-        )
-        counts = hidden.group_by("hidden_by").agg(pl.n_unique("story")).sort("hidden_by")
-        return cls(
-            listed,
-            shown.join(listed, "story").select("activity", "incident"),
-            len(incidents.filter(flagged)),
-            dict(counts.iter_rows()),
-        )
-
-
-def _name() -> pl.Expr:
-    """Spell out which activity a lead belongs to."""
-    fan, port = pl.col("fan"), _words("protocol", "dst_port")
-    return pl.coalesce(
-        pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")),
-        pl.when(fan == Fan.CROWD).then(_words(pl.lit("crowd"), "dst_ip")),
-        pl.when(fan == Fan.NONE).then(_words("src_ip", "dst_ip", port)),
-        pl.when(fan == Fan.HOSTS).then(_words("src_ip", "fan", "dst_local", port)),
-        _words("src_ip", "fan", "dst_local"),
-    )
-
-
-def _story() -> pl.Expr:
-    """Spell out what flagged activities must share to be one incident."""
-    return pl.coalesce(
-        pl.when(pl.col("kind").is_in(["port-scan", "sweep"])).then(
-            _words("src_ip", pl.lit("scan"))
-        ),
-        pl.when(pl.col("fan") == Fan.NONE, pl.col("activity") != PROBING).then(
-            _words("src_ip", "dst_ip", "kind")
-        ),
-        "name",
-    )
-
-
-def _words(*columns: Any) -> pl.Expr:
-    return pl.concat_str(*columns, separator=" ", ignore_nulls=True)
-
-
-def _digest(name: str) -> str:
-    return hashlib.blake2b(name.encode(), digest_size=8).hexdigest()

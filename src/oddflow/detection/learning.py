@@ -6,7 +6,8 @@ import polars as pl
 
 from oddflow.detection.baseline import Baseline, habits_of, strongest_habits
 from oddflow.detection.features import cells
-from oddflow.detection.leads import Review, Ruling, score_points, with_scores
+from oddflow.detection.leads import VISIBLE, Review, Ruling, with_scores
+from oddflow.detection.reference import Jury
 from oddflow.detection.runners import Runner
 from oddflow.detection.shelf import load
 from oddflow.detection.tally import Tally
@@ -34,11 +35,11 @@ def without_incidents(
     The result's coverage counts the flows and conversations that are left.
     """
     placed, points = traffic.placed(baseline, runner)
-    _, scores, threshold = score_points(points, baseline, None)
-    pairs = list(zip(traffic.partitions, placed, strict=True))
-    steps = runner.map(
-        "Leaving out incidents", _screen, pairs, Ruling(scores, threshold, None, review)
+    ruling = Ruling.of(
+        points, Jury(points, baseline.points, traffic.trust_in(baseline)), review=review
     )
+    pairs = list(zip(traffic.partitions, placed, strict=True))
+    steps = runner.map("Leaving out incidents", _screen, pairs, ruling)
     partitions, tallies, flow_counts = zip(*steps, strict=True)
     coverage = replace(
         traffic.coverage,
@@ -55,6 +56,7 @@ def _habits(part: Partition) -> pl.DataFrame:
 
 def _screen(pair: tuple[Partition, Partition], ruling: Ruling) -> tuple[Partition, Tally, int]:
     part, placed = pair
-    worst = with_scores(load(placed.conversations), ruling)["worst"]
-    kept = load(part.conversations).filter(worst <= ruling.threshold)
+    scored = with_scores(load(placed.conversations), ruling)
+    flagged = scored.filter(VISIBLE, pl.col("score") > ruling.threshold)["activity"]
+    kept = load(part.conversations).filter(~scored["activity"].is_in(flagged.implode()))
     return part.holding(kept), Tally.of(kept), int(kept["flow_count"].sum())

@@ -11,7 +11,17 @@ from oddflow.detection.features import FEATURE_NAMES, cells
 from oddflow.detection.groups import Groups, key_of
 
 # What is kept of the conversation that stands for a point.
-EXAMPLE = [*NAMES, "last", "flow_count", "src_bytes", "dst_bytes", *FEATURE_NAMES]
+EXAMPLE = [
+    *NAMES,
+    "familiar",
+    "background",
+    "trust",
+    "last",
+    "flow_count",
+    "src_bytes",
+    "dst_bytes",
+    *FEATURE_NAMES,
+]
 
 
 def cell_keys(grid: pl.DataFrame) -> pl.Series:

@@ -11,6 +11,7 @@ from oddflow.detection.features import BEHAVIOR_NAMES, FEATURE_NAMES, FEATURES, 
 from oddflow.detection.groups import Array
 from oddflow.detection.reference import Comparison
 from oddflow.detection.results import Neighbor, Reason
+from oddflow.detection.timing import SECOND
 from oddflow.detection.units import count_text, duration_text, number_text, size_text
 
 N_SHOWN = 5
@@ -23,36 +24,36 @@ PHRASES = {
     "visits": "came back {}",
     "regularity": "{}",
     "connected": "stayed connected for {}",
-    "upload": "sent {} out",
+    "upload": "sent out {}",
     "download": "took in {}",
     "hosts": "tried {} in the same way",
     "ports": "tried {}",
-    "crowd": "{} arrived within 10 min",
-    "clients": "to a destination used by just {}",
-    "port_users": "on a port seen in just {}",
-    "new": "{}",
-    "internal": "{}",
-    "from_inside": "{}",
+    "crowd": "a crowd of newcomers sent {} within 10 min",
+    "clients": "to a destination that only {} used",
+    "port_users": "on a port seen in only {}",
 }
 STATES = {
     "new": {
-        0: "seen in the baseline",
+        0: "as in the baseline",
         0.5: "unlike what this host did in the baseline",
         1: "to a destination that the baseline never saw",
     },
-    "internal": {0: "across the network's edge", 1: "inside the network"},
-    "from_inside": {0: "started from outside", 1: "started from inside"},
+    "internal": {0: "across the network's edge", 1: "between local hosts"},
+    "outbound": {0: "to a local host", 1: "to a remote host"},
+    "login": {0: "other services", 1: "to a service that takes passwords"},
+    "session": {0: "logins, UDP or ICMP", 1: "over TCP"},
+    "from_inside": {0: "from a remote host", 1: "from a local host"},
 }
 
 Row = dict[str, Any]
 
 
 def explain(
-    leads: pl.DataFrame, comparisons: list[Comparison]
+    leads: pl.DataFrame, comparisons: list[tuple[Comparison, float]]
 ) -> Iterator[tuple[tuple[Reason, ...], tuple[Neighbor, ...]]]:
     """Give the reasons and the nearest neighbours of each lead."""
-    sides = [_Side(comparison) for comparison in comparisons]
-    squares = np.nan_to_num(sum(c.found.mean(c.excess**2) for c in comparisons))
+    sides = [_Side(comparison) for comparison, _ in comparisons]
+    squares = np.nan_to_num(sum(weight * c.found.mean(c.excess**2) for c, weight in comparisons))
     for place, lead in enumerate(leads.iter_rows(named=True)):
         values = np.concatenate([side.values_near(place) for side in sides])
         if not len(values):
@@ -102,23 +103,31 @@ def _reasons(lead: Row, typical: Array, squares: Array) -> Iterator[Reason]:
 
 
 def _reason(feature: Feature, lead: Row, value: float, usual: float, share: float) -> Reason:
-    value_text, usual_text = _text(feature, value), _text(feature, usual)
-    if feature.name == "regularity":
-        interval, jitter = duration_text(lead["interval"]), duration_text(lead["jitter"])
-        span = duration_text((lead["last"] - lead["first"]) / 1e6)
-        value_text = f"every {interval}, give or take {jitter}, over {span}"
-    text = f"{PHRASES[feature.name].format(value_text)} (neighbours: {usual_text})"
+    usual_text = _text(feature, usual)
     return Reason(
-        feature.name,
-        feature.label,
-        value,
-        usual,
-        feature.unit,
-        value_text,
-        usual_text,
-        text,
-        round(share, 3),
+        feature=feature.name,
+        label=feature.label,
+        value=value,
+        neighbor_value=usual,
+        unit=feature.unit,
+        value_text=_value_text(feature, lead),
+        neighbor_text=usual_text,
+        text=f"{phrase(feature.name, lead)} (neighbours: {usual_text})",
+        share=round(share, 3),
     )
+
+
+def phrase(name: str, lead: Row) -> str:
+    """State one feature of a conversation."""
+    return PHRASES.get(name, "{}").format(_value_text(FEATURES[FEATURE_NAMES.index(name)], lead))
+
+
+def _value_text(feature: Feature, lead: Row) -> str:
+    if feature.name != "regularity":
+        return _text(feature, lead[feature.name])
+    interval, jitter = duration_text(lead["interval"]), duration_text(lead["jitter"])
+    span = duration_text((lead["last"] - lead["first"]) / SECOND)
+    return f"every {interval}, give or take {jitter}, over {span}"
 
 
 def _text(feature: Feature, value: float) -> str:

@@ -11,9 +11,9 @@ from oddflow.neighbors.index import NeighborIndex
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.scoring.nndv import NNDVReference, nndv
 
-N_NEIGHBORS = 8
-DISTANCE_RANK = 5
-NNDV_SHARE = 0.25
+N_NEIGHBORS = 10
+DISTANCE_RANK = 7
+NNDV_SHARE = 0.2
 
 
 class Reference:
@@ -38,6 +38,9 @@ class Reference:
         found = index.search(queries, N_NEIGHBORS, groups=self._groups_of(owners)).gather()
         rows = index.first_row[found.points]
         excess = np.maximum(queries[found.owners] - self.positions[rows], 0)
+        # With too few local neighbours, strangers fill in. That must not make dull traffic odd.
+        extent = np.linalg.norm(queries[:, :-1], axis=1)
+        excess[:, -1] = np.minimum(excess[:, -1], extent[found.owners] / 2)
         with np.errstate(invalid="ignore"):  # An activity that is alone in a log has no neighbours.
             variance = nndv(
                 found,
@@ -80,17 +83,21 @@ class Jury:
     or another sensor's, does not make everything look new.
     """
 
-    def __init__(self, points: pl.DataFrame, baseline: pl.DataFrame | None) -> None:
+    def __init__(self, points: pl.DataFrame, baseline: pl.DataFrame | None, trust: float) -> None:
         if baseline is None:
-            self._references = [Reference(points)]
-        else:
-            earlier = baseline.with_columns(owner=pl.lit(None, pl.UInt64))
-            both = pl.concat([earlier, points.select(earlier.columns)], how="vertical_relaxed")
-            self._references = [Reference(earlier), Reference(both)]
+            self._references = [(Reference(points), 1.0)]
+            return
+        earlier = baseline.with_columns(owner=pl.lit(None, pl.UInt64))
+        both = pl.concat([earlier, points.select(earlier.columns)], how="vertical_relaxed")
+        self._references = [(Reference(earlier), trust / 2)] if trust and len(earlier) else []
+        self._references.append(
+            (Reference(both), 1 - sum(weight for _, weight in self._references))
+        )
 
-    def compare(self, points: pl.DataFrame) -> list[Comparison]:
-        queries = positions(points)
-        return [reference.compare(queries, points["owner"]) for reference in self._references]
+    def compare(self, points: pl.DataFrame) -> list[tuple[Comparison, float]]:
+        """Give each comparison with its weight."""
+        queries, owners = positions(points), points["owner"]
+        return [(each.compare(queries, owners), weight) for each, weight in self._references]
 
     def scores(self, points: pl.DataFrame) -> Array:
-        return np.mean([comparison.scores() for comparison in self.compare(points)], axis=0)  # type: ignore[no-any-return]
+        return np.asarray(sum(weight * each.scores() for each, weight in self.compare(points)))

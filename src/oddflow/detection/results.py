@@ -135,6 +135,10 @@ class Coverage:
     repeated_flows: int = 0  # Seen more than once, and counted once.
     problems: tuple[str, ...] = ()  # One line for each damaged file.
 
+    @property
+    def seconds(self) -> float:
+        return (self.end - self.start).total_seconds() if self.start and self.end else 0.0
+
     def __add__(self, other: "Coverage") -> "Coverage":
         return Coverage(
             files=tuple(dict.fromkeys(self.files + other.files)),

@@ -8,7 +8,10 @@ from oddflow.detection import evidence
 from oddflow.detection.addresses import parse_networks
 from oddflow.detection.baseline import Baseline
 from oddflow.detection.incidents import assemble
-from oddflow.detection.leads import Ranking, Review, Ruling, pick_leads, score_points
+from oddflow.detection.leads import Review, Ruling, pick_leads
+from oddflow.detection.ranking import Ranking
+from oddflow.detection.reference import Jury
+from oddflow.detection.threshold import BUDGET
 from oddflow.detection.learning import remember
 from oddflow.detection.results import ScanResult
 from oddflow.detection.runners import Progress, Runner, open_runner
@@ -28,6 +31,7 @@ def scan(
     *,
     baseline: Logs | Baseline | None = None,
     top: int | None = None,
+    budget: int = BUDGET,
     threshold: float | None = None,
     local_networks: Iterable[str] = (),
     options: ReadOptions | None = None,
@@ -47,8 +51,10 @@ def scan(
         Earlier, mostly normal traffic. Without it, the logs are compared with themselves.
     top : int, optional
         Give this many of the worst incidents, above the threshold or not.
+    budget : int
+        The most incidents that ordinary traffic should raise. It sets the threshold, and is no cap.
     threshold : float, optional
-        The score that an incident must exceed.
+        The score that an incident must exceed, in place of the one that `budget` gives.
     local_networks : iterable of str
         CIDR ranges that are local, besides private ones and what the sensor marks as such.
     options : ReadOptions, optional
@@ -74,6 +80,8 @@ def scan(
     """
     if top is not None and top < 1:
         raise OddflowError(f"top is {top}; use a whole number of at least 1.")
+    if budget < 1:
+        raise OddflowError(f"budget is {budget}; use a whole number of at least 1.")
     if threshold is not None and not 0 <= threshold < math.inf:
         raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
     networks, pieces = parse_networks(local_networks), plan_pieces(logs, options)
@@ -83,7 +91,9 @@ def scan(
                 Traffic.read(plan_pieces(baseline, options), networks, runner), runner
             )
         traffic = Traffic.read(pieces, networks, runner)
-        result = judge(traffic, baseline, runner, top=top, threshold=threshold, review=review)
+        result = judge(
+            traffic, baseline, runner, top=top, budget=budget, threshold=threshold, review=review
+        )
     for note in result.notes:
         logger.warning(note)
     return result
@@ -95,14 +105,17 @@ def judge(
     runner: Runner,
     *,
     top: int | None = None,
+    budget: int = BUDGET,
     threshold: float | None = None,
     review: Review | None = None,
 ) -> ScanResult:
     """Score traffic that has been read, and explain its incidents."""
     partitions, points = traffic.placed(baseline, runner)
     runner.progress("Finding neighbours")
-    jury, scores, threshold = score_points(points, baseline, threshold)
-    picked = runner.map("Scoring", pick_leads, partitions, Ruling(scores, threshold, top, review))
+    jury = Jury(points, baseline and baseline.points, traffic.trust_in(baseline))
+    ruling = Ruling.of(points, jury, budget=budget, threshold=threshold, top=top, review=review)
+    threshold = ruling.threshold
+    picked = runner.map("Scoring", pick_leads, partitions, ruling)
     ranking = Ranking.of([leads for _, leads in picked], threshold, top)
     found = evidence.collect(
         [part for part, _ in picked], ranking.members, traffic.coverage, runner
@@ -129,6 +142,8 @@ def _notes(traffic: Traffic, baseline: Baseline | None) -> Iterator[str]:
             f"The log is too small to judge: it has {count_text(count, 'conversation')}, so there "
             "is little to compare with. Scan a longer period, or give a longer baseline."
         )
+    elif baseline and not traffic.trust_in(baseline):
+        yield "The baseline has hardly a destination in common with the log, so nothing counts as new."
     elif baseline and earlier < FEWEST_CONVERSATIONS:
         yield (
             f"The baseline is too small to judge by: it has {count_text(earlier, 'conversation')}, "

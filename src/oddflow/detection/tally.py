@@ -14,9 +14,9 @@ from oddflow.detection.timing import HOUR
 
 SLOT = HOUR // 6
 # The slot in which a remote source turns up, unless it stays.
-ARRIVAL = pl.when(~pl.col("src_local") & (pl.col("last") - pl.col("first") < HOUR)).then(
-    (pl.col("first") // SLOT).alias("slot")
-)
+ARRIVAL = pl.when(
+    ~pl.col("src_local"), pl.col("fan") == Fan.NONE, (pl.col("last") - pl.col("first") < HOUR)
+).then((pl.col("first") // SLOT).alias("slot"))
 IS_STRANGER = ~pl.col("src_local") & pl.col("failed")
 
 
@@ -46,9 +46,9 @@ class Tally:
                 table.filter((pl.col("fan") == Fan.NONE) & ~IS_STRANGER)
                 .group_by("port")
                 .agg(pl.col("protocol", "dst_port").first(), last, port_users=pl.len()),
-                marked.filter("crowd", ARRIVAL.is_not_null())
+                marked.filter(ARRIVAL.is_not_null())
                 .group_by("destination", ARRIVAL)
-                .len("crowd"),
+                .agg(pl.sum("crowd"), flows=pl.sum("flow_count")),
                 marked.filter("strangers").select(pl.col("source").n_unique()),
             ]
         )

@@ -66,11 +66,14 @@ class Traffic:
         part, tally, coverage = _converse([records], Shelf(None), networks)
         return cls([part], tally, coverage)
 
+    def trust_in(self, baseline: Baseline | None) -> float:
+        return baseline.trust(self.coverage, self.tally.destinations["dst_ip"]) if baseline else 0.0
+
     def placed(
         self, baseline: Baseline | None, runner: Runner
     ) -> tuple[list[Partition], pl.DataFrame]:
         """Give conversations their context and cells, and collect the distinct points."""
-        context = Context.of(self.tally, baseline)
+        context = Context.of(self.tally, baseline, self.trust_in(baseline))
         steps = runner.map("Adding context", _place, self.partitions, context)
         return [part for part, _ in steps], join_partitions(points for _, points in steps)
 

@@ -33,9 +33,18 @@ Top = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="Give the N worst, above the threshold or not."),
 ]
+Budget = Annotated[
+    int,
+    typer.Option(
+        metavar="N",
+        min=1,
+        help="The most incidents that ordinary traffic should raise. It sets the threshold, and "
+        "is no cap.",
+    ),
+]
 Threshold = Annotated[
     float | None,
-    typer.Option(metavar="SCORE", help="Report scores above this. Raise it for fewer incidents."),
+    typer.Option(metavar="SCORE", help="Report scores above this, whatever the budget."),
 ]
 LocalNetworks = Annotated[
     list[str] | None,
@@ -63,6 +72,7 @@ def command(
     logs: Logs,
     baseline: Baseline = None,
     top: Top = None,
+    budget: Budget = 10,
     threshold: Threshold = None,
     local_networks: LocalNetworks = None,
     output_format: FormatOption = "table",
@@ -85,6 +95,7 @@ def command(
             logs,
             baseline=baseline or None,
             top=top,
+            budget=budget,
             threshold=threshold,
             local_networks=local_networks or (),
             options=read_options(time_zone, day_first, year, columns),
