@@ -73,4 +73,4 @@ def test_the_report_never_replaces_the_table(oddflow, table):
 def test_the_known_leak_in_nf_unsw_is_named(oddflow, public_data):
     path = public_data / "benchmarks/netflow-v2/NF-UNSW-NB15-v2_71709.parquet"
     options = "--split", "order", "--method", "none", "--baseline", "always-normal"
-    assert "'MIN_TTL' alone gives the label away" in oddflow("evaluate", path, *options).stdout
+    assert "'MIN_TTL'" in oddflow("evaluate", path, *options).stdout.partition("Leaks")[2]

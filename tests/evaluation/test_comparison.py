@@ -124,6 +124,12 @@ def test_labels_that_differ_only_in_spelling_or_detail_are_not_unseen():
         assert found["knn"].metrics["unseen_recall"] is None
 
 
+@pytest.mark.parametrize("name", ["label", "class"])
+def test_the_test_table_may_name_its_labels_otherwise(name):
+    other = TEST.with_columns(pl.col("label").replace("normal", "BENIGN")).rename({"label": name})
+    assert without_times(quick(test=other)) == without_times(quick(test=TEST))
+
+
 def test_pandas_polars_and_files_agree_and_the_seed_decides(tmp_path):
     TABLE.write_csv(tmp_path / "flows.csv")
     expected = without_times(quick())

@@ -59,7 +59,9 @@ class _Isolation(Baseline):
     def fit(self, features: pl.DataFrame, labels: pl.Series) -> Self:
         normal = features.filter(labels == "normal")
         normal = normal.sample(fraction=1, shuffle=True, seed=self._forest.random_state)
-        n_held_out = max(normal.height // 4, 1)
+        n_held_out = normal.height // 4
+        if not n_held_out:
+            raise OddflowError(f"it needs 4 normal rows, but has {normal.height}. Give more rows.")
         self._encoder = Encoder.fit(normal[n_held_out:])
         self._forest.fit(self._encoder.transform(normal[n_held_out:]))
         held_out = self.anomaly_score(normal[:n_held_out])

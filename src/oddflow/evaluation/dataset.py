@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -51,7 +52,7 @@ class Dataset:
             test = _read(test_source, like=table.schema)
             with naming(path_of(test_source) or "the test table"):
                 features = pl.concat([features, _like(features, test)], how="vertical_relaxed")
-                last = split_labels(test, label=first.label_column, normal=first.normal or normal)
+                last = _test_labels(test, first, label, normal)
             labels = None if last.labels is None else _joined(first, last.labels)
         if labels is None or last.label_column is None:
             raise OddflowError("found no label column to test against. Name it with --label.")
@@ -89,6 +90,18 @@ def _like(features: pl.DataFrame, test: pl.DataFrame) -> pl.DataFrame:
         if trained.dtype != pl.String and tested.dtype == pl.String:
             raise OddflowError(f"{tested.name!r} holds text, but numbers in training. Convert it")
     return chosen
+
+
+def _test_labels(
+    test: pl.DataFrame, training: Labeled, label: str | None, normal: str | None
+) -> Labeled:
+    """Look where training had its labels. If they are called otherwise here, find them afresh."""
+    if training.label_column is not None and training.label_column in test:
+        label = training.label_column
+        # In a table of attacks alone, only training can say which value would be normal.
+        with suppress(OddflowError):
+            return split_labels(test, label=label, normal=training.normal)
+    return split_labels(test, label=label, normal=normal)
 
 
 def _joined(training: Labeled, tested: pl.Series) -> pl.Series:

@@ -40,13 +40,16 @@ def describe_setup(setup: Document) -> str:
 
 
 def describe_leaks(evaluation: Document) -> list[str]:
-    """Give a sentence for each leak."""
+    """Give a note for each kind of leak."""
     leaks = evaluation["leaks"]
-    sentences = [
-        f"The column {leak['column']!r} alone gives the label away "
-        f"({leak['balanced_accuracy']:.1%} balanced accuracy). Try again with --drop."
-        for leak in leaks["columns"]
-    ]
+    columns = [f"{leak['column']!r} ({leak['balanced_accuracy']:.1%})" for leak in leaks["columns"]]
+    sentences = []
+    if columns:
+        subject = "Each of these columns" if columns[1:] else "This column"
+        sentences.append(
+            f"{subject} alone gives the label away (balanced accuracy in brackets): "
+            f"{', '.join(columns)}. Compare with a run that uses --drop."
+        )
     if copies := leaks["copied_rows"]:
         share = copies / evaluation["setup"]["test_rows"]
         rows, occur = ("row", "occurs") if copies == 1 else ("rows", "occur")

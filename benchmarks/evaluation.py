@@ -1,0 +1,67 @@
+"""Times the model file beside joblib, and evaluation beside scikit-learn's cross-validation."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import joblib
+import numpy as np
+import polars as pl
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import cross_validate
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+from benchmarks.harness import ODDFLOW, Result, main, time_call, time_command
+from benchmarks.table_data import KDD_TRAIN, path_of
+from oddflow import IntrusionDetector, load, save
+from oddflow.evaluation.comparison import evaluate
+from oddflow.readers.labels import Labeled, split_labels
+from oddflow.readers.tables import read_table
+
+INPUTS = {"a fifth of KDDTrain+": "nsl-kdd/KDDTrain+_20Percent.txt.gz", "KDDTrain+": KDD_TRAIN}
+
+
+def results() -> Iterator[Result]:
+    for title, file in INPUTS.items():
+        table = read_table(path_of(file))
+        data = split_labels(table)
+        yield model_file(title, data)
+        ours = time_call(partial(evaluate, table, methods=["knn"], baselines=[]))
+        peers = {"scikit-learn": time_call(partial(cross_validate_knn, data))}
+        yield Result("`evaluate`: k-NN, five folds", title, ours, peers)
+    title, file = next(iter(INPUTS.items()))
+    whole = time_command([ODDFLOW, "evaluate", path_of(file)], runs=1)
+    yield Result("`oddflow evaluate`: every method and baseline", title, whole)
+
+
+def model_file(title: str, data: Labeled) -> Result:
+    """Time a round trip and the first answer, which pays for rebuilding the index."""
+    detector, row = IntrusionDetector().fit(data.features, data.labels), data.features.head(1)
+
+    def round_trip(write, read) -> None:
+        with TemporaryDirectory() as folder:
+            write(detector, Path(folder, "kdd.model"))
+            read(Path(folder, "kdd.model")).predict(row)
+
+    ours = time_call(partial(round_trip, save, load))
+    compressed = time_call(partial(round_trip, partial(joblib.dump, compress=1), joblib.load))
+    plain = time_call(partial(round_trip, joblib.dump, joblib.load))
+    peers = {"joblib, compressed": compressed, "joblib": plain}
+    return Result("`save`, `load`, one prediction", title, ours, peers)
+
+
+def cross_validate_knn(data: Labeled) -> None:
+    text = data.features.select(pl.col(pl.String)).columns
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), text),
+        remainder=make_pipeline(FunctionTransformer(np.log1p), StandardScaler()),
+    )
+    model = make_pipeline(encoder, KNeighborsClassifier())
+    cross_validate(model, data.features, data.is_attack, scoring=["accuracy", "roc_auc"])
+
+
+if __name__ == "__main__":
+    main(results)
