@@ -1,12 +1,12 @@
 """The public labelled tables, each cut once into a training part and a test part."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.harness import data_folder
 from oddflow.readers.labels import split_labels
 from oddflow.readers.tables import read_table
 
@@ -38,9 +38,7 @@ class Part:
 
 
 def path_of(file: str) -> Path:
-    if "ODDFLOW_DATA" not in os.environ:
-        raise SystemExit("Set ODDFLOW_DATA to the folder of public data sets.")
-    return Path(os.environ["ODDFLOW_DATA"]) / "benchmarks" / file
+    return data_folder() / "benchmarks" / file
 
 
 def read(file: str) -> Part:

@@ -48,6 +48,8 @@ def unseen_attacks() -> list[dict[str, str]]:
     rows = [
         row(f"oddflow, seed {seed}", flagged) for seed, flagged in zip(SEEDS, ours, strict=True)
     ]
+    default = IntrusionDetector().fit(train.features, train.labels)
+    rows.append(row("oddflow, default budget of 1%", default.is_attack(test.features)))
     for name, peer in (
         ("LightGBM", LGBMClassifier(verbose=-1, random_state=0)),
         ("random forest", RandomForestClassifier(n_jobs=-1, random_state=0)),

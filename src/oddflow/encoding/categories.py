@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 def as_categories(cells: pl.Series) -> pl.Series:
     """Read a column as text without case or padding. A missing cell is the empty text."""
+    cells = cells.alias("value")  # Polars would read a name such as "*" as a pattern.
     if cells.dtype.is_float():  # A column of codes is read as floats once it has a gap.
         cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return cells.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
@@ -31,7 +32,7 @@ class TextColumn:
     @classmethod
     def fit_one_hot(cls, cells: pl.Series, max_categories: int) -> Self:
         """Keep the commonest categories. The order of the rows makes no difference."""
-        counts = as_categories(cells).rename("value").value_counts()
+        counts = as_categories(cells).value_counts()
         complete = counts.height <= max_categories
         if not complete:  # A value seen once in such a column is an identifier.
             counts = counts.filter(pl.col("count") > 1)

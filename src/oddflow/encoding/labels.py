@@ -58,9 +58,10 @@ def attack_names(labels: Any, n_rows: int, normal_label: object = None) -> pl.Se
 
 
 def _label_text(labels: Any, n_rows: int) -> pl.Series:
-    if np.ndim(labels) != 1 and np.shape(labels)[1:] != (1,):
-        raise OddflowError(f"y has shape {np.shape(labels)}. Give one label for each row.")
-    cells = as_series(labels if np.ndim(labels) == 1 else np.ravel(labels))
+    shape = np.shape(labels)
+    if not shape or shape[1:] not in ((), (1,)):
+        raise OddflowError(f"y has shape {shape}. Give one label for each row.")
+    cells = as_series(np.ravel(labels) if shape[1:] else labels)
     if len(cells) != n_rows:
         raise OddflowError(f"X has {n_rows} rows, but y has {len(cells)}. Give one for each row.")
     if cells.dtype.is_float():

@@ -31,7 +31,7 @@ def as_numbers(cells: pl.Series, *, first_row: int = 0) -> NDArray[np.float64]:
         cells = cells.dt.total_microseconds() / 1e6
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64).to_numpy()
-    text = cells.cast(pl.String).str.strip_chars().replace("", None)
+    text = cells.alias("value").cast(pl.String).str.strip_chars().replace("", None)
     numbers = text.cast(pl.Float64, strict=False)
     if (unread := (numbers.is_null() & text.is_not_null()).arg_true()).len():
         raise OddflowError(

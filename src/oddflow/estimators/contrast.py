@@ -126,9 +126,10 @@ def _clause(noun: str) -> pl.Expr:
         .when(is_unseen)
         .then(pl.lit(f" (never seen among {noun})"))
     )
+    example = pl.when(own.ne_missing(theirs)).then(", such as " + theirs)
     held = (
         pl.when(is_text & ((low != high) | (low == pl.col("other_code"))))
-        .then(pl.lit("have various values"))
+        .then("have various values" + example.fill_null(""))
         .when(theirs.is_null())
         .then(pl.lit("all lack it"))
         .when((low != high) & value.is_between(low, high) & pl.col("mean").is_finite())

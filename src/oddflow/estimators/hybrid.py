@@ -119,6 +119,8 @@ class Hybrid:
 def _without_times(frame: pl.DataFrame) -> pl.DataFrame:
     """Every new row is later than training was, so a timestamp would make them all look odd."""
     times = [name for name, kind in frame.schema.items() if kind in (pl.Datetime, pl.Date, pl.Time)]
+    if len(times) == frame.width:
+        raise OddflowError("the table has no columns of numbers or text to learn from.")
     if times:
         logger.info(f"Left out as timestamps: {', '.join(times)}.")
     return frame[[name for name in frame.columns if name not in times]]

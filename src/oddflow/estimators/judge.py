@@ -109,20 +109,20 @@ def _to_leave_out(normal: Rows) -> Ints:
 
 
 def _reason() -> pl.Expr:
-    share = pl.col("attack_share")
-    percent = (100 * share).round().cast(pl.Int64)
-    vote = pl.format(
-        "Attacks have {}% of the vote; the nearest is row {}.",
-        percent,
-        pl.col("attack_rows").list.first(),
+    """Put the stronger evidence first, and mention the vote only where it added to the score."""
+    share, verdict = pl.col("attack_share"), pl.col("verdict")
+    vote = pl.when(share > _LEAST_ODDS / (1 + _LEAST_ODDS)).then(
+        pl.format(
+            "Attacks have {}% of the vote; the nearest is row {}.",
+            (100 * share).round().cast(pl.Int64),
+            pl.col("attack_rows").list.first(),
+        )
     )
-    nearest = pl.format("The nearest normal row is {}.", pl.col("normal_rows").list.first())
-    counted = pl.when(share > _LEAST_ODDS / (1 + _LEAST_ODDS)).then(vote)
-    is_known = pl.col("verdict") != UNKNOWN
-    parts = pl.when(is_known).then(counted), "text", pl.when(~is_known).then(counted), nearest
-    flagged = pl.concat_str(parts, separator=" ", ignore_nulls=True)
-    return (
-        pl.when("is_attack")
-        .then(flagged)
-        .otherwise("Within the range of normal traffic. " + nearest)
+    sentences = (
+        pl.when(verdict == NORMAL).then(pl.lit("Within the range of normal traffic.")),
+        pl.when(verdict != UNKNOWN).then(vote),
+        pl.when("is_attack").then("text"),
+        pl.when(verdict == UNKNOWN).then(vote),
+        pl.format("The nearest normal row is {}.", pl.col("normal_rows").list.first()),
     )
+    return pl.concat_str(sentences, separator=" ", ignore_nulls=True)

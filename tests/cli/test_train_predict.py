@@ -1,0 +1,110 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from oddflow import IntrusionDetector, NearestNeighbors, load, save
+from tests.estimators.test_intrusion_detector import labelled
+
+FIELDS = ["row", "verdict", "is_attack", "score", "reason"]
+NEW, TRUTH = labelled(10, n=200)
+
+
+@pytest.fixture
+def tables(oddflow):
+    features, labels = labelled(0, n=600)
+    features.with_columns(labels).with_row_index("id").write_csv("train.csv")
+    NEW.write_csv("new.csv")
+
+
+def predictions(oddflow, table="new.csv", *options):
+    run = oddflow("predict", table, "--model", "m", "--format", "csv", *options)
+    assert run.returncode == 0, run.stderr
+    return pl.read_csv(io.StringIO(run.stdout))
+
+
+@pytest.mark.parametrize("method", ["hybrid", "nndv", "knn", "ekmc"])
+def test_every_method_gives_one_answer_a_row(oddflow, tables, method):
+    run = oddflow("train", "train.csv", "--output", "m", "--method", method)
+    assert (run.returncode, run.stdout) == (0, "")
+    assert "Left out: id (row number)" in run.stderr
+    found = predictions(oddflow)
+    assert found.columns == FIELDS
+    assert found["row"].to_list() == list(range(NEW.height))
+    assert (found["is_attack"] == (TRUTH != "normal")).mean() > 0.95
+    assert found["reason"].str.contains("row is").all()
+
+
+def test_commands_and_python_share_models(oddflow, tables):
+    oddflow("train", "train.csv", "--output", "m")
+    expected = IntrusionDetector().fit(*labelled(0, n=600))
+    assert type(load("m")) is IntrusionDetector
+    assert predictions(oddflow).equals(expected.explain(NEW).select(FIELDS))
+    save(expected, "m")
+    lines = oddflow("predict", "new.csv", "--model", "m", "--format", "jsonl").stdout.splitlines()
+    assert list(map(json.loads, lines)) == expected.explain(NEW).select(FIELDS).to_dicts()
+
+
+def test_the_way_a_table_is_saved_changes_nothing(oddflow, tables, monkeypatch):
+    oddflow("train", "train.csv", "--output", "m")
+    expected = predictions(oddflow)
+    NEW[:, ::-1].write_parquet("a.parquet")
+    NEW.with_columns(label=TRUTH).rename(str.upper).write_csv("b.tsv", separator="\t")
+    NEW.with_row_index("id").write_csv("headerless.csv", include_header=False)
+    monkeypatch.setattr("oddflow.readers.streams.CHUNK_BYTES", 3000)
+    for table in ("a.parquet", "b.tsv", "headerless.csv"):
+        assert predictions(oddflow, table).equals(expected)
+
+
+def test_predict_can_change_the_budget(oddflow, tables):
+    oddflow("train", "train.csv", "--output", "m", "--false-alarm-rate", 0.3)
+    loose, tight = predictions(oddflow), predictions(oddflow, "new.csv", "--false-alarm-rate", 0.01)
+    assert loose["score"].equals(tight["score"])
+    assert loose["is_attack"].sum() > tight["is_attack"].sum() + 30
+
+
+def test_a_table_without_labels_is_taken_as_normal(oddflow):
+    NEW.filter(TRUTH == "normal").write_csv("normal.csv")
+    NEW.write_csv("new.csv")
+    assert "every row is taken as normal" in oddflow("train", "normal.csv", "-o", "m").stderr
+    assert set(predictions(oddflow)["verdict"]) == {"normal", "unknown attack"}
+
+
+def test_train_never_overwrites_its_table(oddflow, tables):
+    before = Path("train.csv").read_bytes()
+    assert oddflow("train", "train.csv", "--output", "train.csv").returncode == 1
+    assert Path("train.csv").read_bytes() == before
+
+
+def test_mistakes_get_one_line(oddflow, tables):
+    oddflow("train", "train.csv", "--output", "m", "--method", "knn")
+    save(NearestNeighbors().fit([[float(n)] for n in range(9)]), "search")
+    NEW.drop("rate").write_csv("narrow.csv")
+    for arguments, message in [
+        (["narrow.csv", "--model", "m"], "lacks 'rate'"),
+        (["new.csv", "--model", "m", "--false-alarm-rate", 0.1], "no false-alarm rate"),
+        (["new.csv", "--model", "search"], "gives no reasons"),
+        (["new.csv", "--model", "new.csv"], "not an oddflow model"),
+    ]:
+        run = oddflow("predict", *arguments)
+        assert (run.returncode, run.stdout, run.stderr.count("\n")) == (1, "", 1)
+        assert message in run.stderr
+
+
+def test_the_default_method_does_not_import_scikit_learn(tables):
+    script = "import sys; sys.modules['sklearn'] = None; from oddflow.cli.app import main; main()"
+    for arguments in (["train", "train.csv", "-o", "m"], ["predict", "new.csv", "--model", "m"]):
+        subprocess.run([sys.executable, "-c", script, *arguments], check=True, capture_output=True)
+
+
+def test_a_published_table_needs_no_options(oddflow, public_data):
+    folder = public_data / "benchmarks" / "nsl-kdd"
+    run = oddflow("train", folder / "KDDTrain+_20Percent.txt.gz", "--output", "m")
+    assert "difficulty" in run.stderr
+    text, arff = (predictions(oddflow, folder / f"KDDTest+.{end}.gz") for end in ("txt", "arff"))
+    assert text.height == 22_544
+    assert text.equals(arff)
