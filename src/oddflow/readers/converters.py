@@ -33,12 +33,13 @@ class Converter:
     name: str
     command: list[str]
     header: bytes = b""  # For a program that prints none.
+    endless: bool = False  # It follows an interface until it is stopped.
     complaint: str | None = None  # After it has run: what it said was wrong.
 
     @contextmanager
     def run(self) -> Iterator[Stream]:
-        """Start the program and give its output. It is stopped if that is not read to the end."""
-        options: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        """Start the program and give its output, to be read to the end unless it is endless."""
+        options: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with (
             TemporaryFile() as errors,
             subprocess.Popen(
@@ -48,7 +49,7 @@ class Converter:
             output: Any = process.stdout
             try:
                 yield Stream(output, on_disk=False)
-                process.wait(timeout=1)
+                process.wait(timeout=1 if self.endless else None)
             except subprocess.TimeoutExpired:
                 return
             finally:
@@ -73,4 +74,5 @@ def for_packets(source: Path | str) -> Converter:
     """Convert a capture, given by its absolute path, or follow the interface with this name."""
     if not find_spec("nfstream"):
         raise OddflowError("reading packets needs the pcap extra: pip install 'oddflow[pcap]'")
-    return Converter("packet capture", [sys.executable, "-P", "-m", meter.__name__, str(source)])
+    command = [sys.executable, "-P", "-m", meter.__name__, str(source)]
+    return Converter("packet capture", command, endless=not Path(source).is_absolute())

@@ -23,7 +23,7 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     The result does not depend on the order of the records, apart from its own order. It may be
     computed in parts, as long as all records between any two hosts are in the same part.
     """
-    distinct = _drop_repeats(records)
+    distinct = drop_repeats(records)
     flows = distinct.select(SENSED_SCHEMA.names())
     if (one_way := distinct["one_way"]).any():
         from oddflow.readers.pairing import pair_records  # Spares the other formats numba's import.
@@ -33,7 +33,8 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     return flows, len(records) - len(distinct)
 
 
-def _drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
+def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
+    """Keep one of each set of equal records. Any further columns are carried along."""
     # Few records share a start and ports, and sorting numbers finds those few cheaply.
     ports = pl.col("src_port").fill_null(0).cast(pl.Int64) * 65536 + pl.col("dst_port").fill_null(0)
     keys = records.select(pl.col("start").to_physical().hash() ^ ports.hash(1)).to_series()

@@ -3,10 +3,12 @@
 NFStream forks, pins its caller to one core and swallows Ctrl-C, so it gets a process of its own.
 """
 
+import os
 import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 HEADER = "start,end,src_ip,src_port,dst_ip,dst_port,protocol,service,packets,bytes,tcp_flags"
@@ -46,6 +48,12 @@ def is_whole(capture: Path) -> bool:
     return position == size
 
 
+def _stop_with_parent() -> None:
+    """Wait for standard input to close, as it does even when the parent is killed."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
 def main(source: str) -> int:
     """Meter a file, given by its absolute path, or else an interface."""
     from nfstream import NFStreamer
@@ -54,6 +62,8 @@ def main(source: str) -> int:
     idle, active = _FILE_TIMEOUTS if is_file else _LIVE_TIMEOUTS
     # NFStream stops its own child on an interrupt, and on nothing else.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+    Thread(target=_stop_with_parent, daemon=True).start()
     try:
         flows = NFStreamer(
             source,

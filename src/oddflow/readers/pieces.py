@@ -30,7 +30,7 @@ PIECE_BYTES = 64 << 20
 
 _FRAME_ROWS = 500_000
 # Zeek's reports on connections that are still open look like its conn log, and repeat it.
-_STILL_OPEN = re.compile(r"open_conn|conn_long")
+STILL_OPEN = re.compile(r"open_conn|conn_long")
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class PieceReader:
             batches = list(piece.frame.iter_slices(_FRAME_ROWS)) or [piece.frame]
             yield from read_frames(batches, options, self.reading)
             return
-        if piece.in_folder and _STILL_OPEN.match(Path(piece.path).name):
+        if piece.in_folder and STILL_OPEN.match(Path(piece.path).name):
             raise UnknownContentError("this lists connections that were still open")
         with open_stream(piece.path) as stream:
             if stream.head.startswith(parquet.MAGIC):
