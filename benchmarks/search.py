@@ -5,7 +5,6 @@ that would take long is timed on a sample of the queries, marked with "~".
 """
 
 import os
-import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -129,11 +128,10 @@ def results():
     print(f"\nGeometric mean of the first four: {np.exp(np.log(speedups).mean()):.1f}x")
 
 
-def results_with_avx2():
-    """numba fixes its target at import, so this runs in a process of its own."""
-    print("\nCompiled for AVX2 only:", flush=True)
-    subprocess.run([sys.executable, "-m", __spec__.name, "flow-tables"], env=os.environ | AVX2)
-
-
 if __name__ == "__main__":
-    main(flow_tables if "flow-tables" in sys.argv else results)
+    if "avx2" not in sys.argv:
+        main(results)
+    elif AVX2.items() <= os.environ.items():
+        main(flow_tables)
+    else:  # numba fixes its target when it is imported.
+        os.execve(sys.executable, sys.orig_argv, os.environ | AVX2)

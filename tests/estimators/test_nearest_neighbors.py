@@ -60,3 +60,9 @@ def test_fewer_rows_than_neighbors_fail_at_fit():
 def test_a_bad_parameter_is_quoted(options):
     with pytest.raises(OddflowError, match=str(*options.values())):
         NearestNeighbors(**options).fit(ROWS)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_text_column_is_named(frame):
+    with pytest.raises(OddflowError, match=r"Column 'service' holds text.*http"):
+        NearestNeighbors(1).fit(frame({"bytes": [1, 2], "service": ["http", "ssh"]}))

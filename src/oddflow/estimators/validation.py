@@ -25,6 +25,17 @@ def check_enough_rows(n_rows: int, needed: int, setting: str, *, rows: str = "ro
         )
 
 
+def _refuse_text(estimator: Any, X: Any, columns: list[Any]) -> None:
+    for name in columns:
+        try:
+            np.asarray(X[name], np.float64)
+        except ValueError as error:
+            raise OddflowError(
+                f"Column {name!r} holds text ({error}), but {type(estimator).__name__} needs "
+                "numbers. Encode or drop it, or use IntrusionDetector or EKMC."
+            ) from None
+
+
 def _is_ready(X: Any, n_columns: int) -> bool:
     """scikit-learn's own check takes longer than a search for one row."""
     is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous
@@ -39,9 +50,13 @@ def matrix_of(estimator: Any, X: Any, *, reset: bool) -> Floats:
         X = X[list(names)]
     matrix: Floats = X
     if reset or names is not None or not _is_ready(X, estimator.n_features_in_):
-        matrix = validate_data(
-            estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
-        )
+        try:
+            matrix = validate_data(
+                estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
+            )
+        except ValueError:
+            _refuse_text(estimator, X, columns)
+            raise
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         name = repr(list(X.columns)[column]) if columns else column

@@ -1,0 +1,104 @@
+"""Write docs/reference.md from the commands and the docstrings: `python -m docs.make_reference`."""
+
+import inspect
+import re
+from pathlib import Path
+
+import typer.main
+
+import oddflow
+from oddflow.cli.app import build_app
+
+PAGE = Path(__file__).with_name("reference.md")
+OPENING = """\
+# Command and API reference
+
+<!-- Written by `python -m docs.make_reference`. -->
+
+Results go to standard output and messages to standard error. A LOG is a file, a folder or `-`.
+
+| Exit code | Meaning |
+|---|---|
+| 0 | The run worked, whatever it found |
+| 1 | The input could not be used; one line says why |
+| 2 | The command line was wrong |
+| 3 | `scan --fail-on` found an incident of that severity |
+
+Only the names on this page and in the guides are public. In Python, bad input raises
+`oddflow.OddflowError`, and messages go to the `oddflow` logger. `help(name)` has examples.
+"""
+
+
+def command_section(name, command):
+    rows = [option_row(option) for option in command.params if not getattr(option, "hidden", False)]
+    table = "\n".join(["| Option | Meaning |", "|---|---|", *rows])
+    return f"### oddflow {name}\n\n{inspect.cleandoc(command.help).replace(chr(8) + chr(10), '')}\n\n{table}\n"
+
+
+def option_row(option):
+    choices = ", ".join(f"`{choice}`" for choice in getattr(option.type, "choices", ()))
+    if option.param_type_name == "argument":
+        name = option.metavar or option.name.upper()
+    else:
+        name = " ".join([", ".join(option.opts), option.metavar or ""]).strip()
+    default = getattr(option.default, "value", option.default)
+    notes = [
+        option.help,
+        choices and f"One of {choices}.",
+        option.show_default and default and f"Default: `{default}`.",
+    ]
+    return (
+        "| "
+        + " | ".join(
+            cell.replace("|", "\\|") for cell in (f"`{name}`", " ".join(filter(None, notes)))
+        )
+        + " |"
+    )
+
+
+def name_section(name, value):
+    parameters = inspect.signature(value).parameters.values()
+    bare = inspect.Signature([one.replace(annotation=one.empty) for one in parameters])
+    text = inspect.getdoc(value).split("\n\nExamples\n")[0].split("\n\n>>>")[0]
+    opening, *sections = re.split(r"\n\n(\w[\w ]*)\n-{3,}\n", text)
+    parts = [f"### {name}", f"`{name}{bare}`", opening]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        parts += [f"{title}:", entries(body) if "\n    " in body or " : " in body else body]
+    if inspect.isclass(value):
+        methods = [one for one in dir(value) if is_own_method(value, one)]
+        parts.append("Methods: " + ", ".join(f"`{method}`" for method in methods) + ".")
+    return "\n\n".join(parts) + "\n"
+
+
+def entries(body):
+    lines = []
+    for entry in re.split(r"\n(?=\S)", body):
+        heading, _, meaning = entry.partition("\n")
+        name, _, kind = heading.partition(" : ")
+        said = " ".join(meaning.split())
+        lines.append(f"- `{name}`" + (f" ({kind})" if kind else "") + (f": {said}" if said else ""))
+    return "\n".join(lines)
+
+
+def is_own_method(cls, name):
+    method = inspect.getattr_static(cls, name)
+    is_ours = getattr(method, "__module__", "").startswith("oddflow")
+    return not name.startswith("_") and is_ours and inspect.isfunction(inspect.unwrap(method))
+
+
+def reference():
+    commands = typer.main.get_command(build_app()).commands
+    names = [name for name in oddflow.__all__ if name != "OddflowError"]
+    return "\n".join(
+        [
+            OPENING,
+            "## Commands\n",
+            *(command_section(name, command) for name, command in commands.items()),
+            "## Python\n",
+            *(name_section(name, getattr(oddflow, name)) for name in names),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())
