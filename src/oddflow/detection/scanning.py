@@ -7,19 +7,23 @@ from collections.abc import Iterable, Iterator
 from oddflow.detection import evidence
 from oddflow.detection.addresses import parse_networks
 from oddflow.detection.baseline import Baseline
+from oddflow.detection.feedback.allow_list import AllowList
+from oddflow.detection.feedback.review import review_of
 from oddflow.detection.incidents import assemble
 from oddflow.detection.leads import Review, Ruling, pick_leads
+from oddflow.detection.learning import remember
 from oddflow.detection.ranking import Ranking
 from oddflow.detection.reference import Jury
-from oddflow.detection.threshold import BUDGET
-from oddflow.detection.learning import remember
 from oddflow.detection.results import ScanResult
 from oddflow.detection.runners import Progress, Runner, open_runner
+from oddflow.detection.saved.model import Model
+from oddflow.detection.threshold import BUDGET
 from oddflow.detection.traffic import Traffic
 from oddflow.detection.units import count_text
 from oddflow.errors import OddflowError
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.pieces import Logs, plan_pieces
+from oddflow.storage.atomic import StrPath
 
 logger = logging.getLogger("oddflow")
 
@@ -30,12 +34,13 @@ def scan(
     logs: Logs,
     *,
     baseline: Logs | Baseline | None = None,
+    model: StrPath | None = None,
+    allow: StrPath | None = None,
     top: int | None = None,
     budget: int = BUDGET,
     threshold: float | None = None,
     local_networks: Iterable[str] = (),
     options: ReadOptions | None = None,
-    review: Review | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> ScanResult:
@@ -49,6 +54,10 @@ def scan(
         Files, folders, ``"-"`` for standard input, and Polars or pandas frames.
     baseline : logs or Baseline, optional
         Earlier, mostly normal traffic. Without it, the logs are compared with themselves.
+    model : path, optional
+        A file from `learn`: a baseline, and the marks to apply. `baseline` adds to it.
+    allow : path, optional
+        An allow list. What it and the marks hide is counted in the result's `hidden`.
     top : int, optional
         Give this many of the worst incidents, above the threshold or not.
     budget : int
@@ -59,8 +68,6 @@ def scan(
         CIDR ranges that are local, besides private ones and what the sensor marks as such.
     options : ReadOptions, optional
         The time zone, column names and so on, for logs that need them.
-    review : callable, optional
-        Hides or rescores conversations; see `oddflow.detection.leads.Review`.
     scheduler : str, optional
         The address of a Dask scheduler, or ``"local"`` to start one on this machine.
     progress : callable, optional
@@ -78,25 +85,36 @@ def scan(
     >>> sorted(incident.kind for incident in scan(office.today, baseline=office.baseline, top=5))
     ['beacon', 'password-guessing', 'port-scan', 'sweep', 'upload']
     """
-    if top is not None and top < 1:
-        raise OddflowError(f"top is {top}; use a whole number of at least 1.")
-    if budget < 1:
-        raise OddflowError(f"budget is {budget}; use a whole number of at least 1.")
-    if threshold is not None and not 0 <= threshold < math.inf:
-        raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
-    networks, pieces = parse_networks(local_networks), plan_pieces(logs, options)
+    check_limits(top=top, budget=budget, threshold=threshold)
+    saved = Model.read(model) if model else None
+    allowed = AllowList.read(allow) if allow else None
+    networks = parse_networks([*local_networks, *(saved.local_networks if saved else ())])
+    pieces = plan_pieces(logs, options)
     with open_runner(scheduler, progress) as runner:
         if baseline is not None and not isinstance(baseline, Baseline):
             baseline = remember(
                 Traffic.read(plan_pieces(baseline, options), networks, runner), runner
             )
+        if saved:
+            baseline = saved.baseline.merged(baseline) if baseline else saved.baseline
         traffic = Traffic.read(pieces, networks, runner)
+        review = review_of(saved.marks if saved else (), baseline, allowed)
         result = judge(
             traffic, baseline, runner, top=top, budget=budget, threshold=threshold, review=review
         )
     for note in result.notes:
         logger.warning(note)
     return result
+
+
+def check_limits(*, top: int | None = None, budget: int, threshold: float | None) -> None:
+    """Refuse settings that make no sense, before any long work."""
+    if top is not None and top < 1:
+        raise OddflowError(f"top is {top}; use a whole number of at least 1.")
+    if budget < 1:
+        raise OddflowError(f"budget is {budget}; use a whole number of at least 1.")
+    if threshold is not None and not 0 <= threshold < math.inf:
+        raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
 
 
 def judge(

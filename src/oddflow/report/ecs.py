@@ -122,6 +122,7 @@ def _evidence(incident: Incident) -> dict[str, Any]:
         "neighbors": [asdict(neighbor) for neighbor in incident.neighbors],
         "flows": [_flow(flow) for flow in incident.flows],
         "behavior": dict(incident.behavior),
+        "peaks": dict(incident.peaks),
     }
 
 

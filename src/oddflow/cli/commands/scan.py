@@ -29,6 +29,17 @@ Baseline = Annotated[
         "compared with themselves.",
     ),
 ]
+Model = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Compare with a model from `oddflow learn`, and its marks."),
+]
+Allow = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Hide what this list allows, by rules such as: from 10.0.0.14 kind sweep",
+    ),
+]
 Top = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="Give the N worst, above the threshold or not."),
@@ -71,6 +82,8 @@ Scheduler = Annotated[
 def command(
     logs: Logs,
     baseline: Baseline = None,
+    model: Model = None,
+    allow: Allow = None,
     top: Top = None,
     budget: Budget = 10,
     threshold: Threshold = None,
@@ -86,14 +99,19 @@ def command(
 ) -> None:
     """List the incidents in flow logs, worst first, each with its reason."""
     if report:
-        check_report_path(report, [*logs, *(baseline or ())])
+        check_report_path(
+            report, [*logs, *(baseline or ()), *map(str, filter(None, (model, allow)))]
+        )
     with progress() as step:
         from oddflow.cli.incidents import print_result
+        from oddflow.detection.saved.recent import keep_recent
         from oddflow.detection.scanning import scan
 
         result = scan(
             logs,
             baseline=baseline or None,
+            model=model,
+            allow=allow,
             top=top,
             budget=budget,
             threshold=threshold,
@@ -102,6 +120,8 @@ def command(
             scheduler=scheduler,
             progress=step,
         )
+    if model:
+        keep_recent(result, model)
     with suppress(typer.Exit):  # Under `| head`, the report and the exit code still matter.
         print_result(result, output_format, in_full=top is not None)
     if report:

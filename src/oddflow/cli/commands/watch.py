@@ -1,0 +1,143 @@
+"""``oddflow watch``: report incidents as their flows arrive."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from oddflow.cli.commands.scan import Allow, Budget, LocalNetworks, Threshold
+from oddflow.cli.log_options import Columns, DayFirst, TimeZone, Year, read_options
+from oddflow.cli.terminal import say
+
+if TYPE_CHECKING:
+    from oddflow.detection.results import Incident
+
+Followed = Annotated[
+    str,
+    typer.Argument(
+        metavar="PATH",
+        help="A growing log, a sensor's folder, - for standard input, or a network interface "
+        "(needs the pcap extra).",
+    ),
+]
+Model = Annotated[Path, typer.Option(metavar="FILE", help="The model from `oddflow learn`.")]
+Format = Annotated[
+    Literal["table", "jsonl"], typer.Option("--format", help="How to print the incidents.")
+]
+Hours = Annotated[
+    float,
+    typer.Option("--window", metavar="HOURS", help="How much recent traffic to judge together."),
+]
+MaxFlows = Annotated[
+    int,
+    typer.Option(
+        metavar="N", min=1_000, help="The most flows in the window. It bounds memory and delay."
+    ),
+]
+State = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Where to save the window, if not beside the model."),
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Start over instead of resuming.")]
+SkipOld = Annotated[
+    bool,
+    typer.Option(
+        "--skip-old", help="On the first start, leave out a folder's files from before the window."
+    ),
+]
+Once = Annotated[bool, typer.Option("--once", help="Stop on catching up with a log or folder.")]
+
+
+def command(
+    path: Followed,
+    model: Model,
+    allow: Allow = None,
+    output_format: Format = "table",
+    hours: Hours = 24,
+    max_flows: MaxFlows = 2_000_000,
+    budget: Budget = 10,
+    threshold: Threshold = None,
+    local_networks: LocalNetworks = None,
+    state: State = None,
+    fresh: Fresh = False,
+    skip_old: SkipOld = False,
+    once: Once = False,
+    time_zone: TimeZone = "UTC",
+    day_first: DayFirst = None,
+    year: Year = None,
+    columns: Columns = None,
+) -> None:
+    """Follow live logs and print each incident once, and again if it gets worse.
+
+    It resumes where it stopped, and takes up changes to the model and the allow list as it runs.
+    """
+    if not 0 < hours <= 10_000:
+        raise typer.BadParameter(
+            "use a number of hours above 0, up to 10000.", param_hint="--window"
+        )
+    from oddflow.detection.live.judge import Judge
+    from oddflow.detection.live.watching import open_watch
+    from oddflow.detection.live.window import Window
+    from oddflow.detection.units import count_text
+
+    judge = Judge(
+        model,
+        allow=allow,
+        budget=budget,
+        threshold=threshold,
+        local_networks=local_networks or (),
+    )
+    with (
+        open_watch(
+            path,
+            judge,
+            Window(timedelta(hours=hours), max_flows),
+            options=read_options(time_zone, day_first, year, columns),
+            state=state,
+            fresh=fresh,
+            skip_old=skip_old,
+            once=once,
+        ) as watch,
+        _stop_requests() as should_stop,
+    ):
+        say(
+            f"Watching {'standard input' if path == '-' else path}; state in {watch.journal.folder}"
+        )
+        watch.run(lambda news: _print(news, output_format, watch.alert_count), should_stop)
+    hidden = "".join(f"; {count:,} hidden by {cause}" for cause, count in watch.hidden.items())
+    alerts, flows = count_text(watch.alert_count, "alert"), count_text(watch.flow_count, "flow")
+    say(f"{alerts} in {flows}{hidden}.")
+
+
+def _print(
+    incidents: "Sequence[Incident]", output_format: Literal["table", "jsonl"], printed: int
+) -> None:
+    from oddflow.cli.incidents import print_incidents
+
+    print_incidents(incidents, output_format, first_rank=printed + 1)
+    with suppress(OSError):  # In a file, alerts must be as durable as the note that they were sent.
+        os.fsync(sys.stdout.fileno())
+
+
+@contextmanager
+def _stop_requests() -> Iterator[Callable[[], bool]]:
+    """Let the first Ctrl-C or SIGTERM finish the round in hand. A second one does not wait."""
+    requests = []
+
+    def note(number: int, frame: object) -> None:
+        requests.append(number)
+        signal.signal(number, earlier[number])
+
+    numbers = signal.SIGINT, signal.SIGTERM
+    earlier = {int(number): signal.signal(number, note) for number in numbers}
+    try:
+        yield lambda: bool(requests)
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

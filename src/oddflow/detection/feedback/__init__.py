@@ -1,0 +1,1 @@
+"""What the analyst says: marks on incidents, and the allow list."""
