@@ -52,6 +52,7 @@ def incident(**changes):
         "dst_bytes": 96_000,
         "timeline": TIMELINE,
         "behavior": {"flows": 3.2},
+        "peaks": {},
     } | changes
     flow = replace(FLOW, src_ip=fields["src_ip"] or "192.0.2.1")
     return Incident(**{"flows": (flow,) * 20} | fields)

@@ -61,6 +61,8 @@ class Context:
         inside = pl.col("src_local") | pl.col("source").is_in(probed)
         inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
         inbound, in_crowd = pl.col("inward") & ~pl.col("inside"), pl.col("crowd") > 1
+        leaving = pl.when(inbound).then("daily_received").otherwise("daily_sent")
+        arriving = pl.when(inbound).then("daily_sent").otherwise("daily_received")
         is_tcp = (pl.col("protocol") == "tcp").fill_null(False)
         is_login = pl.col("dst_port").is_in(LOGIN_PORTS).fill_null(False)
         table = table.with_columns(inside=inside, inward=inward).with_columns(
@@ -70,8 +72,9 @@ class Context:
             outbound=~pl.col("inward"),
             login=is_tcp & is_login,
             session=is_tcp & ~is_login,
-            upload=pl.when(inbound).then(_net("received", "sent")).otherwise(_net("sent", "received")),
-            download=pl.when(inbound).then("daily_sent").otherwise("daily_received"),
+            # Less what merely acknowledges the bytes that came the other way.
+            upload=(leaving - arriving // 8).clip(0),
+            download=arriving,
             background=inbound & ~in_crowd & self.is_probed
             & (pl.col("failed") | (pl.col("probe") & (pl.col("fan") != Fan.NONE))),
             fan=pl.when(in_crowd).then(pl.lit(Fan.CROWD, pl.UInt8)).otherwise("fan"),
@@ -102,11 +105,6 @@ class Context:
         familiar[rows] = np.linalg.norm(excess, axis=1) <= HABIT * (2 - self.trust)
         new = pl.when("familiar").then(0.0).when("seen").then(0.5).otherwise(1.0)
         return table.with_columns(familiar=familiar).with_columns(new=new)
-
-
-def _net(out: str, back: str) -> pl.Expr:
-    """Count bytes one way, less what merely acknowledges those that came the other."""
-    return (pl.col(f"daily_{out}") - pl.col(f"daily_{back}") // 8).clip(0)
 
 
 def _highest(counts: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:

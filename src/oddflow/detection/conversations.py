@@ -50,7 +50,7 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
         pl.col("notice")
         | ((pl.col("protocol") != "tcp").fill_null(False) & is_group(pl.col("dst_ip"))),
     )
-    # A notice, which is a broadcast or an ICMP error, asks for no answer. Only its volume can be odd.
+    # A notice (a broadcast or an ICMP error) asks for no answer, so only its volume can be odd.
     quiet = pl.col("failed_flows", "visits", "regularity", "connected") * ~pl.col("notice")
     return conversations.with_columns(quiet), groups.of_row
 

@@ -44,9 +44,7 @@ def _scarcity(name: str, common: int) -> pl.Expr:
 
 _IS_ROUTINE = (pl.col("protocol") == "udp") & pl.col("dst_port").is_in(ROUTINE_PORTS)
 _REPEAT = pl.when(_IS_ROUTINE).then(0.5).otherwise(1)
-_SERVING = 3 * ~pl.col(
-    "from_inside"
-)  # A server is expected to send, so it has eight times the room.
+_SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
 
 # What a conversation does, which needs no baseline.
 BEHAVIOR = (
@@ -54,7 +52,8 @@ BEHAVIOR = (
             0.6 * _doublings("hourly_flows", 8, 1e6) * _REPEAT),
     Feature("failures", "Unanswered or refused", "flows", 0.5 * _doublings("failures", 2, 512)),
     Feature("visits", "Separate visits", "times", 0.5 * _doublings("visits", 3, 768) * _REPEAT),
-    Feature("regularity", "Regularity", "share", 5 * (pl.col("regularity") - 0.2).clip(0) * _REPEAT),
+    Feature("regularity", "Regularity", "share",
+            5 * (pl.col("regularity") - 0.2).clip(0) * _REPEAT),
     Feature("connected", "Time connected", "seconds", 0.7 * _doublings("connected", 120, 21_600)),
     Feature("upload", "Sent out in a day", "bytes",
             0.65 * (_doublings("upload", 2e5, 1e12) - _SERVING).clip(0)),
@@ -108,7 +107,8 @@ def positions(conversations: pl.DataFrame) -> Array:
 
 def behavior(conversations: pl.DataFrame) -> Array:
     """Give the first columns of `positions`, which need no baseline."""
-    return conversations.select(**{f.name: _steps(f.position) for f in BEHAVIOR}).to_numpy() * STEP
+    grid = conversations.select(**{f.name: _steps(f.position) for f in BEHAVIOR})
+    return np.asarray(grid.to_numpy() * STEP)
 
 
 def strength() -> pl.Expr:

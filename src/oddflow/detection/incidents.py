@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from oddflow.detection.evidence import Evidence
-from oddflow.detection.features import BEHAVIOR_NAMES, behavior
+from oddflow.detection.features import BEHAVIOR_NAMES
 from oddflow.detection.kinds import KINDS
 from oddflow.detection.reasons import Row, explain, phrase
 from oddflow.detection.reference import Comparison
@@ -40,7 +40,7 @@ def assemble(
     threshold: float,
 ) -> Iterator[Incident]:
     """Make an incident of each lead."""
-    explanations, conduct = explain(leads, comparisons), behavior(leads).tolist()
+    explanations = explain(leads, comparisons)
     for rank, lead in enumerate(leads.iter_rows(named=True)):
         totals, flows = evidence.totals[rank], evidence.samples[rank]
         reasons, neighbors = next(explanations)
@@ -72,7 +72,8 @@ def assemble(
             dst_bytes=totals["dst_bytes"] if any(f.dst_bytes is not None for f in flows) else None,
             flows=flows,
             timeline=evidence.timelines[rank],
-            behavior=dict(zip(BEHAVIOR_NAMES, conduct[rank], strict=True)),
+            behavior={name: float(lead[name]) for name in BEHAVIOR_NAMES},
+            peaks=lead["peaks"],
         )
 
 
@@ -86,7 +87,7 @@ def _sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
     # A reader needs what the kind is named for first, even where the neighbours do much the same.
     mark = "crowd" if lead["crowd"] > 1 else HALLMARKS.get(lead["kind"])
     texts = {reason.feature: reason.text for reason in reasons}
-    opening = [texts.pop(mark, None) or phrase(mark, lead)] if mark else []
+    opening = [texts.pop(mark, "") or phrase(mark, lead)] if mark else []
     facts = "; ".join([*opening, *texts.values()]) or "nothing sets it apart"
     if lead["kind"] == "probing":
         facts = (

@@ -1,4 +1,7 @@
-"""Reading logs into partitions, each of which holds all the flows of its sources."""
+"""Reading logs into partitions, each of which holds all the flows of its sources.
+
+Flows are dealt into buckets before their number is known. A partition is a few whole buckets.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,21 +14,20 @@ from oddflow.readers.merging import host_pair_hash, merge_records
 from oddflow.readers.pieces import Piece, PieceReader
 from oddflow.readers.reading import FileReading
 
-IN_MEMORY_ROWS = 2_500_000  # A log with more goes through temporary files.
-PARTITION_ROWS = 1_000_000
-TASK_BYTES = 128 << 20  # On disk, read by a worker at one go.
-# Flows are dealt into buckets before their number is known, and a partition is several buckets.
-FEWEST_BUCKETS, BUCKET_BYTES = 64, 64 << 20
+IN_MEMORY_ROWS = 2_500_000  # Any more go through temporary files.
+PARTITION_ROWS = 300_000
+FEWEST_TASKS = 4
+MB = 1 << 20
 
 
 @dataclass(frozen=True)
 class Partitioned:
-    """Logs that have been read."""
+    """Logs that have been read, and the shelf for what will be made of them."""
 
     partitions: list[list[Stored]]
     shelf: Shelf
     readings: list[FileReading]
-    repeats: int = 0  # Those dropped so far.
+    repeats: int  # Those dropped so far.
 
 
 @dataclass
@@ -36,53 +38,71 @@ class _Dealt:
     by_pair: list[tuple[int, Stored]] = field(default_factory=list)
     readings: list[FileReading] = field(default_factory=list)
     repeats: int = 0
-    kept: list[pl.DataFrame] = field(default_factory=list)  # Not dealt, for fitting in memory.
 
     def deal(self, records: pl.DataFrame, shelf: Shelf, n_buckets: int) -> None:
-        # Until a one-way record meets its reply, nobody knows which end is the source.
         key = pl.col("src_ip").hash() % n_buckets
         if records["one_way"].any():
+            # Until a one-way record meets its reply, nobody knows which end is the source.
             key = pl.when("one_way").then(host_pair_hash() % n_buckets + n_buckets).otherwise(key)
-        buckets = records.with_columns(bucket=key).partition_by(
-            "bucket", as_dict=True, include_key=False
-        )
-        for (bucket,), stored in zip(buckets, shelf.put_all(buckets.values()), strict=True):
+        keyed = records.with_columns(bucket=key)
+        buckets = keyed.partition_by("bucket", as_dict=True, include_key=False)
+        for (bucket,), stored in zip(buckets, shelf.put_all(list(buckets.values())), strict=True):
             (self.by_source if bucket < n_buckets else self.by_pair).append((bucket, stored))
 
 
 def partition(pieces: Sequence[Piece], runner: Runner) -> Partitioned:
-    """Read logs. If they fit in memory, they are one partition and no file is written."""
-    shelf = Shelf(runner.folder)
-    n_buckets = max(FEWEST_BUCKETS, sum(piece.size for piece in pieces) // BUCKET_BYTES)
-    if not runner.is_cluster:
-        dealt = [_read(_announced(pieces, runner), shelf, n_buckets, IN_MEMORY_ROWS)]
-    elif all(piece.portable for piece in pieces):
-        dealt = runner.map("Reading", _read, list(_tasks(pieces)), shelf, n_buckets, 0)
+    """Read logs. If they fit in memory, no file is written."""
+    shelf = Shelf(runner.folder, room=0 if runner.is_cluster else IN_MEMORY_ROWS)
+    n_buckets = _bucket_count(pieces)
+    if all(piece.portable for piece in pieces):
+        dealt = runner.map("Reading", _read, list(_tasks(pieces)), shelf, n_buckets)
     else:
-        dealt = [_read(_announced(pieces, runner), shelf, n_buckets, 0)]
-    readings = [reading for part in dealt for reading in part.readings]
-    if dealt and dealt[0].kept:
-        return Partitioned([list(dealt[0].kept)], Shelf(None), readings)
+        runner.progress("Reading")
+        dealt = [_read(pieces, shelf, n_buckets)]
     unpaired = _gather([entry for part in dealt for entry in part.by_pair])
+    if shelf.room > 0:
+        shelf = Shelf(None)
     dealt += runner.map("Pairing requests with replies", _pair, unpaired, shelf, n_buckets)
-    partitions = _gather([entry for part in dealt for entry in part.by_source])
-    return Partitioned(partitions, shelf, readings, sum(part.repeats for part in dealt))
+    return Partitioned(
+        _gather([entry for part in dealt for entry in part.by_source]),
+        shelf,
+        [reading for part in dealt for reading in part.readings],
+        sum(part.repeats for part in dealt),
+    )
 
 
-def _read(pieces: Iterator[Piece], shelf: Shelf, n_buckets: int, rows_to_keep: int) -> _Dealt:
+def _bucket_count(pieces: Sequence[Piece]) -> int:
+    """Choose enough buckets for even a well-compressed log. A pipe may hold anything."""
+    size = sum(p.size if p.portable or p.frame is not None else 8192 * MB for p in pieces)
+    return min(max(min(size // (4 * MB), 32), size // (32 * MB), 1), 2048)
+
+
+def _tasks(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
+    """Group small files, so that each task is worth starting."""
+    enough = min(sum(piece.size for piece in pieces) / FEWEST_TASKS, 32 * MB)
+    task, size = list[Piece](), 0
+    for piece in pieces:
+        task.append(piece)
+        size += piece.size
+        if size >= enough:
+            yield task
+            task, size = [], 0
+    if task:
+        yield task
+
+
+def _read(pieces: Sequence[Piece], shelf: Shelf, n_buckets: int) -> _Dealt:
     dealt, waiting, n_waiting = _Dealt(), list[pl.DataFrame](), 0
     for piece in pieces:
         reader = PieceReader(piece)
-        for records in filter(len, reader):
+        for records in reader:
             waiting.append(records)
             n_waiting += len(records)
-            if n_waiting > (rows_to_keep or PARTITION_ROWS // 2):
+            if n_waiting > max(PARTITION_ROWS, 500 * n_buckets):
                 dealt.deal(pl.concat(waiting), shelf, n_buckets)
-                waiting, n_waiting, rows_to_keep = [], 0, 0
+                waiting, n_waiting = [], 0
         dealt.readings.append(reader.reading)
-    if rows_to_keep:
-        dealt.kept = waiting
-    elif waiting:
+    if waiting:
         dealt.deal(pl.concat(waiting), shelf, n_buckets)
     return dealt
 
@@ -110,21 +130,3 @@ def _gather(entries: list[tuple[int, Stored]]) -> list[list[Stored]]:
         partitions[-1] += parts
         room -= rows
     return partitions
-
-
-def _tasks(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
-    task, size = list[Piece](), 0
-    for piece in pieces:
-        task.append(piece)
-        size += piece.size
-        if size >= TASK_BYTES:
-            yield task
-            task, size = [], 0
-    if task:
-        yield task
-
-
-def _announced(pieces: Sequence[Piece], runner: Runner) -> Iterator[Piece]:
-    for done, piece in enumerate(pieces):
-        runner.progress(f"Reading {piece.name} ({done + 1} of {len(pieces)})")
-        yield piece

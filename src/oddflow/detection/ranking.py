@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from oddflow.detection.activities import Fan
+from oddflow.detection.features import BEHAVIOR_NAMES
 from oddflow.detection.leads import PROBING, VISIBLE, worst_of_each
 
 
@@ -28,7 +29,8 @@ class Ranking:
         hidden = leads.join(shown.filter(flagged), "story", "anti").drop_nulls("hidden_by")
         # Named after its earliest activity, an incident keeps its id as more of the log arrives.
         earliest = pl.col("name").sort_by("first", "name").first().over("story")
-        incidents = shown.with_columns(name=earliest).unique(
+        peaks = pl.struct(pl.col(BEHAVIOR_NAMES).cast(pl.Float64).max().over("story"))
+        incidents = shown.with_columns(name=earliest, peaks=peaks).unique(
             "story", keep="first", maintain_order=True
         )
         listed = incidents.filter(flagged) if top is None else incidents.head(top)

@@ -32,7 +32,7 @@ PHRASES = {
     "clients": "to a destination that only {} used",
     "port_users": "on a port seen in only {}",
 }
-STATES = {
+STATES: dict[str, dict[float, str]] = {
     "new": {
         0: "as in the baseline",
         0.5: "unlike what this host did in the baseline",

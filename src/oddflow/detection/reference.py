@@ -72,7 +72,7 @@ class Comparison:
         distance = self.found.mean(np.linalg.norm(self.excess, axis=1))
         isolation = np.minimum(np.sign(self.variance) * np.sqrt(np.abs(self.variance)), distance)
         scores = (1 - NNDV_SHARE) * distance + NNDV_SHARE * isolation
-        return np.nan_to_num(scores).clip(0)
+        return np.asarray(np.nan_to_num(scores).clip(0))
 
 
 class Jury:

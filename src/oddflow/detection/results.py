@@ -115,7 +115,8 @@ class Incident:
     dst_bytes: int | None
     flows: tuple[SampleFlow, ...]  # Up to 20, spread evenly, in order of time.
     timeline: Timeline
-    behavior: Mapping[str, float]  # Features that do not depend on the baseline; marks use them.
+    behavior: Mapping[str, float]  # Of its worst conversation: the measures that need no baseline.
+    peaks: Mapping[str, float]  # The highest of each measure among the activities that it merges.
 
     @property
     def flow_ids(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Who runs the steps: this process, or the workers of a Dask cluster."""
 
+import itertools
 import logging
 import tempfile
 import warnings
@@ -9,15 +10,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from oddflow.errors import OddflowError
+from oddflow.neighbors.parallel import run_blocks, thread_count
 
 Result = TypeVar("Result")
 Progress = Callable[[str], None]
 
+MOST_THREADS = 4  # Each holds a partition, and Polars spreads its own work further.
 PATIENCE = 5  # Seconds to wait for a scheduler, and three times as long for its first worker.
 
 
 class Runner:
-    """Runs a step on each part in turn. `folder` is for temporary files."""
+    """Runs a step on a few parts at a time. `folder` is for temporary files."""
 
     is_cluster = False
 
@@ -29,14 +32,19 @@ class Runner:
         self, title: str, step: Callable[..., Result], parts: Sequence[Any], *shared: Any
     ) -> list[Result]:
         """Return ``step(part, *shared)`` for each part."""
-        results = []
-        for done, part in enumerate(parts):
-            self._report(title, done, len(parts))
-            results.append(step(part, *shared))
-        return results
+        done = itertools.count(1)
+
+        def run(part: Any) -> Result:
+            result = step(part, *shared)
+            self._report(title, next(done), len(parts))
+            return result
+
+        self._report(title, 0, len(parts))
+        return run_blocks(run, parts, min(thread_count(None), MOST_THREADS))
 
     def _report(self, title: str, done: int, total: int) -> None:
-        self.progress(title if total == 1 else f"{title}: {done} of {total} parts done")
+        if total:
+            self.progress(title if total == 1 else f"{title}: {done} of {total} parts done")
 
 
 class ClusterRunner(Runner):

@@ -130,7 +130,7 @@ def judge(
     """Score traffic that has been read, and explain its incidents."""
     partitions, points = traffic.placed(baseline, runner)
     runner.progress("Finding neighbours")
-    jury = Jury(points, baseline and baseline.points, traffic.trust_in(baseline))
+    jury = Jury(points, baseline.points if baseline else None, traffic.trust_in(baseline))
     ruling = Ruling.of(points, jury, budget=budget, threshold=threshold, top=top, review=review)
     threshold = ruling.threshold
     picked = runner.map("Scoring", pick_leads, partitions, ruling)
@@ -145,7 +145,7 @@ def judge(
         threshold=threshold,
         above_threshold=ranking.above_threshold,
         logs=traffic.coverage,
-        baseline=baseline and baseline.coverage,
+        baseline=baseline.coverage if baseline else None,
         timeline=found.timeline,
         hidden=ranking.hidden,
         notes=tuple(_notes(traffic, baseline)),
@@ -161,7 +161,7 @@ def _notes(traffic: Traffic, baseline: Baseline | None) -> Iterator[str]:
             "is little to compare with. Scan a longer period, or give a longer baseline."
         )
     elif baseline and not traffic.trust_in(baseline):
-        yield "The baseline has hardly a destination in common with the log, so nothing counts as new."
+        yield "The baseline shares hardly a destination with the log, so nothing counts as new."
     elif baseline and earlier < FEWEST_CONVERSATIONS:
         yield (
             f"The baseline is too small to judge by: it has {count_text(earlier, 'conversation')}, "

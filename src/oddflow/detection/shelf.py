@@ -2,7 +2,6 @@
 
 import io
 import uuid
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -24,20 +23,22 @@ class Extent(NamedTuple):
 Stored = pl.DataFrame | Extent
 
 
-@dataclass(frozen=True)
+@dataclass
 class Shelf:
-    """Keeps tables in `folder`, or in memory if that is None.
+    """Keeps the first `room` rows in memory and the rest in `folder`, if there is one.
 
     Each call writes a file of its own, so a step that is run again after a crash harms nothing.
     """
 
     folder: Path | None
+    room: int = 0
 
     def put(self, table: pl.DataFrame) -> Stored:
         return self.put_all([table])[0]
 
-    def put_all(self, tables: Iterable[pl.DataFrame]) -> list[Stored]:
-        if self.folder is None:
+    def put_all(self, tables: list[pl.DataFrame]) -> list[Stored]:
+        self.room -= sum(map(len, tables))
+        if self.folder is None or self.room > 0:
             return list(tables)
         path, extents = self.folder / uuid.uuid4().hex, list[Stored]()
         try:
@@ -56,12 +57,13 @@ class Shelf:
 
 def load(*parts: Stored, columns: list[str] | None = None) -> pl.DataFrame:
     """Bring tables back as one."""
-    return pl.concat([_load(part, columns) for part in parts])
+    table = pl.concat([_load(part, columns) for part in parts])
+    return table[columns] if columns else table
 
 
 def _load(part: Stored, columns: list[str] | None) -> pl.DataFrame:
     if isinstance(part, pl.DataFrame):
-        return part.select(columns) if columns else part
+        return part
     with part.path.open("rb") as file:
         file.seek(part.offset)
         return pl.read_ipc(io.BytesIO(file.read(part.length)), columns=columns)
