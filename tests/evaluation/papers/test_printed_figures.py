@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from oddflow import SDMR, NNDVClassifier
+from oddflow import EKMC, SDMR, NNDVClassifier
 from oddflow.evaluation.papers import ekmc_paper, nndv_paper, nndv_samples
 from oddflow.evaluation.papers.ekmc_data import DataSet, apply_sdmr
 from oddflow.evaluation.papers.files import KDD_TRAINING, find_files
@@ -57,6 +57,11 @@ def test_the_papers_recipe_gives_the_papers_accuracy(nsl_kdd, name):
     ours = ekmc_paper.score(model, matrix, y, nsl_kdd.folds, "accuracy")["accuracy"]
     paper = printed("classifiers").filter(pl.col("method") == name)["accuracy"].item()
     assert ours == pytest.approx(paper, abs=0.1)
+
+
+def test_default_ekmc_fitted_inside_the_folds_does_as_well(nsl_kdd):
+    ours = ekmc_paper.score(EKMC(), nsl_kdd.features, nsl_kdd.is_attack, nsl_kdd.folds, "accuracy")
+    assert ours["accuracy"] >= 98.9
 
 
 def test_nndv_reaches_the_papers_accuracy(public_data):
