@@ -3,10 +3,12 @@
 import functools
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,12 +16,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "_nrt": False}
 
 
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, without first importing its whole compiler, which costs 0.2 s a command.
+
+    A kernel that allocates nothing needs none of it. This is why numba's version is capped.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, with a cache on disk. The caller allocates every array."""
-    try:
-        compiled = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    except RuntimeError:  # Nowhere to write a cache: compile in each process.
-        compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # Nowhere to write a cache: compile in each process.
+        compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
 
