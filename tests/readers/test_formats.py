@@ -80,8 +80,9 @@ def test_default_layouts_need_no_header(write, header, flows, saved):
 
 
 def test_suricata_alerts_are_not_flows(flows, saved):
+    stats = json.dumps({"event_type": "stats", "stats": dict.fromkeys(range(6000), 0)}) + "\n"
     alerts = suricata(flows[:5]).replace('"event_type":"flow"', '"event_type":"alert"')
-    found, reading = read_logs(saved(alerts + '{"event_type":"stats"}\n' + suricata(flows[5:])))
+    found, reading = read_logs(saved(stats + alerts + suricata(flows[5:])))
     assert (len(found), reading.bad_rows) == (55, 0)
 
 
@@ -93,6 +94,15 @@ def test_aws_custom_fields_and_empty_windows(saved):
     )
     found, reading = read_logs(saved(text))
     assert (found["src_ip"].to_list(), reading.bad_rows) == (["10.0.1.5"], 0)
+
+
+def test_aws_through_parquet_and_cloudwatch(flows, saved, tmp_path):
+    expected = read_flows(path := saved(aws(flows)))
+    table = pl.read_csv(path, separator=" ").rename(lambda name: name.replace("-", "_"))
+    table.write_parquet(tmp_path / "s3")
+    assert_frame_equal(read_flows(tmp_path / "s3"), expected)
+    rows = (f"2024-01-15T06:30:00.000Z {row}\n" for row in aws(flows).splitlines()[1:])
+    assert_frame_equal(read_flows(saved("".join(rows))), expected)
 
 
 ARGUS = """StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,TotPkts,TotBytes,SrcBytes
@@ -115,12 +125,14 @@ def test_argus_rows_that_are_not_ip_and_counts_that_are_not_printed(saved):
     ]
 
 
-@pytest.mark.parametrize(("request_port", "reply_port"), [("8.0", "0.0"), ("2048", "0")])
+@pytest.mark.parametrize(
+    ("request_port", "reply_port"), [("0,8.0", "0,0.0"), ("0,2048", "0,0"), ("8,0", "0,8")]
+)
 def test_nfdump_icmp_follows_zeek(request_port, reply_port, saved):
     text = (
-        "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,packets,bytes\n"
-        f"2024-01-15 10:00:00.100,0,1,10.0.0.9,0,10.0.0.2,{request_port},1,84\n"
-        f"2024-01-15 10:00:00.100,0,1,10.0.0.2,0,10.0.0.9,{reply_port},1,84\n"
+        "firstSeen,duration,proto,srcAddr,dstAddr,srcPort,dstPort,packets,bytes\n"
+        f"2024-01-15 10:00:00.100,0,1,10.0.0.9,10.0.0.2,{request_port},1,84\n"
+        f"2024-01-15 10:00:00.100,0,1,10.0.0.2,10.0.0.9,{reply_port},1,84\n"
     )
     assert read_flows(saved(text)).select(*ENDS, "dst_bytes").rows() == [
         ("10.0.0.9", 8, "10.0.0.2", 0, "icmp", 84)
@@ -140,7 +152,7 @@ def test_other_column_names_can_be_mapped(saved):
     assert found.select("dst_ip", "src_bytes", "dst_bytes").rows() == [("2001:db8::1", 7, None)]
 
 
-def test_frames_are_read_like_files(flows):
+def test_frames_are_read_like_files(flows, saved):
     assert_frame_equal(read_flows(flows), flows)
     assert_frame_equal(read_flows([flows.lazy()]), flows)
     table = flows.with_columns(
@@ -149,3 +161,4 @@ def test_frames_are_read_like_files(flows):
         duration=pl.duration(milliseconds=(pl.col("duration") * 1000).round()),
     )
     assert_frame_equal(read_flows(table.to_pandas().set_index("start")), flows)
+    assert_frame_equal(read_flows(saved(table.to_pandas().to_csv())), flows)

@@ -27,11 +27,12 @@ def test_a_rotated_folder_gives_each_flow_once(flows, saved, tmp_path):
     saved(zeek_json(stale), "2024-01-16/open_conn.log")
     saved(">== Total === 2024-01-15\n" * 200, "2024-01-16/conn-summary.log")
     saved(bytes(range(256)), "2024-01-16/core")
+    saved("[" + "1," * 9000 + "1]", "2024-01-16/state.json")
     saved("", "2024-01-17/conn.log")
     (tmp_path / "loop").symlink_to(tmp_path)
     found, reading = read_logs(tmp_path)
     assert_frame_equal(in_order(found), flows)
-    assert (reading.duplicates, len(reading.read), len(reading.passed_over)) == (50, 3, 5)
+    assert (reading.duplicates, len(reading.read), len(reading.passed_over)) == (50, 3, 6)
 
 
 def test_an_empty_folder_is_refused(tmp_path):

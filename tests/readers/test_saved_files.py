@@ -127,3 +127,5 @@ def test_grouped_thousands_follow_the_files_decimal_mark(saved):
     assert read_table(saved('a,b\n"1,234",0.5\n7,1.234\n')).rows() == [(1234, 0.5), (7, 1.234)]
     with pytest.raises(OddflowError, match=r"line 2: a is '1,234'.*decimal comma or a thousands"):
         read_table(saved("a\tb\n1,234\t1\n7\t2\n"))
+    with pytest.raises(OddflowError, match=r"the point in 12\.000 could be"):
+        read_table(saved("a;b\n12.000;1\n7;2\n"))

@@ -124,3 +124,17 @@ def test_the_label_and_its_normal_value_can_be_named():
     assert split_labels(table, label="light", normal="GREEN").labels.to_list() == ["red", "normal"]
     with pytest.raises(OddflowError, match=r"no column 'lihgt'.*'Light'"):
         split_labels(table, label="lihgt")
+
+
+@pytest.mark.parametrize(("labels", "normal"), [([1, 1], "0"), (["dos", "scan"], "BENIGN")])
+def test_a_table_of_attacks_only_needs_the_normal_value(labels, normal):
+    table = pl.DataFrame({"bytes": [5, 6], "label": labels})
+    assert split_labels(table, normal=normal).is_attack.all()
+    with pytest.raises(OddflowError, match="--normal"):
+        split_labels(table)
+
+
+def test_a_header_may_have_a_number_among_its_names(saved):
+    assert read_table(saved("bytes,packets,443\n5,6,1\n")).columns == ["bytes", "packets", "443"]
+    assert len(read_table(saved("0,1,2,label\n5,6,1,normal\n"))) == 1
+    assert len(read_table(saved("0,1,2,normal\n5,6,1,normal\n"))) == 2

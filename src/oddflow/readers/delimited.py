@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
+from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.lines import Lines
 
 MAX_COLUMNS = 5000
@@ -34,7 +35,7 @@ class Dialect:
     def split(self, line: str) -> list[str]:
         """Split a single line, such as a header, into trimmed cells."""
         if line.count(self.separator) >= MAX_COLUMNS:
-            raise OddflowError(
+            raise UnknownContentError(
                 f"a line has more than the limit of {MAX_COLUMNS:,} columns. "
                 "Check that the file has one record on each line"
             )
@@ -58,6 +59,13 @@ class Dialect:
             cell = f'"-?{number}"' if mark == self.separator else f' *"?-?{number}"? *'
             if sample.str.contains(f"(?-u)(?:^|{edge}){cell}{edge}").item():
                 return replace(self, decimal_mark=mark)
+        # Where semicolons separate cells, a point groups thousands as often as not.
+        doubtful = sample.str.extract(r"(?:^|[;\n])([1-9][0-9]{0,2}\.[0-9]{3})[;\r\n]").item()
+        if doubtful and self.separator == ";":
+            raise OddflowError(
+                f"the point in {doubtful} could be a decimal mark or group thousands. "
+                "Save the file with commas between cells and numbers without grouping"
+            )
         return self
 
 

@@ -8,10 +8,10 @@ import polars as pl
 from oddflow.encoding.frames import as_frame
 from oddflow.errors import OddflowError
 from oddflow.readers.conversion import convert
+from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.layout import describe_lack, find_layout
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.reading import LINES_SHOWN, FileReading
-from oddflow.readers.streams import UnknownContentError
 from oddflow.readers.times import Clock
 
 

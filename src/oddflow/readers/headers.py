@@ -37,10 +37,10 @@ class Headers:
         if directive := re.match(_DIRECTIVE, line):
             self._read_directive(directive[1], line[directive.end() :].lstrip('"'), mapping)
             return True
-        dialect = replace(guess_dialect(line), missing=_MISSING)
-        names = dialect.split(line[:_MAX_HEADER_CHARACTERS])
         if line.lstrip().startswith("{"):
             return False
+        dialect = replace(guess_dialect(line), missing=_MISSING)
+        names = dialect.split(line[:_MAX_HEADER_CHARACTERS])
         if layout := find_layout(names, mapping, dialect):
             self.layout, self.other_log = layout, None
         elif not self.layout and dialect.separator != " ":

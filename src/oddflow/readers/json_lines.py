@@ -58,7 +58,7 @@ def _is_shallow(lines: Lines) -> np.ndarray[Any, np.dtype[np.bool_]]:
 def _flatten(value: object, prefix: str, depth: int) -> Iterator[tuple[str, object]]:
     if isinstance(value, dict) and depth:
         for key, inner in value.items():
-            if "/" not in key:
+            if "/" not in key and key.isprintable():
                 yield from _flatten(inner, f"{prefix}/{key}" if prefix else key, depth - 1)
     elif prefix:
         yield prefix, value

@@ -1,4 +1,4 @@
-"""Find a table's labels, and the columns that a detector should not learn from."""
+"""Find a table's labels, and set them apart from its features."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from oddflow.errors import OddflowError
+from oddflow.readers.bookkeeping import timestamps, why_left_out
 from oddflow.readers.delimited import simplify
 from oddflow.readers.published import KDD_FAMILIES
 from oddflow.readers.times import Clock
@@ -24,27 +25,7 @@ _VAGUE_NAMES = ("type", "category", "subcategory", "family", "result", "verdict"
 _NORMAL_WORDS = ("normal", "benign", "legitimate", "legit", "benigntraffic", "normaltraffic")
 _PLACEHOLDERS = ("none", "-", "(empty)")
 _NEGATIVES = ("0", "false", "no", "good", "clean", *_PLACEHOLDERS)
-_ROW_NUMBERS = (
-    "id",
-    "index",
-    "row",
-    "rowid",
-    "rownumber",
-    "unnamed0",
-    "no",
-    "pkseqid",
-    "indexlevel0",
-)
-_IDENTIFIERS = ("flowid", "uid", "uuid", "communityid")
-_TIMES = (
-    "timestamp", "ts", "stime", "starttime", "start", "flowstartmilliseconds", "firstseen",
-    "datefirstseen", "datetime", "time", "date", "ltime", "endtime", "end", "flowendmilliseconds",
-    "lastseen", "lasttime",
-)  # fmt: skip
-_ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]{0,4}(:[0-9A-Fa-f]{0,4}){2,7})$"
-_DATE = r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T+]|$)|^\d\d?:\d\d:\d\d"
 _SAMPLE = 1000
-_FIRST_LIKELY_EPOCH = 10**8
 
 
 @dataclass(frozen=True)
@@ -96,7 +77,7 @@ def split_labels(
         labels, normal = _read_labels(table[column], normal)
         labels, name_column = _with_attack_names(labels, table.select(others))
         others += [other.name for other in table.drop(column) if _repeats(other, table[column])]
-    reasons = {name: _why_left_out(table, name) for name in table.columns if name != column}
+    reasons = {name: why_left_out(table, name) for name in table.columns if name != column}
     reasons |= dict.fromkeys(others, "second copy of the label") | dict.fromkeys(
         dropped, "as asked"
     )
@@ -118,10 +99,8 @@ def attack_family(name: str) -> str:
 
 def time_order(table: pl.DataFrame, *, day_first: bool | None = None) -> pl.Series | None:
     """Give the table's timestamps as times, or None if it has none."""
-    stamps = [name for name in table.columns if _is_time(table[name])]
-    if not stamps:
+    if (cells := timestamps(table)) is None:
         return None
-    cells = table[min(stamps, key=lambda name: (*_TIMES, simplify(name)).index(simplify(name)))]
     is_cic = "flowduration" in map(simplify, table.columns)
     times = Clock(day_first=day_first).read(cells, usual_order="dmY" if is_cic else None)
     if times.has_nulls():
@@ -208,12 +187,9 @@ def _normal_values(cells: pl.Series, normal: str | None) -> list[str]:
     if normal is not None:
         wanted = _values(pl.Series([normal]))[0].casefold()
         found = [value for value in values if value.casefold() == wanted]
-        # A test table may hold attacks only. Any other word that is absent is likely a slip.
-        return found or (
-            [normal]
-            if wanted in _NORMAL_WORDS and not _says_normal(cells) and cells.dtype == pl.String
-            else []
-        )
+        # A test table may hold attacks only. Any other value that is absent is likely a slip.
+        in_words = wanted in _NORMAL_WORDS and cells.dtype == pl.String and not _says_normal(cells)
+        return found or ([normal] if in_words or (wanted, values) == ("0", ["1"]) else [])
     if found := [value for value in values if simplify(value) in _NORMAL_WORDS]:
         return found
     # Zero means normal among 0 and 1, but among other codes it may be any class.
@@ -260,39 +236,3 @@ def _with_attack_names(labels: pl.Series, others: pl.DataFrame) -> tuple[pl.Seri
 
 def _repeats(column: pl.Series, label: pl.Series) -> bool:
     return column.dtype == label.dtype == pl.String and column.equals(label)
-
-
-def _why_left_out(table: pl.DataFrame, name: str) -> str | None:
-    cells, simple = table[name], simplify(name)
-    if simple in ("difficulty", "difficultylevel") or (simple == "level" and table.width == 43):
-        return "gives the label away"
-    if _is_time(cells):
-        return "timestamp"
-    if simple in _ROW_NUMBERS or (name == table.columns[0] and _counts_rows(cells)):
-        return "row number"
-    if _mostly_matches(cells, _ADDRESS):
-        return "address"
-    return "identifier" if simple in _IDENTIFIERS else None
-
-
-def _counts_rows(cells: pl.Series) -> bool:
-    if not cells.dtype.is_numeric() or len(cells) < 3 or cells.has_nulls():
-        return False
-    # An unnamed index keeps its gaps and its order when rows are sampled.
-    if cells.name == "column_1" and len(cells) > 20 and cells.is_unique().all():
-        return bool((cells == cells.round()).all())
-    return len(cells) > 20 and cells[0] in (0, 1) and bool((cells.diff() == 1).all())
-
-
-def _is_time(cells: pl.Series) -> bool:
-    if cells.dtype.is_numeric() and (simple := simplify(cells.name)) in _TIMES:
-        return simple in _TIMES[:2] or cells.drop_nulls().gt(_FIRST_LIKELY_EPOCH).any()
-    named = cells.dtype == pl.String and simplify(cells.name) in _TIMES
-    return named or cells.dtype in (pl.Datetime, pl.Date) or _mostly_matches(cells, _DATE)
-
-
-def _mostly_matches(cells: pl.Series, pattern: str) -> bool:
-    if cells.dtype != pl.String:
-        return False
-    sample = cells.drop_nulls().head(_SAMPLE)
-    return sample.str.contains(pattern).sum() * 2 > len(sample)

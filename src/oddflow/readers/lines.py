@@ -1,15 +1,18 @@
 """A chunk of text with its line ends found once, so that nothing loops over lines."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
+from oddflow.readers.errors import UnknownContentError
 
 MAX_LINE_BYTES = 4 << 20
 
+_BLOCK_BYTES = 1 << 18
 _FILLED = re.compile(rb"\S")
 _BOM = "\ufeff"
 
@@ -37,11 +40,12 @@ class Lines:
             chunk = chunk.replace(b"\r", b"\n")
         if chunk and not chunk.endswith(b"\n"):
             chunk += b"\n"
-        ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))
-        offsets = np.concatenate(([0], ends + 1))
+        ends = (np.flatnonzero(found) + (start + 1) for start, found in _find(chunk, "\n"))
+        offsets = np.concatenate(([0], *ends))
         if len(chunk) > MAX_LINE_BYTES and (long := np.diff(offsets) > MAX_LINE_BYTES).any():
-            raise OddflowError(
-                f"line {lines_before + long.argmax() + 1} is longer than the limit of "
+            number = lines_before + long.argmax() + 1
+            raise (UnknownContentError if number == 1 else OddflowError)(
+                f"line {number} is longer than the limit of "
                 f"{MAX_LINE_BYTES >> 20} MiB. Check that the file has one record on each line"
             )
         return cls(chunk, offsets)
@@ -96,9 +100,17 @@ class Lines:
     def count(self, character: str) -> NDArray[np.int64]:
         """Count an ASCII character in each line."""
         # One bit for each byte lets the running total advance 64 bytes at a step.
-        bits = np.packbits(np.frombuffer(self.data, np.uint8) == ord(character), bitorder="little")
-        words = np.concatenate((bits, np.zeros(8 - len(bits) % 8, np.uint8))).view("<u8")
+        bits = (np.packbits(found, bitorder="little") for _, found in _find(self.data, character))
+        padding = np.zeros(8 - (len(self.data) + 7) // 8 % 8, np.uint8)
+        words = np.concatenate((*bits, padding)).view("<u8")
         totals = np.cumsum(np.bitwise_count(words), dtype=np.int64)
         word, bit = self.offsets >> 6, (self.offsets & 63).astype(np.uint64)
         before: NDArray[np.int64] = totals[word] - np.bitwise_count(words[word] >> bit)
         return np.diff(before)
+
+
+def _find(data: bytes, character: str) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Mark a character in blocks that fit the processor's cache. Give each block's offset too."""
+    array = np.frombuffer(data, np.uint8)
+    for start in range(0, len(array), _BLOCK_BYTES):
+        yield start, array[start : start + _BLOCK_BYTES] == ord(character)

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.readers.delimited import Dialect
+from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.headers import Headers
 from oddflow.readers.layout import Layout
 from oddflow.readers.lines import Lines
@@ -17,7 +18,6 @@ from oddflow.readers.options import ReadOptions
 from oddflow.readers.reading import LINES_SHOWN, FileReading
 from oddflow.readers.rows import Rows, read_rows
 from oddflow.readers.schema import RECORD_SCHEMA
-from oddflow.readers.streams import UnknownContentError
 from oddflow.readers.times import Clock
 
 MAX_TITLE_LINES = 100

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
@@ -13,12 +13,19 @@ import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.readers import converters, parquet
+from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.frames import read_frames, to_polars
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.parser import LogParser
 from oddflow.readers.ranges import find_ranges
 from oddflow.readers.reading import FileReading
-from oddflow.readers.streams import STDIN, Stream, UnknownContentError, naming, open_stream
+from oddflow.readers.streams import (
+    STDIN,
+    Stream,
+    naming,
+    open_stream,
+    read_ahead,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +35,7 @@ Logs: TypeAlias = Log | Iterable[Log]
 
 PIECE_BYTES = 64 << 20
 
+_READ_AHEAD_BYTES = 4 << 20
 _FRAME_ROWS = 500_000
 # Zeek's reports on connections that are still open look like its conn log, and repeat it.
 STILL_OPEN = re.compile(r"open_conn|conn_long")
@@ -122,7 +130,7 @@ class PieceReader:
             try:
                 yield from (records for records in self._read() if len(records))
             except UnknownContentError as error:
-                if not piece.in_folder:
+                if not piece.in_folder or self.reading.format:
                     raise
                 self.reading = FileReading(piece.name, passed_over=str(error), cut=self.reading.cut)
         self.reading.continues = bool(piece.offset)
@@ -157,10 +165,12 @@ class PieceReader:
         self.reading = parser.reading
         if piece.offset:
             stream.file.seek(piece.offset)
-        for chunk in stream.chunks(limit=sys.maxsize if piece.offset is None else piece.size):
-            yield parser.feed(chunk)
-            if piece.in_folder and parser.headers.other_log and not self.reading.format:
-                break
+        chunks = stream.chunks(limit=sys.maxsize if piece.offset is None else piece.size)
+        with closing(read_ahead(chunks) if piece.size > _READ_AHEAD_BYTES else chunks) as chunks:
+            for chunk in chunks:
+                yield parser.feed(chunk)
+                if piece.in_folder and parser.headers.other_log and not self.reading.format:
+                    break
         if self.reading.format or piece.offset:
             return
         cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()

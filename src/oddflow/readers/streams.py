@@ -7,7 +7,8 @@ import shutil
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ from typing import Any
 from isal import igzip, isal_zlib
 
 from oddflow.errors import OddflowError
+from oddflow.readers.errors import UnknownContentError as UnknownContentError
 from oddflow.readers.lines import MAX_LINE_BYTES
 
 if sys.version_info >= (3, 14):
@@ -57,10 +59,6 @@ _OPENERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
 }
 
 
-class UnknownContentError(OddflowError):
-    """A file of a kind that is not read. In a folder of logs it is passed over."""
-
-
 class _Unpacker(io.RawIOBase):
     """Gives all that can be unpacked, and notes whether the stream broke off."""
 
@@ -93,7 +91,9 @@ class Stream:
         """Whether unpacking has stopped before the proper end."""
         return isinstance(self.file.raw, _Unpacker) and self.file.raw.cut
 
-    def chunks(self, size: int | None = None, *, limit: int = sys.maxsize) -> Iterator[bytes]:
+    def chunks(
+        self, size: int | None = None, *, limit: int = sys.maxsize
+    ) -> Generator[bytes, None, None]:
         """Yield about `size` bytes at a time, up to a line's end, and `limit` bytes in all."""
         while limit > 0 and (chunk := self.file.read(min(size or CHUNK_BYTES, limit))):
             if not chunk.endswith(b"\n") and len(chunk) < limit:
@@ -141,3 +141,12 @@ def naming(name: str) -> Iterator[None]:
         yield
     except OddflowError as error:
         raise OddflowError(f"{name}: {str(error).rstrip('.')}.") from None
+
+
+def read_ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
+    """Read and unpack the next chunk on another thread while the caller parses this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk

@@ -44,7 +44,7 @@ def find_header(lines: Lines, known: Sequence[str]) -> TableHeader:
             return TableHeader(number + 1, zeek, zeek.split(text)[1:])
     dialect, rows = _rows_of_usual_shape(sample)
     number, cells = _first_full_row(rows)
-    if _is_header(cells, known):
+    if _is_header(cells, rows[max(rows)], known):
         return TableHeader(number + 1, dialect, [cells[0].lstrip("# "), *cells[1:]])
     return TableHeader(number, dialect, _names_for(cells, known))
 
@@ -87,7 +87,8 @@ def _rows_of_usual_shape(sample: Mapping[int, str]) -> tuple[Dialect, dict[int, 
 def _first_full_row(rows: Mapping[int, list[str]]) -> tuple[int, list[str]]:
     """Pass over titles that a spreadsheet has padded to the table's width."""
     filled = {number: sum(map(bool, cells)) for number, cells in rows.items()}
-    most = max(filled.values())
+    if not (most := max(filled.values())):
+        raise OddflowError("the file is empty")
     number = next(
         number
         for number, count in filled.items()
@@ -96,13 +97,18 @@ def _first_full_row(rows: Mapping[int, list[str]]) -> tuple[int, list[str]]:
     return number, rows[number]
 
 
-def _is_header(cells: Sequence[str], known: Sequence[str]) -> bool:
+def _is_header(cells: Sequence[str], later_row: Sequence[str], known: Sequence[str]) -> bool:
     named = [cell for cell in cells if cell]
     if len(set(map(simplify, named)) & set(map(simplify, known))) * 2 > len(named):
         return True
     numbers = [cell for cell in named if _NUMBER.fullmatch(cell)]
+    if len(numbers) * 2 < sum(bool(_NUMBER.fullmatch(cell)) for cell in later_row) - cells.count(
+        ""
+    ):
+        return True
     # pandas numbers the columns of a frame that has no names.
-    return not numbers or (len(numbers) > 2 and numbers == list(map(str, range(len(numbers)))))
+    counted = [cell for cell in named if cell.lower() not in ("label", "class", "target", "y")]
+    return not numbers or (not known and counted == list(map(str, range(max(len(counted), 3)))))
 
 
 def _names_for(row: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ Unlike a log, a table is never read in part: a row that cannot be read is an err
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import TypeAlias
 
@@ -16,19 +16,14 @@ from oddflow.errors import OddflowError
 from oddflow.readers import parquet
 from oddflow.readers.delimited import Cells, describe_misfit, is_blank, read_cells
 from oddflow.readers.lines import Lines
-from oddflow.readers.numbers import to_numbers, unreadable
+from oddflow.readers.numbers import to_numbers
 from oddflow.readers.streams import STDIN, Stream, naming, open_stream
 from oddflow.readers.table_header import TableHeader, distinct_names, find_header
+from oddflow.readers.table_types import holds_numbers, infer_types, with_types
 
 Types: TypeAlias = Mapping[str, pl.DataType | type[pl.DataType]]
 
-# In a column of text, "-" and "none" are values like any other.
-_MISSING_TEXT = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-_TRUTH = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
-_IPV4 = r"^\s*\d+(\.\d+){3}\s*$"
 _GUESS_LINES = 200
-# Below this share of words, a column is numbers with mistakes in it.
-_STRAY_SHARE = 0.05
 
 
 def read_table(path: str | os.PathLike[str], *, like: Types | None = None) -> pl.DataFrame:
@@ -47,7 +42,7 @@ def read_table(path: str | os.PathLike[str], *, like: Types | None = None) -> pl
     late = (column for column in table if column.dtype == pl.String and column[0] is None)
     late = (column for column in late if column.name not in (like or ()))
     return table.with_columns(
-        to_numbers(column) for column in late if _holds_numbers(column, ".", 0)
+        to_numbers(column) for column in late if holds_numbers(column, ".", 0)
     )
 
 
@@ -88,7 +83,7 @@ def _parquet_batches(
                 raise OddflowError(f"column {name!r} holds {dtype}, expected numbers or text")
             is_number = dtype.is_numeric() or dtype == pl.Duration
             types.setdefault(name, pl.Float64() if is_number else pl.String())
-        yield _typed(batch, types, ".", lambda row, above=rows: f"row {above + row + 1}")  # type: ignore[misc]
+        yield with_types(batch, types, ".", lambda row, above=rows: f"row {above + row + 1}")  # type: ignore[misc]
         rows += len(batch)
 
 
@@ -124,7 +119,7 @@ class _TextTable:
         self._refuse_misfits(lines, cells.misfits)
         frame, numbers = self._without_asides(lines, cells)
         if not self._settled:
-            self.types = _infer(frame, mark) | self.types
+            self.types = infer_types(frame, mark) | self.types
             # A separator at the end of each line makes a column of nothing.
             self._void = [
                 name
@@ -133,17 +128,13 @@ class _TextTable:
             ]
             self._settled = True
         above, self.lines = self.lines, self.lines + len(lines)
-        typed = _typed(frame, self.types, mark, lambda row: f"line {above + numbers[row] + 1}")
+        typed = with_types(frame, self.types, mark, lambda row: f"line {above + numbers[row] + 1}")
         return typed.drop(pl.selectors.by_name(self._void))
 
     def _guess(self, lines: Lines, mark: str | None) -> dict[str, pl.DataType]:
         """Guess from the first rows which columns the parser may read straight as numbers."""
         sample = self._read_cells(lines.between(0, _GUESS_LINES), {}).frame
-        numeric = sample.select(pl.all().str.contains(r"^ *-?[0-9]").any()).row(0)
-        guessed = {name: pl.Float64() for name, may in zip(self.names, numeric, strict=True) if may}
-        return {
-            name: dtype for name, dtype in guessed.items() if _holds_numbers(sample[name], mark)
-        } | self.types
+        return infer_types(sample, mark) | self.types
 
     def _read_cells(self, lines: Lines, types: Mapping[str, pl.DataType]) -> Cells:
         wanted = {place: types.get(name, pl.String()) for place, name in enumerate(self.names)}
@@ -173,71 +164,3 @@ class _TextTable:
             return frame, cells.numbers
         aside = pl.select(repeated | is_blank(lines.take(cells.numbers).texts())).to_series()
         return frame.filter(~aside), cells.numbers[~aside.to_numpy()]
-
-
-def _infer(frame: pl.DataFrame, mark: str | None) -> dict[str, pl.DataType]:
-    return {
-        column.name: pl.Float64() if _holds_numbers(column, mark) else pl.String()
-        for column in frame
-    }
-
-
-def _holds_numbers(cells: pl.Series, mark: str | None, strays: float = _STRAY_SHARE) -> bool:
-    if cells.dtype != pl.String:
-        return True
-    if (
-        cells.null_count()
-        < len(cells)
-        == cells.cast(pl.Float64, strict=False).count() + cells.null_count()
-    ):
-        return True
-    distinct = cells.unique()
-    # 192.168.100.103 could be a number with its thousands grouped, but never is.
-    if not distinct.str.contains(r"^\s*[-+.]?[0-9]").any() or distinct.str.contains(_IPV4).all():
-        return False
-    numbers = to_numbers(cells, mark or ".")
-    allowed = strays and max(strays * numbers.count(), numbers.count() > 2)
-    return bool(numbers.count()) and unreadable(cells, numbers).sum() <= allowed
-
-
-def _typed(
-    frame: pl.DataFrame,
-    types: Mapping[str, pl.DataType],
-    mark: str | None,
-    place: Callable[[int], str],
-) -> pl.DataFrame:
-    """Give each column its type, or name the first cell that cannot have it."""
-    ready = [column.name for column in frame if column.dtype == types[column.name] == pl.Float64]
-    return frame.with_columns(
-        pl.selectors.by_name(ready).fill_nan(None),
-        *(
-            _as_text(column)
-            if types[column.name] == pl.String
-            else _as_numbers(column, mark, place)
-            for column in frame
-            if column.name not in set(ready)
-        ),
-    )
-
-
-def _as_text(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String)
-    text = text.str.strip_suffix(".0") if cells.dtype.is_float() else text.str.strip_chars()
-    respelled = dict.fromkeys(_MISSING_TEXT) | _TRUTH
-    return text.replace(respelled) if text.is_in(list(respelled)).any() else text
-
-
-def _as_numbers(cells: pl.Series, mark: str | None, place: Callable[[int], str]) -> pl.Series:
-    cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
-    numbers = to_numbers(cells, mark)
-    if numbers.null_count() > cells.null_count() and (bad := unreadable(cells, numbers)).any():
-        row = bad.arg_true()[0]
-        ambiguous = to_numbers(cells.slice(row, 1), ".")[0] is not None
-        remedy = (
-            "which could have a decimal comma or a thousands comma. Save numbers without grouping, "
-            "with a decimal point"
-            if ambiguous
-            else "expected a number. Correct the cell, or empty it if the value is unknown"
-        )
-        raise OddflowError(f"{place(row)}: {cells.name} is {str(cells[row])[:40]!r}, {remedy}")
-    return numbers

@@ -16,6 +16,8 @@ MAX_SECONDS = 10**10
 
 _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = rf"^(?:{_OCTET}\.){{3}}{_OCTET}$"
+# As pandas and spreadsheets write a duration: 0 days 00:01:02.5
+_ELAPSED = r"^\s*(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)\s*$"
 _MAPPED_IPV4 = bytes(10) + b"\xff\xff"
 
 _PROTOCOLS = {
@@ -84,7 +86,12 @@ def _read_counts(cells: pl.Series, decimal_mark: str | None) -> pl.Series:
 
 
 def _read_seconds(cells: pl.Series, decimal_mark: str | None) -> pl.Series:
-    return _within(to_numbers(cells, decimal_mark), MAX_SECONDS, pl.Float64())
+    seconds = to_numbers(cells, decimal_mark)
+    if cells.dtype == pl.String and seconds.null_count() > cells.null_count():
+        parts = cells.str.extract_groups(_ELAPSED).struct.unnest().cast(pl.Float64)
+        days, hours, minutes, rest = parts
+        seconds = seconds.fill_null(((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + rest)
+    return _within(seconds, MAX_SECONDS, pl.Float64())
 
 
 def _read_ports(cells: pl.Series, decimal_mark: str | None) -> pl.Series:

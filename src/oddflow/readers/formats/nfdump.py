@@ -24,8 +24,10 @@ def _read_ports(cells: pl.Series, decimal_mark: str | None) -> pl.Series:
 
 
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
-    packed = pl.coalesce("icmp", "dst_port")
-    return with_icmp_ports(records, packed // 256, packed & 255).with_columns(one_way=True)
+    packed, other = pl.coalesce("icmp", "dst_port"), pl.col("src_port")
+    # A few exporters put the type in the source port.
+    kind = pl.when((packed < 256) & other.is_between(1, 255)).then(other).otherwise(packed // 256)
+    return with_icmp_ports(records, kind, packed & 255).with_columns(one_way=True)
 
 
 NFDUMP = Format(

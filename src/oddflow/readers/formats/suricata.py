@@ -14,7 +14,9 @@ def _hexadecimal(text: str) -> int | None:
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
-    flows = with_icmp_ports(flows, pl.col("icmp_type"), pl.col("icmp_code")).with_columns(
+    flows = with_icmp_ports(
+        flows, pl.coalesce("icmp_type", "src_port"), pl.coalesce("icmp_code", "dst_port")
+    ).with_columns(
         src_bytes=without_frames(pl.col("src_bytes"), pl.col("src_packets")),
         dst_bytes=without_frames(pl.col("dst_bytes"), pl.col("dst_packets")),
     )

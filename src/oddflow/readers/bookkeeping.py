@@ -1,0 +1,72 @@
+"""Columns that say which row this is and not how the traffic behaved. They leak labels."""
+
+import polars as pl
+
+from oddflow.readers.delimited import simplify
+
+# Simplified names. Times that mark a start come first.
+_ROW_NUMBERS = (
+    "id",
+    "index",
+    "row",
+    "rowid",
+    "rownumber",
+    "unnamed0",
+    "no",
+    "pkseqid",
+    "indexlevel0",
+)
+_IDENTIFIERS = ("flowid", "uid", "uuid", "communityid")
+_TIMES = (
+    "timestamp", "ts", "stime", "starttime", "start", "flowstartmilliseconds", "firstseen",
+    "datefirstseen", "datetime", "time", "date", "ltime", "endtime", "end", "flowendmilliseconds",
+    "lastseen", "lasttime",
+)  # fmt: skip
+_ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]{0,4}(:[0-9A-Fa-f]{0,4}){2,7})$"
+_DATE = r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T+]|$)|^\d\d?:\d\d:\d\d"
+_SAMPLE = 1000
+_FIRST_LIKELY_EPOCH = 10**8
+
+
+def timestamps(table: pl.DataFrame) -> pl.Series | None:
+    """Give the column that best says when each row happened."""
+    ranks = {name: rank for rank, name in enumerate(_TIMES)}
+    stamps = filter(_is_time, table)
+    return min(stamps, key=lambda cells: ranks.get(simplify(cells.name), len(ranks)), default=None)
+
+
+def why_left_out(table: pl.DataFrame, name: str) -> str | None:
+    """Say why a detector should not learn from a column, if it should not."""
+    cells, simple = table[name], simplify(name)
+    if simple in ("difficulty", "difficultylevel") or (simple == "level" and table.width == 43):
+        return "gives the label away"
+    if _is_time(cells):
+        return "timestamp"
+    if simple in _ROW_NUMBERS or (name == table.columns[0] and _counts_rows(cells)):
+        return "row number"
+    if _mostly_matches(cells, _ADDRESS):
+        return "address"
+    return "identifier" if simple in _IDENTIFIERS else None
+
+
+def _counts_rows(cells: pl.Series) -> bool:
+    if not cells.dtype.is_numeric() or len(cells) < 3 or cells.has_nulls():
+        return False
+    # An unnamed index keeps its gaps and its order when rows are sampled.
+    if cells.name == "column_1" and len(cells) > 20 and cells.is_unique().all():
+        return bool((cells == cells.round()).all())
+    return len(cells) > 20 and cells[0] in (0, 1) and bool((cells.diff() == 1).all())
+
+
+def _is_time(cells: pl.Series) -> bool:
+    if cells.dtype.is_numeric() and (simple := simplify(cells.name)) in _TIMES:
+        return simple in _TIMES[:2] or cells.drop_nulls().gt(_FIRST_LIKELY_EPOCH).any()
+    named = cells.dtype == pl.String and simplify(cells.name) in _TIMES
+    return named or cells.dtype in (pl.Datetime, pl.Date) or _mostly_matches(cells, _DATE)
+
+
+def _mostly_matches(cells: pl.Series, pattern: str) -> bool:
+    if cells.dtype != pl.String:
+        return False
+    sample = cells.drop_nulls().head(_SAMPLE)
+    return sample.str.contains(pattern).sum() * 2 > len(sample)
