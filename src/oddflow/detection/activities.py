@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 import polars as pl
 
+from oddflow.detection.conversations import STEPS
 from oddflow.detection.groups import Array, Groups, key_of
 
 SMALLEST_FAN = 6
@@ -16,7 +17,6 @@ PROBE_BYTES = 400  # Both ways together: a handshake, and hardly anything more.
 SMALL_BYTES, BRIEF_SECONDS, FEW_TRIES = 4000, 120, 3
 BUSIER = 3  # A conversation this many doublings busier than its fan is something else.
 ALIKE = 0.5  # Sizes are alike if their standard deviation is within this many doublings.
-STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add exactly.
 
 
 class Fan(IntEnum):
@@ -77,6 +77,7 @@ def with_activities(conversations: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(
         ports=pl.when(_FAN == Fan.PORTS).then("hosts").otherwise(1),
         hosts=pl.when(_FAN == Fan.PORTS).then(1).otherwise("hosts"),
+        repeats=pl.when(~pl.col("failed")).then("repeats").otherwise(1),
         # The odd failure in a busy conversation counts for little.
         failures=pl.when(_FAN == Fan.NONE).then(lone_failures).otherwise("failures"),
     )

@@ -38,6 +38,28 @@ ICMP_ERROR = ((pl.col("protocol") == "icmp") & pl.col("src_port").is_in([1, 3, 5
 # Far beyond any real flow, and small enough that totals of damaged rows cannot overflow.
 MOST_BYTES, MOST_SECONDS = 2**44, 10**8
 
+SAME_SIZE = (
+    0.25  # The most that sizes that are the same may vary: a standard deviation, in doublings.
+)
+STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add alike in any order.
+
+# Four facts about a flow travel as the bits of one byte.
+_FAILED, _SRC_LOCAL, _DST_LOCAL, _NO_ERROR = 1, 2, 4, 8
+_BITS = {
+    _FAILED: FAILED,
+    _SRC_LOCAL: pl.col("src_local"),
+    _DST_LOCAL: pl.col("dst_local"),
+    _NO_ERROR: ~ICMP_ERROR,
+}
+_START = pl.col("start").dt.epoch("us")
+_SECONDS = pl.col("duration").fill_nan(0).fill_null(0).clip(0, MOST_SECONDS)
+_NUMBERS = [
+    _START,
+    (_START + (_SECONDS * timing.SECOND + 0.5).cast(pl.Int64)).alias("end"),
+    pl.col("src_bytes", "dst_bytes").fill_null(0).clip(0, MOST_BYTES),
+    pl.sum_horizontal(bit * fact.cast(pl.UInt8) for bit, fact in _BITS.items()).alias("marks"),
+]
+
 
 def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.DataFrame, Array]:
     """Return one row for each conversation, and the conversation of each flow."""
@@ -51,49 +73,39 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
         | ((pl.col("protocol") != "tcp").fill_null(False) & is_group(pl.col("dst_ip"))),
     )
     # A notice (a broadcast or an ICMP error) asks for no answer, so only its volume can be odd.
-    quiet = pl.col("failed_flows", "visits", "regularity", "connected") * ~pl.col("notice")
+    quiet = pl.col("repeats", "failed_flows", "visits", "regularity", "connected") * ~pl.col(
+        "notice"
+    )
     return conversations.with_columns(quiet), groups.of_row
 
 
 def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:
-    start = pl.col("start").dt.epoch("us")
-    seconds = pl.col("duration").fill_nan(0).fill_null(0).clip(0, MOST_SECONDS)
-    numbers = flows.select(
-        start,
-        pl.col("src_bytes", "dst_bytes").fill_null(0).clip(0, MOST_BYTES),
-        end=start + (seconds * timing.SECOND).round().cast(pl.Int64),
-        marks=FAILED.cast(pl.UInt8)
-        + 2 * pl.col("src_local").fill_null(False).cast(pl.UInt8)
-        + 4 * pl.col("dst_local").fill_null(False).cast(pl.UInt8)
-        + 8 * (~ICMP_ERROR).cast(pl.UInt8),
-    )
+    numbers = flows.select(_NUMBERS)
     order, offsets = groups.sort(np.argsort(numbers["start"].to_numpy()))
-    starts, sent, received, ends, marks = (frozen(c.to_numpy()) for c in numbers[order])
+    starts, ends, sent, received, marks = (frozen(column.to_numpy()) for column in numbers[order])
     firsts = offsets[:-1]
-
-    def peak(amounts: Array, window: int) -> Array:
-        out = np.empty(len(groups), np.int64)
-        timing.peaks(starts, frozen(amounts), offsets, window, out)
-        return out
-
-    fresh, connected = np.ones(len(starts), np.int64), np.empty(len(groups), np.int64)
-    timing.stretches(starts, ends, offsets, fresh, connected)
-    rhythm = np.zeros((4, len(groups)))
-    timing.rhythms(starts, fresh, offsets, np.empty((3, timing.N_BINS + 1)), rhythm)
     flags = np.bitwise_or.reduceat(marks, firsts)
     return {
         "first": starts[firsts],
         "last": np.maximum.reduceat(ends, firsts),
         "flow_count": np.diff(offsets),
-        "failed_flows": np.add.reduceat(marks & 1, firsts, dtype=np.int64),
+        "failed_flows": np.add.reduceat(marks & _FAILED, firsts, dtype=np.int64),
         "src_bytes": np.add.reduceat(sent, firsts),
         "dst_bytes": np.add.reduceat(received, firsts),
-        "src_local": flags & 2 > 0,
-        "dst_local": flags & 4 > 0,
-        "notice": flags & 8 == 0,
-        "hourly_flows": peak(fresh, timing.HOUR),
-        "daily_sent": peak(sent, timing.DAY),
-        "daily_received": peak(received, timing.DAY),
-        "connected": connected / timing.SECOND,
-        **dict(zip(("visits", "regularity", "interval", "jitter"), rhythm, strict=True)),
+        "src_local": flags & _SRC_LOCAL > 0,
+        "dst_local": flags & _DST_LOCAL > 0,
+        "notice": flags & _NO_ERROR == 0,
+        "repeats": _repeats(sent + received, offsets),
+        "daily_sent": timing.peaks(starts, sent, offsets, timing.DAY),
+        "daily_received": timing.peaks(starts, received, offsets, timing.DAY),
+        **timing.pace(starts, ends, offsets),
     }
+
+
+def _repeats(sizes: Array, offsets: Array) -> Array:
+    """Count the flows of each conversation in which all are much the same size."""
+    steps = np.rint(STEPS * np.log2(sizes + 1.0))
+    counts = np.diff(offsets)
+    mean = np.add.reduceat(steps, offsets[:-1]) / counts
+    variance = np.add.reduceat(steps * steps, offsets[:-1]) / counts - mean * mean
+    return np.where((mean > 0) & (variance <= (SAME_SIZE * STEPS) ** 2), counts, 1)

@@ -54,6 +54,7 @@ BEHAVIOR = (
     Feature("visits", "Separate visits", "times", 0.5 * _doublings("visits", 3, 768) * _REPEAT),
     Feature("regularity", "Regularity", "share",
             5 * (pl.col("regularity") - 0.2).clip(0) * _REPEAT),
+    Feature("repeats", "Flows of one size", "flows", 0.5 * _doublings("repeats", 4, 64) * _REPEAT),
     Feature("connected", "Time connected", "seconds", 0.7 * _doublings("connected", 120, 21_600)),
     Feature("upload", "Sent out in a day", "bytes",
             0.65 * (_doublings("upload", 2e5, 1e12) - _SERVING).clip(0)),

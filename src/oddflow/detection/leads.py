@@ -67,6 +67,9 @@ class Ruling:
             )
             scores = np.repeat(activities["score"].to_numpy(), activities["sources"].to_numpy())
             threshold = threshold_for(scores, budget)
+            # A log that is noisier than its baseline is no reason to expect less of it.
+            if (usual := jury.baseline_scores()) is not None:
+                threshold = min(threshold, threshold_for(usual, budget))
         return cls(scored.select("cell", "score"), threshold, top, review)
 
 

@@ -40,7 +40,7 @@ class _Dealt:
     repeats: int = 0
 
     def deal(self, records: pl.DataFrame, shelf: Shelf, n_buckets: int) -> None:
-        key = pl.col("src_ip").hash() % n_buckets
+        records, key = records.rechunk(), pl.col("src_ip").hash() % n_buckets
         if records["one_way"].any():
             # Until a one-way record meets its reply, nobody knows which end is the source.
             key = pl.when("one_way").then(host_pair_hash() % n_buckets + n_buckets).otherwise(key)

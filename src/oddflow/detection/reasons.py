@@ -16,13 +16,14 @@ from oddflow.detection.units import count_text, duration_text, number_text, size
 
 N_SHOWN = 5
 # Facts are added until they explain ENOUGH of the distance; a fact below SLIGHT is never worth it.
-FEWEST_FACTS, MOST_FACTS, ENOUGH, SLIGHT = 2, 4, 0.8, 0.03
+FEWEST_FACTS, MOST_FACTS, ENOUGH, SLIGHT = 2, 4, 0.85, 0.03
 
 PHRASES = {
     "hourly_flows": "{} in its busiest hour",
     "failures": "{} unanswered or refused",
     "visits": "came back {}",
     "regularity": "{}",
+    "repeats": "{} of much the same size",
     "connected": "stayed connected for {}",
     "upload": "sent out {}",
     "download": "took in {}",
@@ -55,11 +56,13 @@ def explain(
     sides = [_Side(comparison) for comparison, _ in comparisons]
     squares = np.nan_to_num(sum(weight * c.found.mean(c.excess**2) for c, weight in comparisons))
     for place, lead in enumerate(leads.iter_rows(named=True)):
-        values = np.concatenate([side.values_near(place) for side in sides])
+        values, excess = np.concatenate([side.near(place) for side in sides], axis=1)
         if not len(values):
             yield (), ()
             continue
-        typical = np.sort(values, axis=0)[(len(values) - 1) // 2]
+        # On each axis, the neighbours are spoken for by the one at the distance that was scored.
+        speakers = np.abs(excess - np.sqrt(squares[place])).argmin(axis=0)
+        typical = values[speakers, np.arange(len(FEATURES))]
         yield tuple(_reasons(lead, typical, squares[place])), sides[0].nearest(place, lead)
 
 
@@ -67,13 +70,14 @@ class _Side:
     """The neighbours from one comparison."""
 
     def __init__(self, comparison: Comparison) -> None:
-        self.found, self.examples = comparison.found, comparison.examples[comparison.rows]
-        self.values = self.examples.select(pl.col(FEATURE_NAMES).cast(pl.Float64)).to_numpy()
-        self.names = self.examples.select(*NAMES, "flow_count", "src_bytes", "dst_bytes").rows()
+        self.found, examples = comparison.found, comparison.examples[comparison.rows]
+        values = examples.select(pl.col(FEATURE_NAMES).cast(pl.Float64)).to_numpy()
+        self.entries = np.stack([values, comparison.excess])
+        self.names = examples.select(*NAMES, "flow_count", "src_bytes", "dst_bytes").rows()
 
-    def values_near(self, place: int) -> Array:
-        entries = slice(*self.found.offsets[place : place + 2])
-        return np.repeat(self.values[entries], self.found.counts[entries], axis=0)
+    def near(self, place: int) -> Array:
+        """Give the real values of a lead's neighbours, and its excess over each."""
+        return self.entries[:, slice(*self.found.offsets[place : place + 2])]
 
     def nearest(self, place: int, lead: Row) -> tuple[Neighbor, ...]:
         own, neighbors = tuple(lead[name] for name in NAMES), []

@@ -14,6 +14,7 @@ from oddflow.scoring.nndv import NNDVReference, nndv
 N_NEIGHBORS = 10
 DISTANCE_RANK = 7
 NNDV_SHARE = 0.2
+BASELINE_SHARE = 0.6
 
 
 class Reference:
@@ -23,7 +24,7 @@ class Reference:
         # A point gets one more vote each time its hosts double. What many hosts do is thus normal,
         # while one host cannot vouch for a point by repeating itself.
         votes = np.ceil(np.log2(points["sources"].to_numpy())).clip(1, N_NEIGHBORS).astype(np.int64)
-        self.rows = points[np.repeat(np.arange(len(points)), votes)]
+        self.points, self.rows = points, points[np.repeat(np.arange(len(points)), votes)]
         self.positions = np.repeat(positions(points), votes, axis=0)
         owners = self.rows["owner"]
         self._owners = owners.drop_nulls().unique(maintain_order=True)
@@ -78,21 +79,30 @@ class Comparison:
 class Jury:
     """Scores a log's points against the log itself and, if there is one, a baseline.
 
-    With a baseline, half of the score comes from the baseline alone, so that an attack on many
-    hosts cannot vouch for itself. The other half also lets the log vouch, so that a short baseline,
+    With a baseline, most of the score comes from the baseline alone, so that an attack on many
+    hosts cannot vouch for itself. The rest also lets the log vouch, so that a short baseline,
     or another sensor's, does not make everything look new.
     """
 
     def __init__(self, points: pl.DataFrame, baseline: pl.DataFrame | None, trust: float) -> None:
-        if baseline is None:
+        if baseline is None or baseline.is_empty():
             self._references = [(Reference(points), 1.0)]
             return
-        earlier = baseline.with_columns(owner=pl.lit(None, pl.UInt64))
+        # A baseline keeps no activities, so a point of one host is taken to be one activity.
+        number = pl.int_range(pl.len(), dtype=pl.UInt64)
+        earlier = baseline.with_columns(owner=pl.when(pl.col("sources") == 1).then(number))
         both = pl.concat([earlier, points.select(earlier.columns)], how="vertical_relaxed")
-        self._references = [(Reference(earlier), trust / 2)] if trust and len(earlier) else []
-        self._references.append(
-            (Reference(both), 1 - sum(weight for _, weight in self._references))
-        )
+        share = BASELINE_SHARE * trust
+        self._references = [(Reference(earlier), share)] if trust else []
+        self._references.append((Reference(both), 1 - share))
+
+    def baseline_scores(self) -> Array | None:
+        """Score the baseline's own points, each left out, if the baseline is trusted in full."""
+        reference, weight = self._references[0]
+        if weight != BASELINE_SHARE:
+            return None
+        points = reference.points.filter(~pl.col("background"))
+        return reference.compare(positions(points), points["owner"]).scores()
 
     def compare(self, points: pl.DataFrame) -> list[tuple[Comparison, float]]:
         """Give each comparison with its weight."""

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from oddflow.detection.groups import Array
+from oddflow.detection.groups import Array, frozen
 from oddflow.neighbors.jit import kernel
 
 SECOND = 1_000_000
@@ -42,9 +42,28 @@ def microseconds(time: datetime) -> int:
     return (time - _EPOCH) // timedelta(microseconds=1)
 
 
+def peaks(starts: Array, amounts: Array, offsets: Array, window: int) -> Array:
+    """Give each conversation's largest total of `amounts` within any one `window`."""
+    out = np.empty(len(offsets) - 1, np.int64)
+    _peaks(starts, frozen(amounts), offsets, window, out)
+    return out
+
+
+def pace(starts: Array, ends: Array, offsets: Array) -> dict[str, Array]:
+    """Measure how long, how often and how regularly each conversation is active."""
+    fresh, connected = np.ones(len(starts), np.int64), np.empty(len(offsets) - 1, np.int64)
+    _stretches(starts, ends, offsets, fresh, connected)
+    rhythm = np.zeros((4, len(connected)))
+    _rhythms(starts, fresh, offsets, np.empty((3, N_BINS + 1)), rhythm)
+    return {
+        "hourly_flows": peaks(starts, fresh, offsets, HOUR),
+        "connected": connected / SECOND,
+        **dict(zip(("visits", "regularity", "interval", "jitter"), rhythm, strict=True)),
+    }
+
+
 @kernel
-def peaks(starts: Array, amounts: Array, offsets: Array, window: int, out: Array) -> None:
-    """Find each conversation's largest total of `amounts` within any one `window`."""
+def _peaks(starts: Array, amounts: Array, offsets: Array, window: int, out: Array) -> None:
     for conversation in range(len(out)):
         oldest, total, peak = offsets[conversation], 0, 0
         for flow in range(offsets[conversation], offsets[conversation + 1]):
@@ -57,7 +76,7 @@ def peaks(starts: Array, amounts: Array, offsets: Array, window: int, out: Array
 
 
 @kernel
-def stretches(starts: Array, ends: Array, offsets: Array, fresh: Array, out: Array) -> None:
+def _stretches(starts: Array, ends: Array, offsets: Array, fresh: Array, out: Array) -> None:
     """Find each longest time connected, and clear `fresh` for records that continue a flow."""
     for conversation in range(len(out)):
         since = until = longest = 0
@@ -76,7 +95,7 @@ def stretches(starts: Array, ends: Array, offsets: Array, fresh: Array, out: Arr
 
 
 @kernel
-def rhythms(starts: Array, fresh: Array, offsets: Array, bins: Array, out: Array) -> None:
+def _rhythms(starts: Array, fresh: Array, offsets: Array, bins: Array, out: Array) -> None:
     """Fill zeroed rows of `out` with visits, regularity, interval and jitter (in seconds)."""
     for conversation in range(out.shape[1]):
         first, last = offsets[conversation], offsets[conversation + 1]

@@ -81,7 +81,7 @@ class Traffic:
 def _converse(
     parts: list[Stored], shelf: Shelf, networks: tuple[Network, ...]
 ) -> tuple[Partition, Tally, Coverage]:
-    flows = load(*parts)
+    flows = load(*parts).rechunk()
     merged, repeats = merge_records(flows)
     if repeats or flows["one_way"].any():
         flows, parts = merged, [shelf.put(merged)]
