@@ -35,9 +35,10 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 
 def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
     """Keep one of each set of equal records. Any further columns are carried along."""
-    # Few records share a start and ports, and sorting numbers finds those few cheaply.
+    # Few records share a start, a source and ports, and sorting numbers finds those few cheaply.
     ports = pl.col("src_port").fill_null(0).cast(pl.Int64) * 65536 + pl.col("dst_port").fill_null(0)
-    keys = records.select(pl.col("start").to_physical().hash() ^ ports.hash(1)).to_series()
+    key = pl.col("start").to_physical().hash() ^ ports.hash(1) ^ pl.col("src_ip").hash(2)
+    keys = records.select(key).to_series()
     ordered = np.sort(keys.to_numpy())
     shared = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(shared):

@@ -58,9 +58,10 @@ def _respell(
     values = [None if text.strip().lower() in MISSING else rule(text.strip()) for text in texts]
     if values == texts:
         return cells.cast(dtype)
-    if dtype == pl.String:
-        return cells.replace(texts, pl.Series(values, dtype=dtype))
-    return cells.replace_strict(texts, pl.Series(values, dtype=dtype), default=None)
+    respelled = pl.Series(values, dtype=dtype)
+    if distinct is not None:
+        return cells.replace(texts, respelled)
+    return respelled.gather(cells.cast(pl.Enum(texts)).to_physical())
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
