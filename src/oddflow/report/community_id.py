@@ -37,7 +37,7 @@ def community_id(flow: SampleFlow) -> str | None:
         source, destination = ip_address(flow.src_ip), ip_address(flow.dst_ip)
     except ValueError:
         return None
-    number = protocol_number(flow.protocol, ipv6=source.version == 6)
+    number = protocol_number(flow.protocol or "", ipv6=source.version == 6)
     if number is None or source.version != destination.version:
         return None
     ends, ordered = [(source.packed, b""), (destination.packed, b"")], False

@@ -17,17 +17,19 @@ from oddflow.scoring.votes import Ballots
 CLOSE_COPY = 1.0  # How far behaviour may go beyond a benign case and still be quiet.
 ALIKE, ALIKE_ON_ITS_PORT = 1.25, 2.5  # How far from a malicious case it may be, to be voted on.
 NOTABLE = 1.0  # Duller behaviour than this resembles everything.
-NOVELTY = 2.0  # How far what the baseline has not seen stands from what it has.
+NOVELTY = 3.0  # How far a new contact with a rare destination stands from the baseline's traffic.
+POPULAR = 8  # With this many clients, a destination is not rare at all.
 N_VOTERS, MISS_COST = 5, 10
 RAISE = 3.0  # From the usual threshold at least, so that it is over any that a budget gives.
 
 # A beacon that is marked in its first hour is the same beacon after a day.
 _GROWS_WITH_TIME = {
-    "beacon": ("visits", "regularity"),
-    "dead-channel": ("visits", "regularity", "failures"),
+    "beacon": ("visits", "regularity", "repeats"),
+    "dead-channel": ("visits", "regularity", "repeats", "failures"),
     "long-connection": ("connected",),
 }
 _SCOPE = ["src_ip", "dst_ip", "protocol", "dst_port", "inward", "kind", "hosts", "ports", "crowd"]
+_NOVELTY = pl.col("new") * (1 - pl.col("clients").clip(1, POPULAR).log(POPULAR))
 _NORMAL, _MALICIOUS = 0, 1
 
 
@@ -110,7 +112,8 @@ def _like(table: pl.DataFrame, places: Array, marks: Sequence[Mark], normal: pl.
     like, nearest = np.full(len(table), -1), np.full(len(table), np.inf)
     known = _places([mark.case for mark in marks], [mark.case.behavior for mark in marks])
     is_malicious = np.array([mark.verdict == "malicious" for mark in marks])
-    is_new = ~table["familiar"].to_numpy()
+    novelty = table.select(_NOVELTY).to_series().to_numpy(writable=True)
+    familiar = table["familiar"].to_numpy(writable=True)
     for number in np.flatnonzero(is_malicious).tolist():
         case = marks[number].case
         same_way, same_port, same_server = table.select(_compared_with(case)).to_numpy().T
@@ -119,13 +122,14 @@ def _like(table: pl.DataFrame, places: Array, marks: Sequence[Mark], normal: pl.
         closer = same_way & (distance <= reach) & (distance < nearest)
         like[closer], nearest[closer] = number, distance[closer]
         # The same thing to the same server is no safer for having been there when we learnt.
-        is_new = is_new | (closer & same_port & same_server & (distance <= CLOSE_COPY))
-    if len(rows := np.flatnonzero(like >= 0)):
-        voters = np.vstack([_with_novelty(behavior(normal), False), _with_novelty(known, True)])
+        is_twin = closer & same_port & same_server & (distance <= CLOSE_COPY)
+        novelty[is_twin], familiar[is_twin] = 1, False
+    if len(rows := np.flatnonzero((like >= 0) & ~familiar)):
+        voters = np.vstack([_with_novelty(behavior(normal), 0), _with_novelty(known, 1)])
         classes = np.concatenate([np.zeros(len(normal), np.int64), is_malicious])
-        verdicts = _vote(_with_novelty(places[rows], is_new[rows]), voters, classes)
-        like[rows[(verdicts == _NORMAL) | ~is_new[rows]]] = -1
-    return like
+        verdicts = _vote(_with_novelty(places[rows], novelty[rows]), voters, classes)
+        like[rows[verdicts == _NORMAL]] = -1
+    return np.where(familiar, -1, like)
 
 
 def _compared_with(case: Case) -> list[pl.Expr]:
@@ -148,8 +152,8 @@ def _vote(queries: Array, voters: Array, classes: Array) -> Array:
     return cheapest(shares, costs, precedence=np.array([_NORMAL, _MALICIOUS], float))
 
 
-def _with_novelty(places: Array, is_new: Array | bool) -> Array:
-    return np.column_stack([places, NOVELTY * np.broadcast_to(is_new, len(places))])
+def _with_novelty(places: Array, novelty: Array | float) -> Array:
+    return np.column_stack([places, NOVELTY * np.broadcast_to(novelty, len(places))])
 
 
 def _places(cases: Sequence[Case], measures: Sequence[Mapping[str, float]]) -> Array:

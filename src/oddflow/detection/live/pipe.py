@@ -80,7 +80,11 @@ class Interface(Pipe):
     def _open(self, path: str) -> int:
         self._meter = converters.for_packets(path)
         self._parser = LogParser(path)
-        return self._resources.enter_context(self._meter.run()).file.fileno()
+        output = self._resources.enter_context(self._meter.run()).file
+        start = output.read1()  # Opening the stream has taken this into its buffer.
+        header, _, self._unfinished = start.partition(b"\n")
+        self._parser.feed(header)
+        return output.fileno()
 
     def _check(self) -> None:
         if self.ended:
