@@ -1,4 +1,5 @@
 import gzip
+import shutil
 import signal
 from datetime import timedelta
 
@@ -102,6 +103,23 @@ def test_a_row_from_the_far_future_ages_nothing_out(model):
     stray = day(1).head(1).with_columns(pl.col("start") + timedelta(days=20_000))
     learned = learn(together(day(1), stray), model, update=True)
     assert learned.baseline.start == day(0)["start"].min()
+
+
+def test_logs_that_are_too_old_to_keep_are_not_dropped_silently(model, caplog):
+    old = day(1).with_columns(pl.col("start") - timedelta(days=90))
+    assert not learn(old, model, update=True).added.flow_count
+    assert "older than the 30 days" in caplog.text
+
+
+def test_a_cluster_learns_the_same_model(model, tmp_path):
+    pytest.importorskip("distributed")
+    mark(scan(beacon(), model=model)[0], "malicious", model=model)
+    log, twin = (
+        write(tmp_path / "conn.log", together(day(1), beacon())),
+        shutil.copy(model, tmp_path / "twin"),
+    )
+    assert learn(log, model, update=True) == learn(log, twin, update=True, scheduler="local")
+    assert tables(model) == tables(twin)
 
 
 def test_marks_survive_updating_and_learning_afresh(model):

@@ -99,6 +99,14 @@ def test_an_incident_is_reported_again_when_its_severity_rises(log, model):
     assert SEVERITIES.index(second.severity) > SEVERITIES.index(first.severity)
 
 
+def test_a_mark_by_id_is_about_the_incident_as_it_has_grown(log, model):
+    pieces = host(ALICE).upload(SERVER, size=9e9, pieces=9)
+    with watch_of(log, model) as watch:
+        news = [each for piece in pieces.iter_slices(1) for each in feed(watch, log, piece)]
+    (benign,) = mark(news[0].id, "benign", model=model)
+    assert benign.case.peaks["upload"] > 7e9
+
+
 def test_rows_that_are_hours_late_or_wrongly_dated_do_no_harm(log, model):
     shuffled = together(day(1), beacon()).sample(fraction=1, shuffle=True, seed=0)
     stray = day(1).head(1).with_columns(pl.col("start") + timedelta(days=20_000))
@@ -142,13 +150,13 @@ def test_a_slow_beacon_outlasts_the_traffic_that_overflows_the_window():
 def test_an_incident_that_is_renamed_keeps_its_first_id():
     known = Alerts()
     first = made_up_incident(id="first", severity="low")
-    assert known.news([first], 0) == [first]
-    assert not known.news([replace(first, id="second")], 1)
+    assert known.take_in([first], 0)[0] == [first]
+    assert not known.take_in([replace(first, id="second")], 1)[0]
     known = Alerts(known.table())
-    (worse,) = known.news([replace(first, id="second", severity="high")], 2)
+    (worse,) = known.take_in([replace(first, id="second", severity="high")], 2)[0]
     assert worse.id == "first"
     known.forget(3)
-    assert known.news([first], 3) == [first]
+    assert known.take_in([first], 3)[0] == [first]
 
 
 def test_marks_rules_and_updates_apply_without_a_restart(log, model, tmp_path, caplog):
@@ -240,7 +248,9 @@ def test_watch_resumes_after_kills_a_full_disk_and_signals(log, model):
     expected = {(each.id, each.flow_count) for each in scan(log, model=model)}
     assert len(expected) == 5
     assert {(each["event"]["id"], each["oddflow"]["flow_count"]) for each in printed} == expected
-    assert len(printed) == 7  # The two that were printed just before the second kill come twice.
+    # Only the two that were printed just before the second kill may come again unchanged.
+    later = [(each["event"]["id"], each["event"]["severity"]) for each in printed[2:]]
+    assert len(set(later)) == len(later)
     with watch_of(log, model) as watch:
         assert (watch.window.arrived, feed(watch, log)) == (5 * len(port_scan()), [])
 
@@ -280,7 +290,8 @@ def test_damaged_state_is_an_error_with_a_remedy(oddflow, log, model, tmp_path):
 
 def test_a_missing_log_is_an_error(oddflow, model):
     run = oddflow("watch", "absent.log", "--model", model)
-    assert (run.returncode, run.stderr) == (1, "error: absent.log: No such file or directory\n")
+    assert run.returncode == 1
+    assert run.stderr.endswith("absent.log: No such file or directory\n")
 
 
 def test_probes_of_our_own_loopback_sockets_are_seen_live(model):

@@ -194,7 +194,16 @@ def _is_on(ports: list[tuple[int, int, str | None]]) -> pl.Expr:
 
 
 def _is_in(column: str) -> Callable[[list[Network]], pl.Expr]:
-    return lambda networks: is_within(pl.col(column), tuple(networks))
+    def test(networks: list[Network]) -> pl.Expr:
+        # An IPv4 address has one spelling, so single hosts need no parsing.
+        hosts = {
+            network for network in networks if network.version == 4 and network.prefixlen == 32
+        }
+        is_host = pl.col(column).is_in([str(network[0]) for network in hosts])
+        ranges = tuple(set(networks) - hosts)
+        return is_host | is_within(pl.col(column), ranges) if ranges else is_host
+
+    return test
 
 
 _READERS: dict[str, Callable[[str], Any]] = {

@@ -28,6 +28,8 @@ _GROWS_WITH_TIME = {
     "dead-channel": ("visits", "regularity", "repeats", "failures"),
     "long-connection": ("connected",),
 }
+# Of many sources only the worst is measured, and the others may each have called more often.
+_VARIES_BY_SOURCE = ("hourly_flows", "failures", "visits", "regularity", "repeats")
 _SCOPE = ["src_ip", "dst_ip", "protocol", "dst_port", "inward", "kind", "hosts", "ports", "crowd"]
 _NOVELTY = pl.col("new") * (1 - pl.col("clients").clip(1, POPULAR).log(POPULAR))
 _NORMAL, _MALICIOUS = 0, 1
@@ -76,8 +78,8 @@ def _covering(table: pl.DataFrame, places: Array, marks: Sequence[Mark]) -> tupl
         if mark.verdict == "malicious":
             covering[rows] = number
             continue
-        limited = ~np.isin(BEHAVIOR_NAMES, _GROWS_WITH_TIME.get(case.kind, ()))
-        excess = np.maximum(places[rows] - peaks[number], 0) * limited
+        free = _VARIES_BY_SOURCE if case.source_count > 1 else _GROWS_WITH_TIME.get(case.kind, ())
+        excess = np.maximum(places[rows] - peaks[number], 0) * ~np.isin(BEHAVIOR_NAMES, free)
         is_copy = np.linalg.norm(excess, axis=1) <= CLOSE_COPY
         covering[rows[is_copy]], outgrown[rows[~is_copy]] = number, number
     return covering, outgrown
@@ -109,27 +111,42 @@ def _has_the_ends_of(case: Case) -> pl.Expr:
 
 def _like(table: pl.DataFrame, places: Array, marks: Sequence[Mark], normal: pl.DataFrame) -> Array:
     """Find the malicious case that each conversation resembles, where the vote agrees."""
-    like, nearest = np.full(len(table), -1), np.full(len(table), np.inf)
-    known = _places([mark.case for mark in marks], [mark.case.behavior for mark in marks])
     is_malicious = np.array([mark.verdict == "malicious" for mark in marks])
-    novelty = table.select(_NOVELTY).to_series().to_numpy(writable=True)
-    familiar = table["familiar"].to_numpy(writable=True)
-    for number in np.flatnonzero(is_malicious).tolist():
-        case = marks[number].case
-        same_way, same_port, same_server = table.select(_compared_with(case)).to_numpy().T
-        distance = np.linalg.norm(places - known[number], axis=1)
-        reach = np.where(same_port, ALIKE_ON_ITS_PORT, ALIKE)
-        closer = same_way & (distance <= reach) & (distance < nearest)
-        like[closer], nearest[closer] = number, distance[closer]
-        # The same thing to the same server is no safer for having been there when we learnt.
-        is_twin = closer & same_port & same_server & (distance <= CLOSE_COPY)
-        novelty[is_twin], familiar[is_twin] = 1, False
-    if len(rows := np.flatnonzero((like >= 0) & ~familiar)):
+    servers = [end for m in marks if m.verdict == "malicious" for end in m.case.destinations]
+    is_suspect = table.select(~pl.col("familiar") | pl.col("dst_ip").is_in(servers)).to_series()
+    rows = np.flatnonzero(is_suspect.to_numpy() & is_malicious.any())
+    known = _places([mark.case for mark in marks], [mark.case.behavior for mark in marks])
+    nearest, is_twin = _nearest_malicious(table[rows], places[rows], marks, known)
+    # The same thing to the same server is no safer for having been in the baseline.
+    familiar, novelty = (each.to_numpy() for each in table[rows].select("familiar", _NOVELTY))
+    queries = _with_novelty(places[rows], np.where(is_twin, 1, novelty))
+    is_asked = (nearest >= 0) & (is_twin | ~familiar)
+    like = np.full(len(table), -1)
+    if is_asked.any():
         voters = np.vstack([_with_novelty(behavior(normal), 0), _with_novelty(known, 1)])
         classes = np.concatenate([np.zeros(len(normal), np.int64), is_malicious])
-        verdicts = _vote(_with_novelty(places[rows], novelty[rows]), voters, classes)
-        like[rows[verdicts == _NORMAL]] = -1
-    return np.where(familiar, -1, like)
+        verdicts = _vote(queries[is_asked], voters, classes)
+        like[rows[is_asked]] = np.where(verdicts == _MALICIOUS, nearest[is_asked], -1)
+    return like
+
+
+def _nearest_malicious(
+    table: pl.DataFrame, places: Array, marks: Sequence[Mark], known: Array
+) -> tuple[Array, Array]:
+    """Find the nearest malicious mark within reach, and tell close copies to its own server."""
+    nearest, least = np.full(len(table), -1), np.full(len(table), np.inf)
+    is_twin = np.zeros(len(table), bool)
+    ends = table.select("from_inside", "protocol", "dst_port", "dst_ip")
+    for number, mark in enumerate(marks):
+        if mark.verdict != "malicious":
+            continue
+        distance = np.linalg.norm(places - known[number], axis=1)
+        same_way, same_port, same_server = ends.select(_compared_with(mark.case)).to_numpy().T
+        in_reach = same_way & (distance <= np.where(same_port, ALIKE_ON_ITS_PORT, ALIKE))
+        closer = in_reach & (distance < least)
+        nearest[closer], least[closer] = number, distance[closer]
+        is_twin |= in_reach & same_port & same_server & (distance <= CLOSE_COPY)
+    return nearest, is_twin
 
 
 def _compared_with(case: Case) -> list[pl.Expr]:

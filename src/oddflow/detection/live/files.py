@@ -17,11 +17,12 @@ from oddflow.detection.live.listing import Entry, Listing
 from oddflow.detection.live.source import CHUNK_BYTES, Source
 from oddflow.errors import OddflowError
 from oddflow.readers import converters, parquet
+from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.lines import MAX_LINE_BYTES
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.parser import LogParser
 from oddflow.readers.pieces import Piece, PieceReader
-from oddflow.readers.streams import Stream, UnknownContentError, naming, open_stream
+from oddflow.readers.streams import Stream, naming, open_stream
 
 logger = logging.getLogger("oddflow")
 
@@ -113,8 +114,9 @@ class Files(Source):
             try:
                 records = self._parse_lines(parser, text)
             except UnknownContentError:
-                foreign = Cursor(entry.name, is_foreign=True).after(head, head, {})
-                self._cursors.move(cursor, foreign)
+                if len(head) == HEAD_BYTES:  # A shorter one may be how flow logs begin too.
+                    foreign = Cursor(entry.name, is_foreign=True).after(head, head, {})
+                    self._cursors.move(cursor, foreign)
                 raise
             moved = replace(cursor.after(text, head, parser.state()), name=entry.name)
             self._cursors.move(cursor, moved)
@@ -124,6 +126,8 @@ class Files(Source):
                 return
         if self._once and cursor.offset and not parser.headers.layout and not parser.reading.format:
             raise UnknownContentError(parser.why_no_format())
+        if self._once and stream.on_disk and cursor.offset < end:
+            logger.info("%s: the last line has no end yet, so it is left for later.", entry.name)
 
     def _parse_lines(self, parser: LogParser, text: bytes) -> pl.DataFrame:
         # A writer that does not append leaves a hole of zeros in a file that was emptied.

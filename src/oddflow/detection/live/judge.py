@@ -18,6 +18,7 @@ from oddflow.detection.scanning import check_limits, judge
 from oddflow.detection.threshold import BUDGET
 from oddflow.detection.traffic import Traffic
 from oddflow.errors import OddflowError
+from oddflow.readers.pieces import PieceReader, plan_pieces
 from oddflow.storage.atomic import StrPath
 
 logger = logging.getLogger("oddflow")
@@ -79,6 +80,11 @@ class Judge:
     def refresh(self) -> bool:
         """Take up any new baseline, marks or rules, and say whether there were some."""
         return self._model.refresh() | bool(self._allow and self._allow.refresh())
+
+    def warm_up(self) -> None:
+        """Load the compiled code now, so that the first alert does not wait for it."""
+        flow = pl.DataFrame({"start": [1e9], "src_ip": "192.0.2.1", "dst_ip": "192.0.2.2"})
+        self(pl.concat(PieceReader(plan_pieces(flow)[0])))
 
     def __call__(self, records: pl.DataFrame) -> ScanResult:
         model = self._model.contents

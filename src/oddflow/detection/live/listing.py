@@ -37,8 +37,8 @@ class Listing:
     """Finds changed files. Those last changed before `since`, in seconds, do not count."""
 
     def __init__(self, path: Path, since: float, saved: dict[str, Any] | None) -> None:
-        self.path, self.is_folder = path, path.is_dir()
-        if saved is None and not self.is_folder:
+        self.path = path
+        if saved is None and not path.is_dir():
             since = min(path.stat().st_mtime, time.time())  # Leaves out earlier rotations.
         self._since = saved["since"] if saved else since
         self._settled: set[int] = set(saved["settled"].tolist() if saved else ())
@@ -90,8 +90,10 @@ class Listing:
 
     def _list(self) -> list[Entry]:
         try:
-            paths = self._in_folder() if self.is_folder else self._with_rotations()
+            paths = self._in_folder() if self.path.is_dir() else self._with_rotations()
         except (FileNotFoundError, OddflowError):  # It is empty, or is being rearranged.
+            paths = []
+        if not paths:
             return []
         entries = [
             entry

@@ -8,12 +8,13 @@ from typing import Any
 import polars as pl
 
 from oddflow.detection.units import count_text
+from oddflow.readers.lines import MAX_LINE_BYTES
 from oddflow.readers.parser import LogParser
 from oddflow.readers.reading import FileReading
 
 logger = logging.getLogger("oddflow")
 
-CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = MAX_LINE_BYTES  # So only the last line of a chunk can be too long.
 _WARNING_SECONDS = 60
 
 

@@ -2,11 +2,11 @@
 
 import hashlib
 import logging
+import os
 import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,11 @@ from oddflow.detection.live.judge import Judge
 from oddflow.detection.live.pipe import Interface, Pipe
 from oddflow.detection.live.source import Source
 from oddflow.detection.live.window import Window, clock_of
-from oddflow.detection.results import Incident
-from oddflow.detection.saved.model import make_state_folder
+from oddflow.detection.results import Incident, ScanResult
+from oddflow.detection.saved.model import make_state_folder, state_folder
 from oddflow.detection.saved.recent import keep_recent
 from oddflow.detection.units import count_text
+from oddflow.errors import OddflowError
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.streams import STDIN
 from oddflow.storage.atomic import is_stream
@@ -33,6 +34,12 @@ logger = logging.getLogger("oddflow")
 PACE = 1.0  # Seconds from one judging to the next, at least, unless records are piling up.
 LONGEST_READ = 1.5
 BATCH_SHARE = 4  # A batch is at most about a quarter of the window, in flows and in time.
+
+_WORTH_A_NOTE = 1_000  # Conversations. Before that, a window is bound to look unlike the baseline.
+_FULL = (
+    "The window is full, so the older flows of busy hosts and one-off contacts now leave it early. "
+    "To keep more, raise --max-flows."
+)
 
 Report = Callable[[Sequence[Incident]], None]
 
@@ -50,6 +57,7 @@ class Watch:
         self._judged = 0  # The serial number of the first record that has not been judged.
         self._is_due = True
         self._next_round = 0.0
+        self._told: set[str] = set()
 
     def run(self, report: Report, should_stop: Callable[[], bool]) -> None:
         """Report incidents until the source ends or `should_stop` says so."""
@@ -71,6 +79,8 @@ class Watch:
         self._is_due |= self.judge.refresh() or bool(batches)
         if self._is_due and len(self.window.records):
             self._judge(report)
+        elif self._is_due and not (hurry or self.source.ended):
+            self.judge.warm_up()
         self._is_due = False
 
     def save(self) -> None:
@@ -85,13 +95,15 @@ class Watch:
     def resume(self, records: pl.DataFrame, notes: dict[str, Any]) -> None:
         """Put back the window: what had been judged is trimmed again, and the rest is not."""
         self._judged = notes["judged"]
-        judged, fresh = (
-            records.filter(is_judged == (pl.col("serial") < self._judged))
-            for is_judged in (True, False)
-        )
-        self.window.records, self.window.arrived = judged, notes["arrived"]
+        boundary = records["serial"].search_sorted(self._judged)
+        self.window.records, self.window.arrived = records[:boundary], notes["arrived"]
         self.window.trim()
-        self.window.records = pl.concat([self.window.records, fresh])
+        self.window.records = pl.concat([self.window.records, records[boundary:]])
+        logger.info(
+            "Resuming with %s in the window and %s already reported (--fresh starts over).",
+            count_text(len(self.window.records), "flow"),
+            count_text(len(self.alerts), "incident"),
+        )
 
     def _gather(self, earliest: float) -> list[pl.DataFrame]:
         batches, size = list[pl.DataFrame](), 0
@@ -112,25 +124,29 @@ class Watch:
 
     def _judge(self, report: Report) -> None:
         result, clock = self.judge(self.window.records.drop("serial")), self.window.clock()
-        news = self.alerts.news(result, clock)
+        news, grown = self.alerts.take_in(result, clock)
+        keep_recent(grown, self.judge.model_path)  # A mark should be about all that has happened.
         if news:
-            keep_recent(news, self.judge.model_path)
             report(news)
             self.alert_count += len(news)
-        if result.hidden != self.hidden:
-            counts = [f"{count:,} by {cause}" for cause, count in result.hidden.items()]
-            logger.info("Incidents hidden in the window: %s.", ", ".join(counts) or "none")
-        self.hidden, self._judged, had_shed = result.hidden, self.window.arrived, self.window.shed
+        self._judged = self.window.arrived
         self.alerts.forget(clock - self.window.span)
         if news:
             self.save()
         logs = result.logs
         self.window.trim(conversations=logs.conversation_count, repeats=logs.repeated_flows)
-        if self.window.shed and not had_shed:
-            logger.warning(
-                "The window is full, so the older flows of busy hosts and one-off contacts now "
-                "leave it early. To keep more, raise --max-flows."
-            )
+        self._remark_on(result)
+
+    def _remark_on(self, result: ScanResult) -> None:
+        if result.hidden != self.hidden:
+            counts = [f"{count:,} by {cause}" for cause, count in result.hidden.items()]
+            logger.info("Incidents hidden in the window: %s.", ", ".join(counts) or "none")
+        self.hidden = result.hidden
+        notes = {_FULL} if self.window.shed else set()
+        notes.update(result.notes if result.logs.conversation_count >= _WORTH_A_NOTE else ())
+        for note in notes - self._told:
+            logger.warning(note)
+        self._told |= notes
 
 
 @contextmanager
@@ -146,35 +162,47 @@ def open_watch(
     once: bool = False,
 ) -> Iterator[Watch]:
     """Start watching a path, or resume where the last watch of it stopped."""
-    kind = _kind_of(path)
+    kind, options = _kind_of(path), options or ReadOptions()
     name = str(Path(path).absolute()) if kind is Files else path
-    folder = (state or make_state_folder(judge.model_path)) / f"watch-{_digest(name)}"
-    if kind is Files and not folder.exists():
-        Path(path).stat()  # Only a watch that resumes may find its log in mid-rotation.
-    folder.mkdir(parents=True, exist_ok=True)
-    journal, options = Journal(folder), options or ReadOptions()
-    with locked(folder / "watch"):
+    journal = Journal(_folder_for(name, judge, state, must_exist=kind is Files))
+    with locked(journal.folder / "watch"):
         if fresh:
             journal.clear()
         records, notes = journal.load() or (None, {})
-        position = notes.get("position")
         if kind is Files:
-            since = time.time() - window.length / timedelta(seconds=1) if skip_old else 0
-            source: Source = Files(Path(name), options, position, since=since, once=once)
+            since = time.time() - window.length.total_seconds() if skip_old else 0
+            source: Source = Files(
+                Path(name), options, notes.get("position"), since=since, once=once
+            )
         else:
-            source = (Interface if kind is Interface else Pipe)(path, options, position)
+            source = (Interface if kind is Interface else Pipe)(
+                path, options, notes.get("position")
+            )
         with closing(source):
             watch = Watch(source, judge, window, Alerts(notes.get("alerts")), journal)
             if records is not None:
                 watch.resume(records, notes)
-                logger.info(
-                    "Resuming with %s in the window and %s already reported (--fresh starts over).",
-                    count_text(len(window.records), "flow"),
-                    count_text(len(watch.alerts), "incident"),
-                )
             del records  # The window has them, and must be free to let them go.
             yield watch
         source.warn_of_bad_rows(now=True)
+
+
+def _folder_for(name: str, judge: Judge, state: Path | None, *, must_exist: bool) -> Path:
+    """Make the folder for the state of one source."""
+    digest = hashlib.blake2b(os.fsencode(name), digest_size=6).hexdigest()
+    folder = (state or state_folder(judge.model_path)) / f"watch-{digest}"
+    if must_exist and not folder.exists():
+        Path(name).stat()  # Only a watch that resumes may find its log in mid-rotation.
+    try:
+        if not state:
+            make_state_folder(judge.model_path)
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OddflowError(
+            f"cannot keep the watch's state in {folder.parent}: {error.strerror}. "
+            "Give --state a folder that you may write to."
+        ) from None
+    return folder
 
 
 def _kind_of(path: str) -> type[Source]:
@@ -182,7 +210,3 @@ def _kind_of(path: str) -> type[Source]:
         return Pipe
     is_interface = not Path(path).exists() and path in {name for _, name in socket.if_nameindex()}
     return Interface if is_interface else Files
-
-
-def _digest(name: str) -> str:
-    return hashlib.blake2b(name.encode(errors="replace"), digest_size=6).hexdigest()

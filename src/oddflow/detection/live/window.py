@@ -62,12 +62,17 @@ class Window:
             )
             self.shed += len(records) - int(kept.sum())
             records = records.filter(kept)
-        self.records = records.rechunk() if records.n_chunks() > _MOST_CHUNKS else records
+        self.records = _compacted(records) if records.n_chunks() > _MOST_CHUNKS else records
 
 
 def clock_of(records: pl.DataFrame) -> int:
     """Give the median end of the last records to arrive, in microseconds."""
     return int(records.tail(_CLOCK_RECORDS).select(_END.median()).item() or 0)
+
+
+def _compacted(records: pl.DataFrame) -> pl.DataFrame:
+    """Copy into one piece. Text is made anew, or it would keep alive a buffer for every batch."""
+    return records.rechunk().with_columns(pl.col(pl.String) + "").rechunk()
 
 
 def _worth_keeping(records: pl.DataFrame, most_records: int, conversation_share: float) -> Array:

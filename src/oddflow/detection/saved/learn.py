@@ -131,6 +131,10 @@ def _save(
         news.marks = current.marks if current else []
         model = _aged(_joined(current, news)) if current and update else news
         model.write(output)
+    if news.lessons and not any(
+        new.repeats(kept) for new in news.lessons for kept in model.lessons
+    ):
+        logger.warning("The logs are older than the %g days that the model keeps.", model.keep_days)
     if current and not update:
         kept = f", and kept its {count_text(len(model.marks), 'mark')}" if model.marks else ""
         logger.info("Replaced the baseline in %s%s. To add to one, use --update.", output, kept)

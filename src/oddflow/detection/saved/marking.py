@@ -44,8 +44,8 @@ def mark(
         if any(isinstance(each, str) for each in listed):
             known += recent_cases(model)
         cases = [_case(each, known, model) for each in listed]
-        new = {_subject(c): Mark(case=c, verdict=verdict, note=note, time=now) for c in cases}
-        saved.marks = [old for old in saved.marks if _subject(old.case) not in new]
+        new = {case.id: Mark(case=case, verdict=verdict, note=note, time=now) for case in cases}
+        saved.marks = [old for old in saved.marks if not _replaces(new.get(old.case.id), old)]
         saved.marks += new.values()
     return list(new.values())
 
@@ -91,6 +91,9 @@ def _case(incident: Markable, known: Sequence[Case], model: StrPath) -> Case:
     )
 
 
-def _subject(case: Case) -> tuple[str, str]:
-    """Say what a later mark must be about to replace an earlier one."""
-    return case.id, case.kind
+def _replaces(new: Mark | None, old: Mark) -> bool:
+    """Tell whether a mark with the same id is about the same thing, and not more of it."""
+    if new is None or new.case.kind != old.case.kind:
+        return False
+    overlap = set(new.case.destinations) & set(old.case.destinations)
+    return new.verdict != old.verdict or bool(overlap)
