@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from oddflow import OddflowError, scan
-from oddflow.detection import partitions, runners
+from oddflow.detection import partitions, runners, traffic
 from oddflow.detection.synthetic.office import PUBLIC_SERVER
 from oddflow.detection.synthetic.profiles import Profile
 from oddflow.detection.synthetic.zeek import zeek_log
@@ -49,6 +49,20 @@ def test_temporary_files_give_what_memory_does_and_are_removed(logs, scratch):
     assert scan(**options, progress=lambda step: written.update(scratch.glob("*/*"))) == expected
     assert len(written) > 10
     assert not list(scratch.iterdir())
+
+
+def test_one_very_busy_source_is_taken_a_part_at_a_time(request, monkeypatch):
+    flows = tuesday_with(attacker().port_scan(SERVER, n_ports=20_000))
+    expected, sizes = scan(flows, top=20), []
+
+    def summarize(flows, networks, real=traffic.summarize):
+        sizes.append(len(flows))
+        return real(flows, networks)
+
+    request.getfixturevalue("scratch")
+    monkeypatch.setattr(traffic, "summarize", summarize)
+    assert scan(flows, top=20) == expected
+    assert max(sizes) < 9_000
 
 
 def test_a_log_that_fits_in_memory_writes_nothing(logs, monkeypatch, tmp_path):

@@ -89,7 +89,7 @@ def test_the_budget_moves_the_threshold_and_is_no_cap():
     sweeps = [
         attacker(host).sweep(SUBNET[: 40 + 5 * n], port=23 + n) for n, host in enumerate(hosts)
     ]
-    strict = scan(tuesday_with(*sweeps), baseline=days()[0], budget=3)
+    strict = scan(tuesday_with(*sweeps), baseline=days()[0], budget=6)
     assert all(incidents_of(sweep, strict) for sweep in sweeps)
     assert len(scan(days()[1], budget=1)) < len(scan(days()[1])) < len(scan(days()[1], budget=50))
 

@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from oddflow.errors import OddflowError
@@ -50,14 +51,13 @@ def is_within(address: pl.Expr, networks: tuple[Network, ...]) -> pl.Expr:
 
 def _within(hosts: pl.Series, networks: tuple[Network, ...]) -> pl.Series:
     distinct = hosts.unique()
-    octets = distinct.str.split_exact(".", 3).struct.unnest().cast(pl.Int64, strict=False)
-    number = sum(pl.nth(place) * 256 ** (3 - place) for place in range(4))
-    tests = [
-        pl.lit(0).add(number).is_between(int(network[0]), int(network[-1]))
-        for network in networks
-        if network.version == 4
-    ]
-    inside = distinct.filter(octets.select(pl.any_horizontal(False, *tests)).to_series()).to_list()
+    inside = []
+    if narrow := list(ipaddress.collapse_addresses(n for n in networks if n.version == 4)):
+        octets = distinct.str.split_exact(".", 3).struct.unnest().cast(pl.Int64, strict=False)
+        numbers = octets.to_numpy() @ 256.0 ** np.arange(3, -1, -1)  # NaN if it is not IPv4.
+        # Between a network's two edges, an odd number of edges lie at or below an address.
+        edges = [edge for network in narrow for edge in (int(network[0]), int(network[-1]) + 1)]
+        inside += distinct.filter(np.searchsorted(edges, numbers, side="right") % 2 == 1).to_list()
     if wide := [network for network in networks if network.version == 6]:
         inside += [host for host in distinct.filter(distinct.str.contains(":")) if _in(host, wide)]
     return hosts.is_in(inside)

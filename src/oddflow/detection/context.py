@@ -9,6 +9,7 @@ from oddflow.detection.activities import ACTIVITY, Fan
 from oddflow.detection.baseline import Baseline
 from oddflow.detection.conversations import KEYS
 from oddflow.detection.features import BEHAVIOR_NAMES, LOGIN_PORTS, behavior
+from oddflow.detection.groups import key_of
 from oddflow.detection.tally import ARRIVAL, Tally
 
 MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
@@ -23,7 +24,7 @@ class Context:
 
     destinations: pl.DataFrame  # destination, clients, probed, seen
     ports: pl.DataFrame  # port, port_users
-    crowds: pl.DataFrame  # destination, slot, crowd
+    crowds: pl.DataFrame  # arrival, crowd
     habits: pl.DataFrame | None  # activity, and its behaviour in the baseline
     is_probed: bool
     trust: float
@@ -47,7 +48,7 @@ class Context:
                 "destination", "clients", "seen", probed=pl.col("strangers") >= MANY_STRANGERS
             ),
             ports,
-            _crowds(tally.arrivals),
+            _crowds(tally.arrivals).select("crowd", arrival=key_of("destination", "slot")),
             habits,
             tally.strangers >= MANY_STRANGERS,
             trust,
@@ -84,10 +85,10 @@ class Context:
     def _with_counts(self, conversations: pl.DataFrame) -> pl.DataFrame:
         counts = (
             conversations.lazy()
-            .select("destination", "port", ARRIVAL)
+            .select("destination", "port", arrival=key_of("destination", ARRIVAL))
             .join(self.destinations.lazy(), "destination", "left", maintain_order="left")
             .join(self.ports.lazy(), "port", "left", maintain_order="left")
-            .join(self.crowds.lazy(), ["destination", "slot"], "left", maintain_order="left")
+            .join(self.crowds.lazy(), "arrival", "left", maintain_order="left")
             .select(
                 pl.col("clients", "port_users", "crowd").fill_null(1),
                 pl.col("seen").fill_null(False),

@@ -66,17 +66,23 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     keyed = flows.with_columns(**KEYS)
     groups = Groups(keyed.select(CONVERSATION).to_series())
     names = keyed.select(*NAMES[:3], PORT, *KEYS)[groups.first_row]
+    sources = _about(names["src_ip"], names["source"], networks)
+    destinations = _about(names["dst_ip"], names["destination"], networks)
     conversations = names.with_columns(**_measure(flows, groups)).with_columns(
-        pl.col("src_local") | is_local(pl.col("src_ip"), networks),
-        pl.col("dst_local") | is_local(pl.col("dst_ip"), networks),
-        pl.col("notice")
-        | ((pl.col("protocol") != "tcp").fill_null(False) & is_group(pl.col("dst_ip"))),
+        pl.col("src_local") | sources["local"],
+        pl.col("dst_local") | destinations["local"],
+        pl.col("notice") | (destinations["group"] & pl.col("protocol").ne_missing("tcp")),
     )
     # A notice (a broadcast or an ICMP error) asks for no answer, so only its volume can be odd.
-    quiet = pl.col("repeats", "failed_flows", "visits", "regularity", "connected") * ~pl.col(
-        "notice"
-    )
-    return conversations.with_columns(quiet), groups.of_row
+    excused = pl.col("repeats", "failed_flows", "visits", "regularity", "connected")
+    return conversations.with_columns(excused * ~pl.col("notice")), groups.of_row
+
+
+def _about(addresses: pl.Series, keys: pl.Series, networks: tuple[Network, ...]) -> pl.DataFrame:
+    """Look at each distinct address once."""
+    hosts = Groups(keys)
+    distinct = pl.lit(addresses.gather(hosts.first_row))
+    return pl.select(local=is_local(distinct, networks), group=is_group(distinct))[hosts.of_row]
 
 
 def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:

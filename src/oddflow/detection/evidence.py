@@ -9,13 +9,13 @@ import polars as pl
 from oddflow.detection.groups import Array
 from oddflow.detection.results import Coverage, SampleFlow, Timeline
 from oddflow.detection.runners import Runner
-from oddflow.detection.shelf import load
+from oddflow.detection.shelf import load, take
 from oddflow.detection.timing import SECOND, microseconds, moment
 from oddflow.detection.traffic import Partition
 from oddflow.readers.schema import FLOW_SCHEMA
 
 N_SAMPLES = 20
-N_CANDIDATES = 400  # About this many flows of a large incident travel, to be sampled from.
+N_CANDIDATES = 1000  # The samples of a large incident are picked from about this many flows.
 N_STEPS = 120
 STEP_SECONDS = np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600])
 
@@ -44,7 +44,7 @@ def collect(
     strides = np.maximum(totals["flow_count"].to_numpy() // N_CANDIDATES, 1)
     parts = runner.map("Gathering evidence", _flows, partitions, members, axes, firsts, strides)
     *timelines, timeline = axes.timelines(sum(counts for counts, _ in parts), lasts)
-    samples = _spread(pl.concat(candidates for _, candidates in parts))
+    samples = _samples(partitions, [candidates for _, candidates in parts], runner)
     return Evidence(totals.to_dicts(), samples, timelines, timeline)
 
 
@@ -82,8 +82,12 @@ def _with_incidents(conversations: pl.DataFrame, members: pl.DataFrame) -> pl.La
 
 
 def _totals(part: Partition, members: pl.DataFrame) -> pl.DataFrame:
+    conversations = part.conversations(
+        "activity", "visible", "source", "destination", "protocol", "dst_port", "first", "last",
+        "flow_count", "src_bytes", "dst_bytes",
+    )  # fmt: skip
     return (
-        _with_incidents(load(part.conversations), members)
+        _with_incidents(conversations, members)
         .group_by("incident")
         .agg(
             pl.min("first"),
@@ -115,11 +119,11 @@ def _add_up(totals: pl.DataFrame) -> pl.DataFrame:
 def _flows(
     part: Partition, members: pl.DataFrame, axes: _TimeAxes, firsts: Array, strides: Array
 ) -> tuple[Array, pl.DataFrame]:
-    conversations = load(part.conversations, columns=["activity", "visible"])
+    conversations = part.conversations("activity", "visible")
     found = _with_incidents(conversations, members).collect()
     of_conversation = np.full(len(conversations), -1)
     of_conversation[found["index"].to_numpy()] = found["incident"].to_numpy()
-    starts, sizes, links = (column.to_numpy() for column in load(part.links))
+    starts, sizes, links = (column.to_numpy() for column in load(*part.links))
     counts = axes.count(len(strides), starts, sizes)
 
     rows = np.flatnonzero((of_conversation >= 0)[links])
@@ -128,22 +132,36 @@ def _flows(
     # Thinned by a scramble of the start time, so that the choice is the same in any partition.
     scramble = (starts.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)
     kept = (scramble.astype(np.int64) % strides[incidents] == 0) | (starts == firsts[incidents])
-    if not kept.any():
-        return counts, pl.DataFrame(schema={**FLOW_SCHEMA, "incident": pl.Int64})
-    flows = load(*part.flows, columns=list(FLOW_SCHEMA))[rows[kept]]
-    return counts, flows.with_columns(incident=incidents[kept])
+    return counts, pl.DataFrame({"incident": incidents, "start": starts, "row": rows}).filter(kept)
 
 
-def _spread(candidates: pl.DataFrame) -> list[tuple[SampleFlow, ...]]:
+def _samples(
+    partitions: list[Partition], candidates: list[pl.DataFrame], runner: Runner
+) -> list[tuple[SampleFlow, ...]]:
     """Pick each incident's samples at even steps from its first flow to its last."""
     place, gaps = pl.int_range(pl.len()), pl.max_horizontal(pl.len().cast(pl.Int64) - 1, 1)
     begins_step = place * (N_SAMPLES - 1) // gaps != (place - 1) * (N_SAMPLES - 1) // gaps
-    chosen = candidates.sort("incident", *FLOW_SCHEMA).filter(begins_step.over("incident"))
+    wanted = (
+        pl.concat(table.with_columns(part=number) for number, table in enumerate(candidates))
+        .sort("incident", "start")
+        .with_columns(chosen=begins_step.over("incident"))
+        # Flows that start together are all fetched, since only their other fields can order them.
+        .filter(pl.col("chosen").any().over("incident", "start"))
+    )
+    requests = [(partitions[n], rows) for (n,), rows in wanted.group_by("part")]
     samples: dict[int, list[SampleFlow]] = {}
-    for flow in chosen.iter_rows(named=True):
-        flow["flow_id"] = flow["flow_id"] or _describe(flow)
-        samples.setdefault(flow.pop("incident"), []).append(SampleFlow(**flow))
+    if fetched := runner.map("Fetching samples", _fetch, requests):
+        flows = pl.concat(fetched).sort("incident", *FLOW_SCHEMA).filter(wanted["chosen"])
+        for flow in flows.iter_rows(named=True):
+            flow["flow_id"] = flow["flow_id"] or _describe(flow)
+            samples.setdefault(flow.pop("incident"), []).append(SampleFlow(**flow))
     return [tuple(flows) for flows in samples.values()]
+
+
+def _fetch(request: tuple[Partition, pl.DataFrame]) -> pl.DataFrame:
+    part, wanted = request
+    flows = take(part.flows, wanted["row"].to_numpy())
+    return flows.select(*FLOW_SCHEMA, wanted["incident"])
 
 
 def _describe(flow: dict[str, Any]) -> str:

@@ -47,6 +47,7 @@ def kind() -> pl.Expr:
         ("flood", pl.col("failed") & (axis["upload"] >= CLEAR)),
         ("dead-channel", pl.col("failed") & is_steady & pl.col("from_inside")),
         ("beacon", axis["regularity"] >= CLEAR),
+        ("flood", axis["hourly_flows"] >= 2.5 * CLEAR),
     ]
     names = [pl.when(fits).then(pl.lit(name)) for name, fits in descriptions]
     return pl.coalesce(*names, pl.lit("unusual"))

@@ -10,7 +10,6 @@ from oddflow.detection.activities import Fan
 from oddflow.detection.conversations import NAMES
 from oddflow.detection.kinds import kind
 from oddflow.detection.reference import Jury
-from oddflow.detection.shelf import load
 from oddflow.detection.threshold import BUDGET, threshold_for
 from oddflow.detection.traffic import Partition
 
@@ -28,10 +27,6 @@ PROBING = 0  # The one activity that such probing joins.
 INTENSE, STANDS_OUT = 600, 3.0
 
 VISIBLE = pl.col("hidden_by").is_null().alias("visible")
-MEMBER_COLUMNS = [
-    "activity", "source", "destination", "protocol", "dst_port", "first", "last", "flow_count",
-    "src_bytes", "dst_bytes",
-]  # fmt: skip
 
 _SCORE = (pl.col("score") * pl.when("familiar").then(FAMILIAR).otherwise(1)).round(2)
 _KIND = pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")).otherwise(kind())
@@ -66,16 +61,16 @@ class Ruling:
                 .agg(_SCORE.max(), pl.max("sources").clip(upper_bound=budget + 1))
             )
             scores = np.repeat(activities["score"].to_numpy(), activities["sources"].to_numpy())
-            threshold = threshold_for(scores, budget)
+            threshold = threshold_for(scores, budget, jury.trust)
             # A log that is noisier than its baseline is no reason to expect less of it.
             if (usual := jury.baseline_scores()) is not None:
-                threshold = min(threshold, threshold_for(usual, budget))
+                threshold = min(threshold, threshold_for(usual, budget, jury.trust))
         return cls(scored.select("cell", "score"), threshold, top, review)
 
 
 def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame]:
     """Score a partition, and return the leads of activities that may be shown or were hidden."""
-    table = with_scores(load(part.conversations), ruling)
+    table = with_scores(part.conversations(), ruling)
     wanted = flagged = pl.col("score") > ruling.threshold
     if ruling.top:
         # Whatever merges above the threshold, this many more below it are enough.
@@ -84,7 +79,7 @@ def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame
         wanted = flagged | (VISIBLE & (pl.col("score") >= (scores.top_k(ruling.top).min() or 0)))
     leads = worst_of_each(table.filter(wanted))
     leads = leads.filter(flagged | ((~flagged).cum_sum() <= (ruling.top or 0)))
-    return part.holding(table.select(*MEMBER_COLUMNS, VISIBLE)), leads.with_columns(kind=_KIND)
+    return part.adding(table.select("activity", VISIBLE)), leads.with_columns(kind=_KIND)
 
 
 def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:

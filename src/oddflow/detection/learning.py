@@ -9,7 +9,6 @@ from oddflow.detection.features import cells
 from oddflow.detection.leads import VISIBLE, Review, Ruling, with_scores
 from oddflow.detection.reference import Jury
 from oddflow.detection.runners import Runner
-from oddflow.detection.shelf import load
 from oddflow.detection.tally import Tally
 from oddflow.detection.traffic import Partition, Traffic
 
@@ -44,19 +43,19 @@ def without_incidents(
     coverage = replace(
         traffic.coverage,
         flow_count=sum(flow_counts),
-        conversation_count=sum(part.conversations.height for part in partitions),
+        conversation_count=sum(part.layers[-1].height for part in partitions),
     )
     return Traffic(list(partitions), Tally.total(tallies), coverage)
 
 
 def _habits(part: Partition) -> pl.DataFrame:
-    conversations = load(part.conversations)
+    conversations = part.conversations()
     return habits_of(conversations, cells(conversations))
 
 
 def _screen(pair: tuple[Partition, Partition], ruling: Ruling) -> tuple[Partition, Tally, int]:
     part, placed = pair
-    scored = with_scores(load(placed.conversations), ruling)
+    scored = with_scores(placed.conversations(), ruling)
     flagged = scored.filter(VISIBLE, pl.col("score") > ruling.threshold)["activity"]
-    kept = load(part.conversations).filter(~scored["activity"].is_in(flagged.implode()))
-    return part.holding(kept), Tally.of(kept), int(kept["flow_count"].sum())
+    kept = part.conversations().filter(~scored["activity"].is_in(flagged.implode()))
+    return part.adding(kept), Tally.of(kept), int(kept["flow_count"].sum())

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from oddflow.detection.conversations import KEYS
+from oddflow.detection.groups import key_of
 from oddflow.detection.runners import Runner
 from oddflow.detection.shelf import Shelf, Stored, load
 from oddflow.readers.merging import host_pair_hash, merge_records
@@ -40,13 +42,11 @@ class _Dealt:
     repeats: int = 0
 
     def deal(self, records: pl.DataFrame, shelf: Shelf, n_buckets: int) -> None:
-        records, key = records.rechunk(), pl.col("src_ip").hash() % n_buckets
+        key = pl.col("src_ip").hash() % n_buckets
         if records["one_way"].any():
             # Until a one-way record meets its reply, nobody knows which end is the source.
             key = pl.when("one_way").then(host_pair_hash() % n_buckets + n_buckets).otherwise(key)
-        keyed = records.with_columns(bucket=key)
-        buckets = keyed.partition_by("bucket", as_dict=True, include_key=False)
-        for (bucket,), stored in zip(buckets, shelf.put_all(list(buckets.values())), strict=True):
+        for bucket, stored in _put_by(key, records, shelf):
             (self.by_source if bucket < n_buckets else self.by_pair).append((bucket, stored))
 
 
@@ -71,10 +71,26 @@ def partition(pieces: Sequence[Piece], runner: Runner) -> Partitioned:
     )
 
 
+def lanes(parts: list[Stored], shelf: Shelf) -> list[list[Stored]]:
+    """Split a partition between conversations, if a very busy source has made it too large."""
+    n_lanes = sum(part.height for part in parts) // PARTITION_ROWS
+    if n_lanes < 3 or shelf.folder is None:
+        return [parts]
+    key = key_of(*KEYS.values()) % (4 * n_lanes)
+    return _gather([entry for part in parts for entry in _put_by(key, load(part), shelf)])
+
+
+def _put_by(key: pl.Expr, records: pl.DataFrame, shelf: Shelf) -> list[tuple[int, Stored]]:
+    keyed = records.with_columns(bucket=key)
+    buckets = keyed.partition_by("bucket", as_dict=True, include_key=False)
+    stored = shelf.put_all(list(buckets.values()))
+    return [(bucket, table) for (bucket,), table in zip(buckets, stored, strict=True)]
+
+
 def _bucket_count(pieces: Sequence[Piece]) -> int:
     """Choose enough buckets for even a well-compressed log. A pipe may hold anything."""
     size = sum(p.size if p.portable or p.frame is not None else 8192 * MB for p in pieces)
-    return min(max(min(size // (4 * MB), 32), size // (32 * MB), 1), 2048)
+    return min(max(min(size // (4 * MB), 16), size // (32 * MB), 1), 2048)
 
 
 def _tasks(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
@@ -98,7 +114,7 @@ def _read(pieces: Sequence[Piece], shelf: Shelf, n_buckets: int) -> _Dealt:
         for records in reader:
             waiting.append(records)
             n_waiting += len(records)
-            if n_waiting > max(PARTITION_ROWS, 500 * n_buckets):
+            if n_waiting > min(6000 * n_buckets, 3 * PARTITION_ROWS):
                 dealt.deal(pl.concat(waiting), shelf, n_buckets)
                 waiting, n_waiting = [], 0
         dealt.readings.append(reader.reading)

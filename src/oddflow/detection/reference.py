@@ -85,6 +85,7 @@ class Jury:
     """
 
     def __init__(self, points: pl.DataFrame, baseline: pl.DataFrame | None, trust: float) -> None:
+        self.trust = trust
         if baseline is None or baseline.is_empty():
             self._references = [(Reference(points), 1.0)]
             return
@@ -98,9 +99,9 @@ class Jury:
 
     def baseline_scores(self) -> Array | None:
         """Score the baseline's own points, each left out, if the baseline is trusted in full."""
-        reference, weight = self._references[0]
-        if weight != BASELINE_SHARE:
+        if self.trust < 1:
             return None
+        reference, _ = self._references[0]
         points = reference.points.filter(~pl.col("background"))
         return reference.compare(positions(points), points["owner"]).scores()
 

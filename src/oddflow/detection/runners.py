@@ -1,13 +1,18 @@
 """Who runs the steps: this process, or the workers of a Dask cluster."""
 
+import functools
 import itertools
 import logging
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, TypeVar
+
+import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.neighbors.parallel import run_blocks, thread_count
@@ -59,25 +64,30 @@ class ClusterRunner(Runner):
     def map(
         self, title: str, step: Callable[..., Result], parts: Sequence[Any], *shared: Any
     ) -> list[Result]:
-        from distributed import KilledWorker, as_completed
-
+        distributed = _distributed()
         self._report(title, 0, len(parts))
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 # Sent once, and as a task: scattered data would die with its worker.
-                common = self.client.submit(_Sealed, _Sealed((step, shared)), pure=False)
+                common = self.client.submit(
+                    _Sealed, _Sealed((step, shared, _fingerprint())), pure=False
+                )
                 futures = self.client.map(
                     _run, list(map(_Sealed, parts)), common=common, pure=False
                 )
             results = {}
-            for future, result in as_completed(futures, with_results=True, loop=self.client.loop):
+            for future, result in distributed.as_completed(
+                futures, with_results=True, loop=self.client.loop
+            ):
                 results[future.key] = result.value
                 self._report(title, len(results), len(parts))
-        except KilledWorker:
+        except distributed.KilledWorker:
             raise OddflowError(
                 "Workers keep dying on the same part. Give each 2 GB a thread."
             ) from None
+        except (CancelledError, distributed.comm.CommClosedError):
+            raise OddflowError("The Dask scheduler went away. Start it, and scan again.") from None
         return [results[future.key] for future in futures]
 
 
@@ -88,8 +98,16 @@ class _Sealed:
         self.value: Any = value.value if isinstance(value, _Sealed) else value
 
 
+@functools.cache
+def _fingerprint() -> tuple[str, int]:
+    """Keys from two machines only match if they hash alike."""
+    return metadata.version("oddflow"), pl.Series(["203.0.113.1"]).hash().item()
+
+
 def _run(part: _Sealed, common: _Sealed) -> _Sealed:
-    step, shared = common.value
+    step, shared, fingerprint = common.value
+    if fingerprint != _fingerprint():
+        raise OddflowError("A worker has another oddflow or Polars. Install the same on them all.")
     return _Sealed(step(part.value, *shared))
 
 
@@ -104,16 +122,20 @@ def open_runner(scheduler: str | None, progress: Progress | None) -> Iterator[Ru
                 yield ClusterRunner(Path(folder), progress, client)
 
 
-@contextmanager
-def _connect(scheduler: str) -> Iterator[Any]:
+def _distributed() -> Any:
     try:
-        from distributed import Client, LocalCluster
+        return import_module("distributed")
     except ImportError:
         raise OddflowError("A scheduler needs Dask: pip install 'oddflow[cluster]'") from None
+
+
+@contextmanager
+def _connect(scheduler: str) -> Iterator[Any]:
+    distributed = _distributed()
     with ExitStack() as stack:
         address = scheduler
         if scheduler == "local":
-            cluster = LocalCluster(
+            cluster = distributed.LocalCluster(
                 host="127.0.0.1",
                 threads_per_worker=1,
                 dashboard_address=None,
@@ -122,7 +144,9 @@ def _connect(scheduler: str) -> Iterator[Any]:
             )
             address = stack.enter_context(cluster).scheduler_address
         try:
-            client = stack.enter_context(Client(address, timeout=PATIENCE, set_as_default=False))
+            client = stack.enter_context(
+                distributed.Client(address, timeout=PATIENCE, set_as_default=False)
+            )
         except (OSError, ValueError):
             raise OddflowError(
                 f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, "

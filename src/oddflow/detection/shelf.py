@@ -1,13 +1,16 @@
 """Where tables wait between the steps of a scan: in memory, or in temporary files."""
 
-import io
+import itertools
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from oddflow.detection.groups import Array
 from oddflow.errors import OddflowError
 
 
@@ -44,7 +47,7 @@ class Shelf:
         try:
             with path.open("wb") as file:
                 for table in tables:
-                    packed = table.write_ipc(None).getbuffer()
+                    packed = table.write_ipc(None, compression="lz4").getbuffer()
                     extents.append(Extent(path, file.tell(), len(packed), len(table)))
                     file.write(packed)
         except OSError as error:
@@ -55,15 +58,24 @@ class Shelf:
         return extents
 
 
-def load(*parts: Stored, columns: list[str] | None = None) -> pl.DataFrame:
-    """Bring tables back as one."""
-    table = pl.concat([_load(part, columns) for part in parts])
-    return table[columns] if columns else table
+def load(*parts: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    """Bring tables back, one below another."""
+    return pl.concat([_load(part, columns) for part in parts])
 
 
-def _load(part: Stored, columns: list[str] | None) -> pl.DataFrame:
+def take(parts: Sequence[Stored], rows: Array) -> pl.DataFrame:
+    """Give some rows of `load(*parts)`, reading only the parts that hold them."""
+    heights = np.array([part.height for part in parts])
+    part_of_row = np.searchsorted(np.cumsum(heights), rows, side="right")
+    needed = np.isin(np.arange(len(parts)), part_of_row)
+    skipped = np.cumsum(heights * ~needed)
+    places: Array = rows - skipped[part_of_row]
+    return load(*itertools.compress(parts, needed))[places]
+
+
+def _load(part: Stored, columns: Sequence[str] | None) -> pl.DataFrame:
     if isinstance(part, pl.DataFrame):
-        return part
+        return part[list(columns)] if columns else part
     with part.path.open("rb") as file:
         file.seek(part.offset)
-        return pl.read_ipc(io.BytesIO(file.read(part.length)), columns=columns)
+        return pl.read_ipc(file.read(part.length), columns=list(columns) if columns else None)

@@ -11,11 +11,12 @@ BUDGET = 10
 # On quiet networks, fewer than BUDGET incidents score above CALIBRATED, and their number falls by a
 # factor of e for each TAIL of score beyond that.
 CALIBRATED, TAIL = 2.0, 0.8
+NOVELTY = 0.25  # A trusted baseline adds an axis, on which ordinary traffic also strays.
 LOWEST = 0.5
 LEEWAY = 1.0
 
 
-def threshold_for(scores: Array, budget: int) -> float:
+def threshold_for(scores: Array, budget: int, trust: float = 0.0) -> float:
     """Choose a threshold, given the score of each activity.
 
     On a network that is noisier than those of the calibration, the threshold rises to keep within
@@ -28,5 +29,7 @@ def threshold_for(scores: Array, budget: int) -> float:
     [2.0, 2.4, 3.0]
     """
     least = max(CALIBRATED + TAIL * math.log(BUDGET / budget), LOWEST)
+    most = least + LEEWAY
+    least += NOVELTY * trust
     first_beyond = float(np.sort(scores)[-budget - 1]) if len(scores) > budget else 0.0
-    return round(min(max(first_beyond, least), least + LEEWAY), 2)
+    return round(min(max(first_beyond, least), most), 2)

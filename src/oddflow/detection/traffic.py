@@ -1,7 +1,8 @@
 """The first steps of both scanning and learning: from logs to conversations on the grid."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from oddflow.detection.baseline import Baseline
 from oddflow.detection.context import Context
 from oddflow.detection.conversations import MOST_BYTES, summarize
 from oddflow.detection.features import cells
-from oddflow.detection.partitions import partition
+from oddflow.detection.partitions import lanes, partition
 from oddflow.detection.points import cell_keys, join_partitions, points_of
 from oddflow.detection.results import Coverage
 from oddflow.detection.runners import Runner
@@ -22,18 +23,33 @@ from oddflow.readers import reading
 from oddflow.readers.merging import merge_records
 from oddflow.readers.pieces import Piece
 
+_LINK = (
+    pl.col("start").dt.epoch("us"),
+    pl.sum_horizontal(pl.col("src_bytes", "dst_bytes").clip(0, MOST_BYTES)).alias("bytes"),
+)
+
 
 @dataclass(frozen=True)
 class Partition:
     """The flows of some sources, and their conversations."""
 
     flows: list[Stored]
-    links: Stored  # For each flow: its start, its bytes and the row of its conversation.
-    conversations: Stored
+    links: list[Stored]  # For each flow: its start, its bytes and the row of its conversation.
     shelf: Shelf
+    # Each step stores only the columns that it adds or changes, as one more layer.
+    layers: tuple[Stored, ...] = ()
+    layer_of: Mapping[str, int] = field(default_factory=dict)
 
-    def holding(self, conversations: pl.DataFrame) -> "Partition":
-        return replace(self, conversations=self.shelf.put(conversations))
+    def adding(self, columns: pl.DataFrame) -> "Partition":
+        layer_of = {**self.layer_of, **dict.fromkeys(columns.columns, len(self.layers))}
+        return replace(self, layers=(*self.layers, self.shelf.put(columns)), layer_of=layer_of)
+
+    def conversations(self, *names: str) -> pl.DataFrame:
+        """Give the named columns, or all."""
+        wanted = sorted(names or self.layer_of, key=self.layer_of.__getitem__)
+        by_layer = groupby(wanted, self.layer_of.__getitem__)
+        layers = [load(self.layers[layer], columns=list(its)) for layer, its in by_layer]
+        return pl.DataFrame([column for layer in layers for column in layer])
 
 
 @dataclass(frozen=True)
@@ -81,30 +97,33 @@ class Traffic:
 def _converse(
     parts: list[Stored], shelf: Shelf, networks: tuple[Network, ...]
 ) -> tuple[Partition, Tally, Coverage]:
-    flows = load(*parts).rechunk()
-    merged, repeats = merge_records(flows)
-    if repeats or flows["one_way"].any():
-        flows, parts = merged, [shelf.put(merged)]
-    conversations, of_flow = summarize(flows, networks)
-    conversations = with_activities(conversations)
-    size = pl.sum_horizontal(pl.col("src_bytes", "dst_bytes").clip(0, MOST_BYTES))
-    links = flows.select(pl.col("start").dt.epoch("us"), bytes=size, conversation=of_flow)
-    first, last = conversations.select(pl.min("first"), pl.max("last")).row(0)
+    kept, links, tables, repeats = list[Stored](), list[Stored](), list[pl.DataFrame](), 0
+    for lane in lanes(parts, shelf):
+        flows = load(*lane).rechunk()
+        merged, dropped = merge_records(flows)
+        if dropped or flows["one_way"].any():
+            flows, lane, repeats = merged, [shelf.put(merged)], repeats + dropped
+        table, of_flow = summarize(flows, networks)
+        links.append(shelf.put(flows.select(*_LINK, conversation=of_flow + sum(map(len, tables)))))
+        tables.append(table)
+        kept += lane
+    conversations = with_activities(pl.concat(tables, rechunk=True))
     coverage = Coverage(
-        flow_count=len(flows),
+        flow_count=sum(part.height for part in links),
         conversation_count=len(conversations),
-        start=moment(first),
-        end=moment(last),
+        start=moment(conversations.select(pl.min("first")).item()),
+        end=moment(conversations.select(pl.max("last")).item()),
         repeated_flows=repeats,
     )
-    stored = Partition(parts, shelf.put(links), shelf.put(conversations), shelf)
-    return stored, Tally.of(conversations), coverage
+    return Partition(kept, links, shelf).adding(conversations), Tally.of(conversations), coverage
 
 
 def _place(part: Partition, context: Context) -> tuple[Partition, pl.DataFrame]:
-    conversations = context.add_to(load(part.conversations))
+    before = part.conversations()
+    conversations = context.add_to(before)
     conversations = conversations.with_columns(cell_keys(cells(conversations)))
-    return part.holding(conversations), points_of(conversations)
+    added = conversations.select(pl.exclude(before.columns), "fan")
+    return part.adding(added), points_of(conversations)
 
 
 def _with_account(coverage: Coverage, account: reading.Reading) -> Coverage:
