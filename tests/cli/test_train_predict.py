@@ -39,6 +39,26 @@ def test_every_method_gives_one_answer_a_row(oddflow, tables, method):
     assert found["reason"].str.contains("row is").all()
 
 
+@pytest.mark.parametrize(
+    ("method", "learned"),
+    [
+        ("hybrid", "30 normal rows and 1 attack, in 1 column."),
+        ("nndv", "30 normal rows in 1 column."),
+    ],
+)
+def test_train_says_what_it_learned_from(oddflow, method, learned):
+    pl.DataFrame({"size": range(50, 81), "label": [0] * 30 + [1]}).write_csv("few.csv")
+    assert learned in oddflow("train", "few.csv", "--output", "m", "--method", method).stderr
+
+
+@pytest.mark.parametrize("method", ["nndv", "knn", "ekmc"])
+def test_too_small_a_table_gets_a_remedy_that_the_command_offers(oddflow, method):
+    pl.DataFrame({"size": [5, 6, 90], "label": [0, 0, 1]}).write_csv("few.csv")
+    run = oddflow("train", "few.csv", "--output", "m", "--method", method)
+    assert run.returncode == 1
+    assert "Give more rows, or choose another method." in run.stderr
+
+
 def test_commands_and_python_share_models(oddflow, tables):
     oddflow("train", "train.csv", "--output", "m")
     expected = IntrusionDetector().fit(*labelled(0, n=600))

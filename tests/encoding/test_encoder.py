@@ -89,7 +89,7 @@ def test_columns_are_matched_by_name():
 def test_text_among_numbers_is_located():
     encoder = Encoder.fit(pl.DataFrame({"bytes": [1, 2]}))
     with pytest.raises(OddflowError, match="row 12: bytes is 'abc'"):
-        encoder.transform(pl.DataFrame({"bytes": ["1", "", "abc"]}), first_row=10)
+        encoder.select(pl.DataFrame({"bytes": ["1", "", "abc"]}), first_row=10)
 
 
 def test_a_gap_in_a_plain_array_is_located():

@@ -1,4 +1,6 @@
 import pickle
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -146,6 +148,32 @@ def test_an_unseen_service_is_named_and_at_least_as_far_as_a_known_one():
     )
 
 
+def reason_for(normal, query):
+    found = IntrusionDetector().fit(pl.DataFrame(normal)).explain(pl.DataFrame(query))
+    return found["reason"][0]
+
+
+def test_a_reason_shows_the_digits_that_differ():
+    assert reason_for({"ratio": [1.0] * 20}, {"ratio": [1.0000001]}).startswith(
+        "ratio is 1.0000001 (it never varied among normal rows); its 20 nearest normal rows all "
+        "have 1."
+    )
+
+
+def test_a_reason_shows_the_range_around_a_row_in_a_gap():
+    assert reason_for({"size": [0, 3] * 50}, {"size": [1]}).startswith(
+        "size is 1; its 100 nearest normal rows have 0 to 3, averaging 1.5."
+    )
+
+
+def test_a_reason_gives_an_example_of_text_that_differs():
+    normal = {"service": ["http"] * 300 + ["irc"], "size": [*range(1000, 1300), 1000]}
+    model = IntrusionDetector(false_alarm_rate=0.2).fit(pl.DataFrame(normal))
+    found = model.explain(pl.DataFrame({"service": ["irc"], "size": [1000]}))
+    assert found["normal_rows"][0][0] == 300
+    assert "have various values, such as http." in found["reason"][0]
+
+
 def test_breaking_the_tie_between_two_columns_blames_those_two():
     found = IntrusionDetector().fit(traffic(2000, 0)).explain(typical(sent=100.0, received=5000.0))
     assert found["is_attack"][0]
@@ -210,6 +238,27 @@ def test_a_saved_or_pickled_detector_answers_alike(detector, tmp_path):
     save(detector, tmp_path / "model")
     for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(detector))):
         assert copy.explain(new).equals(found)
+
+
+def test_the_label_left_in_the_frame_is_not_learned_from(detector):
+    leaky = IntrusionDetector().fit(TRAINING.with_columns(LABELS), LABELS)
+    assert leaky.explain(TRAINING[:50]).equals(detector.explain(TRAINING[:50]))
+
+
+def test_an_attack_spelt_in_two_cases_is_one_kind():
+    labels = [name.upper() if row % 3 else name for row, name in enumerate(LABELS)]
+    assert len(set(IntrusionDetector().fit(TRAINING, labels).predict(TRAINING))) <= 4
+
+
+def test_pandas_objects_are_read_for_what_they_are():
+    sizes = [Decimal(size) for size in range(500, 700)]
+    frame = pd.DataFrame({"": sizes, "day": date(2020, 1, 1), "note": np.nan})
+    model = IntrusionDetector().fit(frame)
+    assert model.feature_names_in_.tolist() == ["", "note"]
+    new = pd.DataFrame({"": [Decimal("600.5"), 9000, 600], "note": [None, None, "odd"]})
+    assert model.is_attack(new).tolist() == [False, True, True]
+    with pytest.raises(OddflowError, match="'day' holds neither numbers nor text"):
+        model.fit(frame.assign(day=[[1]] * 200))
 
 
 def test_timestamps_are_left_out():

@@ -33,14 +33,14 @@ def test_knn_scores_and_names_the_rows_that_scikit_learn_finds():
     explained = detector.explain(TEST)
     # A tie at the fifth place gives us more voters.
     assert np.isclose(explained["score"], peer.predict_proba(queries)[:, 1]).mean() > 0.97
-    named = explained["reason"].str.extract(r"training row is (\d+)").cast(int).to_numpy()
+    named = explained["reason"].str.extract(r"training row (\d+)").cast(int).to_numpy()
     distances = np.linalg.norm(rows[named] - queries, axis=1)
     np.testing.assert_allclose(distances, peer.kneighbors(queries, 1)[0][:, 0], atol=1e-6)
 
 
 def test_nndv_cites_normal_rows_and_takes_a_new_budget_without_refitting():
     detector = fitted("nndv")
-    named = detector.explain(TEST)["reason"].str.extract(r"normal row is (\d+)").cast(int)
+    named = detector.explain(TEST)["reason"].str.extract(r"training row (\d+)").cast(int)
     assert set(TRAINING["label"][named]) == {"normal"}
     strict = detector.is_attack(TEST)
     detector.false_alarm_rate = 0.2

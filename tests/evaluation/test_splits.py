@@ -41,5 +41,5 @@ def test_every_test_row_is_later_than_every_training_row(times, share):
 def test_times_that_give_no_order_are_refused():
     with pytest.raises(OddflowError, match="same 'ts'"):
         splits.by_time(pl.Series("ts", [1, 1]), 0.3)
-    with pytest.raises(OddflowError, match="row 2 has no usable time"):
+    with pytest.raises(OddflowError, match=r"row 1 .* has no usable time"):
         splits.by_time(pl.Series("ts", [1, None, 2]), 0.3)

@@ -110,13 +110,29 @@ def test_columns_that_give_the_answer_away_are_left_out_with_reasons():
         ({"label": [0, 1, 1], "class": [1, 0, 1]}, "disagree.*--label"),
         ({"label": ["red", "green", "red"]}, "'green', 'red'.*--normal"),
         ({"label": [0, 1, 2]}, "--normal"),
-        ({"label": ["normal", None, "dos"]}, "row 2 has no label"),
+        ({"label": ["normal", None, "dos"]}, r"row 1 \(counting from 0\) has no label"),
+        ({"label": ["dos", "dos", "dos"]}, "'dos', so there are no normal rows"),
         ({"kind": ["normal", "dos", "dos"], "z": [1, 1, 1]}, "perhaps 'kind'.*--label"),
     ],
 )
 def test_doubt_about_the_label_is_an_error(columns, message):
     with pytest.raises(OddflowError, match=message):
         split_labels(pl.DataFrame({"bytes": [5, 6, 7], **columns}))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_time"),
+    [
+        ("1 Jan 2020 00:00:00", True),
+        ("01-JAN-20", True),
+        ("March 3, 2020", True),
+        ("Tue Mar  3 10:00:00 2020", True),
+        ("decoy 1", False),
+    ],
+)
+def test_a_date_with_a_month_name_is_a_timestamp(text, is_time):
+    table = pl.DataFrame({"bytes": [5, 6], "seen": text})
+    assert split_labels(table).left_out == ({"seen": "timestamp"} if is_time else {})
 
 
 def test_the_label_and_its_normal_value_can_be_named():

@@ -1,13 +1,8 @@
-"""Options and messages of the commands that read labelled tables."""
+"""Options of the commands that read labelled tables."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-
-from oddflow.cli.terminal import say
-
-if TYPE_CHECKING:
-    from oddflow.readers.labels import Labeled
 
 Table = Annotated[
     str,
@@ -32,14 +27,3 @@ Drop = Annotated[
     list[str] | None,
     typer.Option("--drop", metavar="COLUMN", help="Leave a column out. Repeatable."),
 ]
-
-
-def say_columns(data: "Labeled") -> None:
-    """Tell the user what was taken as the label, and what was left out."""
-    if data.label_column is None:
-        say("No label column: every row is taken as normal. If there is one, name it with --label.")
-    else:
-        names = f" Attack names: {data.name_column}." if data.name_column else ""
-        say(f"Label: {data.label_column}, where {data.normal!r} is normal.{names}")
-    if data.left_out:
-        say(f"Left out: {', '.join(f'{name} ({why})' for name, why in data.left_out.items())}.")

@@ -59,7 +59,7 @@ class TextColumn:
         known = as_categories(cells).cast(pl.Enum(self.categories), strict=False)
         return known.to_physical().cast(pl.Int64).fill_null(len(self.categories)).to_numpy()
 
-    def encode(self, cells: pl.Series, out: NDArray[np.float64], *, first_row: int = 0) -> None:
+    def encode(self, cells: pl.Series, out: NDArray[np.float64]) -> None:
         """Fill `out`, which holds zeros and has shape (n_rows, width)."""
         if self.one_hot:
             out[np.arange(len(out)), self.codes(cells)] = 1

@@ -51,7 +51,7 @@ class Encoder:
             raise OddflowError(f"the table has shape {frame.shape}. It needs rows and columns.")
 
         def fit_column(cells: pl.Series) -> Column:
-            if _holds_numbers(cells):
+            if holds_numbers(cells):
                 return NumberColumn.fit(cells, scaling)
             if text == "codes":
                 return TextColumn.fit_codes(cells)
@@ -69,13 +69,25 @@ class Encoder:
         """For each coordinate, the place in `columns` of the column that it comes from."""
         return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
 
-    def transform(self, table: Any, *, first_row: int = 0) -> NDArray[np.float64]:
-        """Encode a table, matching its columns by name. Errors count rows from `first_row`."""
+    def select(self, table: Any, *, first_row: int = 0) -> pl.DataFrame:
+        """Take the columns by name, reading text as numbers where training had numbers.
+
+        Errors count rows from `first_row`.
+        """
+        frame = select_columns(table, self.names)
+        for place, (column, kind) in enumerate(zip(self.columns, frame.dtypes, strict=True)):
+            if isinstance(column, NumberColumn) and not kind.is_numeric():
+                numbers = as_numbers(frame[:, place], first_row=first_row)
+                frame.replace_column(place, pl.Series(column.name, numbers))
+        return frame
+
+    def transform(self, table: Any) -> NDArray[np.float64]:
+        """Encode a table, matching its columns by name."""
         frame = select_columns(table, self.names)
         matrix = np.zeros((frame.height, len(self.sources)))
         start = 0
         for column, cells in zip(self.columns, frame, strict=True):
-            column.encode(cells, matrix[:, start : start + column.width], first_row=first_row)
+            column.encode(cells, matrix[:, start : start + column.width])
             start += column.width
         return matrix
 
@@ -88,19 +100,8 @@ class Encoder:
         return np.array(values, np.float64).T
 
 
-def plain_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    """Make every column Float64, with NaN for a gap, or String, whatever type it came in."""
-    return pl.DataFrame(
-        [
-            pl.Series(cells.name, as_numbers(cells))
-            if _holds_numbers(cells)
-            else cells.cast(pl.String)
-            for cells in frame
-        ]
-    )
-
-
-def _holds_numbers(cells: pl.Series) -> bool:
+def holds_numbers(cells: pl.Series) -> bool:
+    """Tell a column of numbers from one of text, and refuse any other."""
     kind = cells.dtype
     if kind.is_numeric() or kind in (pl.Boolean, pl.Duration):
         return True

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -16,8 +18,10 @@ def as_frame(table: Any) -> pl.DataFrame:
 
     Frames may hold missing and infinite cells. An array of numbers may not.
     """
-    if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        return table.lazy().collect()
+    if isinstance(table, pl.DataFrame):
+        return table.clone()
+    if isinstance(table, pl.LazyFrame):
+        return table.collect()
     if not hasattr(table, "iloc") or table.ndim != 2:
         return _from_array(table)
     names = [str(name) for name in table.columns]
@@ -43,6 +47,8 @@ def select_columns(table: Any, names: Sequence[str]) -> pl.DataFrame:
     Letter case and padding in a name matter only when they tell two columns apart.
     """
     frame = as_frame(table)
+    if frame.columns == list(names):
+        return frame
     if not isinstance(table, pl.DataFrame | pl.LazyFrame) and not hasattr(table, "iloc"):
         if frame.width != len(names):
             raise OddflowError(f"X has {frame.width} features, but training had {len(names)}.")
@@ -80,7 +86,12 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy())
     if column.dtype.kind in "mM":
         return pl.Series(column.to_numpy(dtype=f"{column.dtype.kind}8[us]"))
-    codes, distinct = column.factorize()
+    try:
+        codes, distinct = column.factorize()
+    except TypeError as error:
+        raise OddflowError(
+            f"column {column.name!r} holds neither numbers nor text ({error}). Drop or convert it."
+        ) from None
     values = _from_objects([*distinct.tolist(), None])
     if column.dtype.name == "category":
         values = values.cast(pl.String).cast(pl.Categorical)
@@ -89,6 +100,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
 def _from_objects(values: list[Any]) -> pl.Series:
     cells = [None if value != value else value for value in values]  # NaN marks a gap in text too.
-    if all(isinstance(cell, Real | None) for cell in cells):
+    cells = [float(cell) if isinstance(cell, Decimal) else cell for cell in cells]
+    if any(all(isinstance(cell, kind | None) for cell in cells) for kind in (Real, date)):
         return pl.Series(cells, strict=False)
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)

@@ -54,7 +54,14 @@ def attack_names(labels: Any, n_rows: int, normal_label: object = None) -> pl.Se
     # An attack's name must say something, and must not read as the verdict "normal".
     vague = NORMAL_WORDS | {"1", "-1", "true"} if len(attacks) == 1 else {"normal"}
     renamed = {label: "attack" for label in attacks if spelling(label) in vague}
-    return text.replace(dict.fromkeys(normal) | renamed)
+    return in_one_spelling(text.replace(dict.fromkeys(normal) | renamed))
+
+
+def in_one_spelling(names: pl.Series) -> pl.Series:
+    """Spell each name as it is first spelt, so that "DoS" and "DOS" are one kind of attack."""
+    distinct = names.filter(names != "normal").unique(maintain_order=True)
+    first = {name.casefold(): name for name in distinct.reverse()}
+    return names.replace({name: first[name.casefold()] for name in distinct})
 
 
 def _label_text(labels: Any, n_rows: int) -> pl.Series:

@@ -88,9 +88,9 @@ class NumberColumn:
         """Whether training held one value only."""
         return self.spread == 0 and not self.states
 
-    def encode(self, cells: pl.Series, out: NDArray[np.float64], *, first_row: int = 0) -> None:
+    def encode(self, cells: pl.Series, out: NDArray[np.float64]) -> None:
         """Fill `out`, which holds zeros and has shape (n_rows, width)."""
-        values = as_numbers(cells, first_row=first_row)
+        values = as_numbers(cells)
         out[:, 0] = self._scale(self._compress(values))
         if np.isfinite(values).all():
             return

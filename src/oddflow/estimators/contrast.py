@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -24,31 +25,34 @@ _FINDING = np.dtype(
     [
         ("column", np.int64),
         ("share", np.float64),
+        ("value", np.float64),
         ("low", np.float64),
         ("high", np.float64),
         ("mean", np.float64),
         ("has_gaps", np.bool_),
         ("n_rows", np.int64),
-        ("nearest", np.int64),
+        ("example", np.int64),  # The nearest row that differs from the query there.
     ]
 )
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """Compares queries with `rows`, from which `encoder` made `index`, and calls those `noun`."""
+    """Compares queries with the normal `rows`, from which `encoder` made `index`."""
 
     encoder: Encoder
     index: NeighborIndex
     rows: pl.DataFrame
-    noun: str = "normal rows"
 
     def describe(self, search: Search, queries: Floats, frame: pl.DataFrame) -> pl.DataFrame:
         """Give each query's leading `columns`, their `shares` of its departure, and both as `text`.
 
         The text is null for a row that equals its neighbours.
         """
-        findings = search.map(lambda found: self._find(found, queries))
+        cells = self.encoder.cells(frame)
+        findings = search.map(lambda found: self._find(found, queries, cells))
+        # Rows that are encoded alike share their findings, but each shows its own values.
+        findings["value"] = np.take_along_axis(cells, findings["column"], axis=1)
         row, rank = np.indices(findings.shape).reshape(2, -1)
         named = np.where(rank, LEAST_SHARE, 0) < findings["share"].ravel()
         clauses = self._clauses(findings.ravel()[named], row[named], rank[named], frame)
@@ -63,7 +67,11 @@ class Contrast:
     def _cells(self) -> Floats:
         return self.encoder.cells(self.rows)
 
-    def _find(self, found: Neighborhoods, queries: Floats) -> Array:
+    @cached_property
+    def _facts(self) -> pl.DataFrame:
+        return pl.DataFrame([_facts_of(column) for column in self.encoder.columns])
+
+    def _find(self, found: Neighborhoods, queries: Floats, cells: Floats) -> Array:
         starts = np.searchsorted(self.encoder.sources, np.arange(len(self.encoder.columns)))
         parts = np.add.reduceat(departures(found, self.index, queries), starts, axis=1)
         columns = np.argsort(-parts, axis=1, kind="stable")[:, :MOST_COLUMNS]
@@ -79,20 +87,22 @@ class Contrast:
             findings["mean"] = found.mean(held)
         findings["has_gaps"] = np.logical_or.reduceat(np.isnan(held), firsts)
         findings["n_rows"] = found.sum(found.counts)[:, None]
-        findings["nearest"] = neighbors[firsts, None]
+        own, entries = cells[found.rows[:, None], columns], np.arange(len(held))[:, None]
+        differing = np.where(held != own[found.owners], entries, entries[-1:])
+        findings["example"] = neighbors[np.minimum.reduceat(differing, firsts)]
         return findings
 
     def _clauses(self, findings: Array, row: Ints, rank: Ints, frame: pl.DataFrame) -> pl.DataFrame:
         column = findings["column"]
-        facts = pl.DataFrame([_facts_of(each) for each in self.encoder.columns])[column]
-        return facts.with_columns(
-            **{name: pl.Series(findings[name]) for name in _FINDING.names or ()},
+        table = self._facts[column].with_columns(
+            *pl.from_numpy(findings),
             row=row,
             rank=rank,
-            value=self.encoder.cells(frame)[row, column],
             own_text=self._text_at(frame, row, column),
-            their_text=self._text_at(self.rows, findings["nearest"], column),
-        ).select("row", "name", "share", text=_clause(self.noun))
+            their_text=self._text_at(self.rows, findings["example"], column),
+        )
+        table = table.with_columns(needs_digits=_rounding_misleads())
+        return table.select("row", "name", "share", text=_clause())
 
     def _text_at(self, frame: pl.DataFrame, rows: Ints, columns: Ints) -> pl.Series:
         """Pick one cell for each row and column given, as the user spelt it; null for a number."""
@@ -114,43 +124,68 @@ def _facts_of(column: Column) -> dict[str, object]:
     }
 
 
-def _clause(noun: str) -> pl.Expr:
+def _clause() -> pl.Expr:
     """Word a finding as "logins is 5; its 17 nearest normal rows all have 0."."""
-    is_text, value, low, high = map(pl.col, ("is_text", "value", "low", "high"))
-    own = pl.when(is_text).then(_shortened(pl.col("own_text"))).otherwise(_number(value))
-    theirs = pl.when(is_text).then(_shortened(pl.col("their_text"))).otherwise(_number(low))
-    is_unseen = pl.col("complete") & (value == pl.col("other_code"))
+    own = pl.when("is_text").then(_shortened(pl.col("own_text"))).otherwise(_number("value"))
+    is_unseen = pl.col("complete") & (pl.col("value") == pl.col("other_code"))
     remark = (
         pl.when("constant")
-        .then(pl.lit(f" (it never varied among {noun})"))
+        .then(pl.lit(" (it never varied among normal rows)"))
         .when(is_unseen)
-        .then(pl.lit(f" (never seen among {noun})"))
+        .then(pl.lit(" (never seen among normal rows)"))
     )
-    example = pl.when(own.ne_missing(theirs)).then(", such as " + theirs)
-    held = (
-        pl.when(is_text & ((low != high) | (low == pl.col("other_code"))))
-        .then("have various values" + example.fill_null(""))
-        .when(theirs.is_null())
-        .then(pl.lit("all lack it"))
-        .when((low != high) & value.is_between(low, high) & pl.col("mean").is_finite())
-        .then(pl.format("average {}", _number(pl.col("mean"))))
-        .when(low != high)
-        .then(pl.format("have {} to {}", theirs, _number(high)))
-        .when("has_gaps")
-        .then(pl.format("have {} or nothing", theirs))
-        .otherwise(pl.format("all have {}", theirs))
-    )
-    first = pl.format("its {} nearest ", "n_rows") + pl.lit(noun)
-    subject = pl.when(pl.col("rank") == 0).then(first).otherwise(pl.lit("they"))
-    name = pl.col("name").str.strip_chars()
+    first = pl.format("its {} nearest normal rows", "n_rows")
     return pl.format(
-        "{} is {}{}; {} {}.", name, own.fill_null("missing"), remark.fill_null(""), subject, held
+        "{} is {}{}; {} {}.",
+        pl.col("name").str.strip_chars(),
+        own.fill_null("missing"),
+        remark.fill_null(""),
+        pl.when(pl.col("rank") == 0).then(first).otherwise(pl.lit("they")),
+        pl.when("is_text").then(_their_text()).otherwise(_their_numbers()).fill_null("all lack it"),
     )
 
 
-def _number(value: pl.Expr) -> pl.Expr:
-    rounded = pl.when(value.abs() < 1e5).then(value.round_sig_figs(5)).otherwise(value.round())
-    return rounded.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+def _their_text() -> pl.Expr:
+    """Say what the neighbours hold in a column of text; null if it is nothing."""
+    low, example = pl.col("low"), _shortened(pl.col("their_text"))
+    such_as = (", such as " + example).fill_null(" or nothing")
+    return (
+        pl.when(low != pl.col("high"))
+        .then("have various values" + such_as)
+        .when(low == pl.col("other_code"))
+        .then("have rare values" + such_as)
+        .otherwise("all have " + example)
+    )
+
+
+def _their_numbers() -> pl.Expr:
+    """Say what the neighbours hold in a column of numbers; null if it is nothing."""
+    varies, low = pl.col("low") != pl.col("high"), _number("low")
+    span = pl.when(varies).then(low + " to " + _number("high")).otherwise(low)
+    return (
+        pl.when("has_gaps")
+        .then("have " + span + " or nothing")
+        .when(~varies)
+        .then("all have " + span)
+        .when(pl.col("value").is_between("low", "high") & pl.col("mean").is_finite())
+        .then("have " + span + ", averaging " + _number("mean"))
+        .otherwise("have " + span)
+    )
+
+
+def _rounding_misleads() -> pl.Expr:
+    """Whether two of a finding's numbers differ, yet would be written alike."""
+    pairs = combinations(map(pl.col, ("value", "low", "high")), 2)
+    return pl.any_horizontal((a != b) & (_rounded(a) == _rounded(b)) for a, b in pairs)
+
+
+def _number(name: str) -> pl.Expr:
+    shown = pl.when("needs_digits").then(name).otherwise(_rounded(pl.col(name)))
+    return shown.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+
+
+def _rounded(value: pl.Expr) -> pl.Expr:
+    return pl.when(value.abs() < 1e5).then(value.round_sig_figs(5)).otherwise(value.round())
 
 
 def _shortened(text: pl.Expr) -> pl.Expr:

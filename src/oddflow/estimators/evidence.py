@@ -34,14 +34,16 @@ class Distance:
         sample = encoder.transform(normal.frame[shuffled[:SAMPLE_SIZE]])
         return cls(Reference(normal, Space(encoder, steadiness(sample, n_jobs=n_jobs)), n_jobs))
 
+    @property
+    def encoder(self) -> Encoder:
+        return self.normal.space.encoder
+
     @cached_property
     def contrast(self) -> Contrast:
-        return Contrast(self.normal.space.encoder, self.normal.index, self.normal.rows.frame)
+        return Contrast(self.encoder, self.normal.index, self.normal.rows.frame)
 
-    def measure(
-        self, frame: pl.DataFrame, *, without: Ints | None = None, first_row: int = 0
-    ) -> "Departure":
-        index, queries = self.normal.index, self.normal.space.place(frame, first_row=first_row)
+    def measure(self, frame: pl.DataFrame, *, without: Ints | None = None) -> "Departure":
+        index, queries = self.normal.index, self.normal.space.place(frame)
         search = self.normal.search(queries, without=without)
         squares = search.map(lambda found: departures(found, index, queries).sum(axis=1))
         return Departure(np.maximum(squares, _TOUCHING), queries, search)

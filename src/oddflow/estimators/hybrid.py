@@ -1,25 +1,26 @@
 """`IntrusionDetector` without scikit-learn, whose import takes longer than most predictions."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.encoding.encoder import plain_columns
-from oddflow.encoding.frames import as_frame, select_columns
 from oddflow.encoding.labels import attack_names
+from oddflow.encoding.training import training_table
 from oddflow.errors import OddflowError
 from oddflow.estimators.judge import Judge
 from oddflow.estimators.references import N_NEIGHBORS
+from oddflow.estimators.verdicts import FIELDS
 from oddflow.neighbors.arrays import Floats
 from oddflow.scoring.calibration import check_rate, threshold_for
 
 logger = logging.getLogger("oddflow")
 
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 16_384
+_EVIDENCE = "attack_share", "normal_rows", "attack_rows", "columns", "shares"
 
 
 class Hybrid:
@@ -41,7 +42,7 @@ class Hybrid:
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a frame and its labels. Without labels, every row is taken as normal."""
         check_rate(self.false_alarm_rate)
-        table = plain_columns(_without_times(as_frame(X)))
+        table = training_table(X, y)
         names = attack_names(y, table.height, self.normal_label)
         if names.null_count() <= N_NEIGHBORS:
             raise OddflowError(
@@ -53,7 +54,7 @@ class Hybrid:
         self.n_features_in_ = table.width
         if (n_scores := len(self.judge_.normal_scores)) + 1 < 1 / self.false_alarm_rate:
             logger.warning(
-                f"Only {n_scores:,} distinct normal rows set the threshold, too few to promise "
+                f"Too few distinct normal rows set the threshold ({n_scores:,}) to promise "
                 f"fewer false alarms than 1 in {n_scores + 1:,}."
             )
         return self
@@ -70,7 +71,7 @@ class Hybrid:
 
     def anomaly_score(self, X: Any) -> Floats:
         """Score each row from 0 up; higher is worse. The budget does not change it."""
-        return np.concatenate([self.judge_.scores(*batch) for batch in self._batches(X)])
+        return np.concatenate([self.judge_.scores(batch) for batch in self._batches(X)])
 
     def score_samples(self, X: Any) -> Floats:
         """The opposite of `anomaly_score`: higher is more normal."""
@@ -86,7 +87,7 @@ class Hybrid:
 
     def predict(self, X: Any) -> NDArray[np.object_]:
         """Answer "normal", a known attack's name or "unknown attack" for each row."""
-        parts = [self.judge_.verdicts(*batch, self.threshold_) for batch in self._batches(X)]
+        parts = [self.judge_.verdicts(batch, self.threshold_) for batch in self._batches(X)]
         return pl.concat(parts)["verdict"].to_numpy()
 
     def explain(self, X: Any, *, first_row: int = 0) -> pl.DataFrame:
@@ -100,13 +101,13 @@ class Hybrid:
             the training table; the `columns` that make up most of the distance from those normal
             rows, and their `shares` of it.
         """
-        batches = self._batches(X, first_row)
-        return pl.concat([self.judge_.explain(*batch, self.threshold_) for batch in batches])
+        parts = [self.judge_.explain(rows, self.threshold_) for rows in self._batches(X, first_row)]
+        row = first_row + pl.int_range(pl.len())
+        return pl.concat(parts).with_columns(row=row).select(*FIELDS, *_EVIDENCE)
 
-    def _batches(self, X: Any, first_row: int = 0) -> Iterator[tuple[pl.DataFrame, int]]:
-        frame = select_columns(X, self._judge().distance.normal.space.encoder.names)
-        for start in range(0, max(frame.height, 1), _ROWS_AT_ONCE):
-            yield frame.slice(start, _ROWS_AT_ONCE), first_row + start
+    def _batches(self, X: Any, first_row: int = 0) -> Iterable[pl.DataFrame]:
+        frame = self._judge().distance.encoder.select(X, first_row=first_row)
+        return frame.iter_slices(_ROWS_AT_ONCE) if frame.height else [frame]
 
     def _judge(self) -> Judge:
         if not hasattr(self, "judge_"):
@@ -114,13 +115,3 @@ class Hybrid:
 
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
         return self.judge_
-
-
-def _without_times(frame: pl.DataFrame) -> pl.DataFrame:
-    """Every new row is later than training was, so a timestamp would make them all look odd."""
-    times = [name for name, kind in frame.schema.items() if kind in (pl.Datetime, pl.Date, pl.Time)]
-    if len(times) == frame.width:
-        raise OddflowError("the table has no columns of numbers or text to learn from.")
-    if times:
-        logger.info(f"Left out as timestamps: {', '.join(times)}.")
-    return frame[[name for name in frame.columns if name not in times]]

@@ -14,7 +14,8 @@ class IntrusionDetector(Hybrid, BaseEstimator):
     normal rows that are each judged as if new, covers both.
 
     It takes a Polars or pandas frame as it comes, with text, heavy tails, missing cells and
-    infinities. Columns are matched by name, and timestamps are left out.
+    infinities. Columns are matched by name. Timestamps are left out, as is the column that the
+    labels were taken from.
 
     Parameters
     ----------

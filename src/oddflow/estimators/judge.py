@@ -8,10 +8,9 @@ import polars as pl
 
 from oddflow.estimators.evidence import Departure, Distance, Poll, Vote
 from oddflow.estimators.references import N_NEIGHBORS, Rows
+from oddflow.estimators.verdicts import NORMAL, UNKNOWN, reason, vote_text
 from oddflow.neighbors.arrays import Floats, Ints
 from oddflow.scoring.surprise import Surprise
-
-NORMAL, UNKNOWN = "normal", "unknown attack"
 
 # Lesser odds add nothing, so what the vote does not need of the budget goes to the distance.
 _LEAST_ODDS, _VOTE_WEIGHT = 0.25, 3.0
@@ -52,32 +51,27 @@ class Judge:
         surprise = Surprise.fit(departure.squares)
         return cls(distance, vote, surprise, np.sort(_score(surprise, departure, poll)))
 
-    def scores(self, frame: pl.DataFrame, first_row: int) -> Floats:
-        return _score(self.surprise, *self._measure(frame, first_row))
+    def scores(self, frame: pl.DataFrame) -> Floats:
+        return _score(self.surprise, *self._measure(frame))
 
-    def verdicts(self, frame: pl.DataFrame, first_row: int, threshold: float) -> pl.DataFrame:
-        return self._decide(*self._measure(frame, first_row), threshold)
+    def verdicts(self, frame: pl.DataFrame, threshold: float) -> pl.DataFrame:
+        return self._decide(*self._measure(frame), threshold)
 
-    def explain(self, frame: pl.DataFrame, first_row: int, threshold: float) -> pl.DataFrame:
+    def explain(self, frame: pl.DataFrame, threshold: float) -> pl.DataFrame:
         """Give verdicts and their reasons, from the same searches."""
-        departure, poll = self._measure(frame, first_row)
+        departure, poll = self._measure(frame)
         no_rows = pl.lit([], dtype=pl.List(pl.Int64))
         findings = self._decide(departure, poll, threshold).with_columns(
             *self.distance.contrast.describe(departure.search, departure.queries, frame),
-            row=np.arange(first_row, first_row + frame.height),
             normal_rows=self.distance.normal.nearest_numbers(departure.search),
             attack_rows=self.vote.attacks.nearest_numbers(poll.search)
             if self.vote and poll
             else no_rows,
         )
-        return findings.with_columns(reason=_reason()).select(
-            "row", "verdict", "is_attack", "score", "reason",
-            "attack_share", "normal_rows", "attack_rows", "columns", "shares",
-        )  # fmt: skip
+        return findings.with_columns(reason=_reason())
 
-    def _measure(self, frame: pl.DataFrame, first_row: int) -> tuple[Departure, Poll | None]:
-        departure = self.distance.measure(frame, first_row=first_row)
-        return departure, self.vote.measure(frame) if self.vote else None
+    def _measure(self, frame: pl.DataFrame) -> tuple[Departure, Poll | None]:
+        return self.distance.measure(frame), self.vote.measure(frame) if self.vote else None
 
     def _decide(self, departure: Departure, poll: Poll | None, threshold: float) -> pl.DataFrame:
         scores = _score(self.surprise, departure, poll)
@@ -109,20 +103,11 @@ def _to_leave_out(normal: Rows) -> Ints:
 
 
 def _reason() -> pl.Expr:
-    """Put the stronger evidence first, and mention the vote only where it added to the score."""
-    share, verdict = pl.col("attack_share"), pl.col("verdict")
-    vote = pl.when(share > _LEAST_ODDS / (1 + _LEAST_ODDS)).then(
-        pl.format(
-            "Attacks have {}% of the vote; the nearest is row {}.",
-            (100 * share).round().cast(pl.Int64),
-            pl.col("attack_rows").list.first(),
-        )
+    """Mention the vote only where it added to the score."""
+    share, attack_row = pl.col("attack_share"), pl.col("attack_rows").list.first()
+    vote = pl.format("{}; the nearest is training row {}.", vote_text(share), attack_row)
+    return reason(
+        contrast=pl.col("text"),
+        normal_row=pl.col("normal_rows").list.first(),
+        vote=pl.when(share > _LEAST_ODDS / (1 + _LEAST_ODDS)).then(vote),
     )
-    sentences = (
-        pl.when(verdict == NORMAL).then(pl.lit("Within the range of normal traffic.")),
-        pl.when(verdict != UNKNOWN).then(vote),
-        pl.when("is_attack").then("text"),
-        pl.when(verdict == UNKNOWN).then(vote),
-        pl.format("The nearest normal row is {}.", pl.col("normal_rows").list.first()),
-    )
-    return pl.concat_str(sentences, separator=" ", ignore_nulls=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from oddflow.errors import OddflowError
+from oddflow.scoring.calibration import check_rate
 
 METHODS = ("hybrid", "nndv", "knn", "ekmc")
 SUPERVISED_METHODS = ("knn", "ekmc")
@@ -27,7 +28,10 @@ def make_detector(
             f"{method} decides by a vote, so it has no false-alarm rate to set. "
             "Leave that out, or use hybrid or nndv."
         )
-    budget = {} if false_alarm_rate is None else {"false_alarm_rate": false_alarm_rate}
+    budget = {}
+    if false_alarm_rate is not None:
+        check_rate(false_alarm_rate)
+        budget["false_alarm_rate"] = false_alarm_rate
     if method == "hybrid":
         from oddflow.estimators.hybrid import Hybrid
 

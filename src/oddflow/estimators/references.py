@@ -42,8 +42,8 @@ class Space:
     encoder: Encoder
     weights: Floats
 
-    def place(self, frame: pl.DataFrame, *, first_row: int = 0) -> Floats:
-        matrix = self.encoder.transform(frame, first_row=first_row)
+    def place(self, frame: pl.DataFrame) -> Floats:
+        matrix = self.encoder.transform(frame)
         return np.multiply(matrix, self.weights, out=matrix)
 
 

@@ -8,24 +8,24 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.encoding.encoder import Encoder, plain_columns
-from oddflow.encoding.frames import as_frame, select_columns
+from oddflow.encoding.encoder import Encoder
 from oddflow.encoding.labels import attack_names
+from oddflow.encoding.training import training_table
 from oddflow.errors import OddflowError
 from oddflow.estimators.contrast import Contrast
 from oddflow.estimators.ekmc import EKMC
-from oddflow.estimators.judge import NORMAL, UNKNOWN
 from oddflow.estimators.knn import KNNClassifier
 from oddflow.estimators.nndv import NNDV
+from oddflow.estimators.verdicts import FIELDS, NORMAL, UNKNOWN, reason, vote_text
 from oddflow.neighbors.arrays import Floats
 
-_COLUMNS = "row", "verdict", "is_attack", "score", "reason"
+_N_VOTERS = 5
 
 
 class _TableMethod(ABC):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a frame and its labels. Without labels, every row is taken as normal."""
-        table = plain_columns(as_frame(X))
+        table = training_table(X, y)
         self._fit(table, attack_names(y, table.height).fill_null(NORMAL))
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         return self
@@ -53,9 +53,10 @@ class NNDVMethod(_TableMethod):
     def _fit(self, table: pl.DataFrame, names: pl.Series) -> None:
         self.row_numbers_ = np.flatnonzero(names == NORMAL)
         self.rows_ = table[self.row_numbers_]
+        detector = NNDV(false_alarm_rate=self.false_alarm_rate, n_jobs=self.n_jobs)
+        _need(detector.n_neighbors + 1, "distinct normal rows", self.rows_.hash_rows().n_unique())
         self.encoder_ = Encoder.fit(self.rows_)
-        self.detector_ = NNDV(false_alarm_rate=self.false_alarm_rate, n_jobs=self.n_jobs)
-        self.detector_.fit(self.encoder_.transform(self.rows_))
+        self.detector_ = detector.fit(self.encoder_.transform(self.rows_))
 
     @property
     def threshold_(self) -> float:
@@ -73,8 +74,8 @@ class NNDVMethod(_TableMethod):
 
     def explain(self, X: Any, *, first_row: int = 0) -> pl.DataFrame:
         """Give each row's verdict, score and reason."""
-        frame, reference = select_columns(X, self.encoder_.names), self.detector_.reference_
-        queries = self.encoder_.transform(frame, first_row=first_row)
+        frame, reference = self.encoder_.select(X, first_row=first_row), self.detector_.reference_
+        queries = self.encoder_.transform(frame)
         search = reference.index.search(queries, reference.n_neighbors)
         scores = search.map(reference.score_found)
         contrast = Contrast(self.encoder_, reference.index, self.rows_)
@@ -83,11 +84,8 @@ class NNDVMethod(_TableMethod):
             nearest=self.row_numbers_[search.nearest_rows()[1][:, 0]],
         )
         odd = pl.col("text").fill_null("Its neighbours are unevenly spread.")
-        how = (
-            pl.when("is_attack").then(odd).otherwise(pl.lit("Within the range of normal traffic."))
-        )
-        reason = pl.format("{} The nearest normal row is {}.", how, "nearest")
-        return findings.with_columns(reason=reason).select(_COLUMNS)
+        text = reason(contrast=odd, normal_row=pl.col("nearest"))
+        return findings.with_columns(reason=text).select(FIELDS)
 
     def _verdicts(self, scores: Floats) -> NDArray[Any]:
         return np.array([NORMAL, UNKNOWN], dtype=object).take(scores > self.threshold_)
@@ -104,6 +102,7 @@ class _VotingMethod(_TableMethod):
                 "this method learns from labelled attacks, and the table has none. "
                 "With normal rows only, use hybrid or nndv."
             )
+        _need(_N_VOTERS, "rows", table.height)
         self._fit_classifier(table, names.to_numpy())
         self.labels_ = names
 
@@ -119,14 +118,14 @@ class _VotingMethod(_TableMethod):
         """Give each row's verdict, score and reason."""
         queries = self._embed(X)
         nearest = self.classifier_.index_.search(queries, 1).nearest_rows()[1][:, 0]
-        reason = pl.format(
-            "Attacks have {}% of the vote. The nearest training row is {} ({}).",
-            (100 * pl.col("score")).round().cast(pl.Int64),
+        text = pl.format(
+            "{}. The nearest row is training row {} ({}).",
+            vote_text(pl.col("score")),
             pl.Series(nearest),
             self.labels_.gather(nearest),
         )
         verdicts, scores = self._voter.predict(queries), self._voter.anomaly_score(queries)
-        return _findings(verdicts, scores, first_row).with_columns(reason=reason)
+        return _findings(verdicts, scores, first_row).with_columns(reason=text)
 
     @property
     def _voter(self) -> Any:
@@ -148,7 +147,7 @@ class KNNMethod(_VotingMethod):
 
     def _fit_classifier(self, table: pl.DataFrame, names: NDArray[Any]) -> None:
         self.encoder_ = Encoder.fit(table)
-        model = KNNClassifier(normal_label=NORMAL, n_jobs=self.n_jobs)
+        model = KNNClassifier(_N_VOTERS, normal_label=NORMAL, n_jobs=self.n_jobs)
         self.classifier_ = model.fit(self._embed(table), names)
 
     def _embed(self, X: Any) -> Floats:
@@ -172,6 +171,14 @@ class EKMCMethod(_VotingMethod):
 
     def _embed(self, X: Any) -> Floats:
         return np.asarray(self.classifier_.embed(X))
+
+
+def _need(least: int, rows: str, found: int) -> None:
+    if found < least:
+        raise OddflowError(
+            f"this method needs at least {least} {rows}, and the table has {found}. "
+            "Give more rows, or choose another method."
+        )
 
 
 def _findings(verdicts: NDArray[Any], scores: Floats, first_row: int) -> pl.DataFrame:

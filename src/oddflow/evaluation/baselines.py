@@ -10,6 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest, Ra
 
 from oddflow.encoding.encoder import Encoder
 from oddflow.errors import OddflowError
+from oddflow.readers.labels import NORMAL
 from oddflow.scoring.calibration import threshold_for
 
 BASELINES = ("always-normal", "random-forest", "gradient-boosting", "lightgbm", "isolation-forest")
@@ -42,7 +43,7 @@ class _Classifier(Baseline):
 
     def fit(self, features: pl.DataFrame, labels: pl.Series) -> Self:
         self._encoder = Encoder.fit(features)
-        self._model.fit(self._encoder.transform(features), (labels != "normal").to_numpy())
+        self._model.fit(self._encoder.transform(features), (labels != NORMAL).to_numpy())
         return self
 
     def anomaly_score(self, features: pl.DataFrame) -> NDArray[np.float64]:
@@ -57,7 +58,7 @@ class _Isolation(Baseline):
         self._forest = IsolationForest(random_state=random_state, n_jobs=-1)
 
     def fit(self, features: pl.DataFrame, labels: pl.Series) -> Self:
-        normal = features.filter(labels == "normal")
+        normal = features.filter(labels == NORMAL)
         normal = normal.sample(fraction=1, shuffle=True, seed=self._forest.random_state)
         n_held_out = normal.height // 4
         if not n_held_out:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.encoding.frames import as_frame, select_columns
+from oddflow.encoding.labels import in_one_spelling
 from oddflow.errors import OddflowError
 from oddflow.readers.labels import NORMAL, Labeled, split_labels
 from oddflow.readers.streams import naming
@@ -46,20 +47,22 @@ class Dataset:
     ) -> Self:
         """Read paths or frames. The first table alone decides which columns are features."""
         table = _read(source)
-        first = last = split_labels(table, label=label, normal=normal, keep=keep, drop=drop)
-        features, labels = first.features, first.labels
+        training = tested = split_labels(table, label=label, normal=normal, keep=keep, drop=drop)
+        features, labels = training.features, training.labels
         if test_source is not None:
             test = _read(test_source, like=table.schema)
             with naming(path_of(test_source) or "the test table"):
                 features = pl.concat([features, _like(features, test)], how="vertical_relaxed")
-                last = _test_labels(test, first, label, normal)
-            labels = None if last.labels is None else _joined(first, last.labels)
-        if labels is None or last.label_column is None:
-            raise OddflowError("found no label column to test against. Name it with --label.")
-        logger.info("Label: %s, where %r is normal.", last.label_column, last.normal)
-        if left_out := [f"{name} ({why})" for name, why in first.left_out.items()]:
-            logger.info("Left out: %s.", ", ".join(left_out))
-        return cls(table, features, _one_spelling(labels), last.label_column, first.left_out)
+                tested = _test_labels(test, training, label, normal)
+            labels = None if tested.labels is None else _joined(training, tested.labels)
+        if labels is None or tested.label_column is None:
+            where = path_of(source if test_source is None else test_source) or "the table"
+            raise OddflowError(
+                f"found no label column to test against in {where}. Name it with --label."
+            )
+        replace(tested, left_out=training.left_out).log_choices()
+        labels = in_one_spelling(labels)  # Or "DOS" would pass for a type unseen beside "DoS".
+        return cls(table, features, labels, tested.label_column, training.left_out)
 
     @cached_property
     def is_attack(self) -> NDArray[np.bool_]:
@@ -116,10 +119,3 @@ def _joined(training: Labeled, tested: pl.Series) -> pl.Series:
         logger.info("One table does not name its attacks, so they are all counted as one type.")
         return labels.replace_strict({NORMAL: NORMAL}, default="attack")
     return labels
-
-
-def _one_spelling(labels: pl.Series) -> pl.Series:
-    """Spell a label as it is first spelt, so that "DOS" does not pass for a type unseen."""
-    attacks = labels.filter(labels != NORMAL).unique(maintain_order=True)
-    first = {name.casefold(): name for name in attacks.reverse()}
-    return labels.replace({name: first[name.casefold()] for name in attacks})

@@ -50,9 +50,10 @@ def by_time(times: pl.Series, test_share: float) -> list[Split]:
     if not 0 < test_share < 1:
         raise OddflowError(f"the test share is {test_share}. Give a number between 0 and 1.")
     if times.has_nulls():
-        row = times.is_null().arg_true()[0] + 1
+        row = times.is_null().arg_true()[0]
         raise OddflowError(
-            f"row {row} has no usable time in {times.name!r}. Remove such rows to split by time."
+            f"row {row} (counting from 0) has no usable time in {times.name!r}. "
+            "Remove such rows to split by time."
         )
     moment = times.rank("dense").to_numpy() - 1
     rows_before = np.bincount(moment).cumsum()[:-1]

@@ -23,7 +23,11 @@ _TIMES = (
     "lastseen", "lasttime",
 )  # fmt: skip
 _ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9A-Fa-f]{0,4}(:[0-9A-Fa-f]{0,4}){2,7})$"
-_DATE = r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T+]|$)|^\d\d?:\d\d:\d\d"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T+]|$)|^\d\d?:\d\d:\d\d"
+    rf"|^(\w+,? )?(\d\d?[-/ ]{_MONTH}|{_MONTH} +\d\d?),?[-/ ]\d\d"
+)
 _SAMPLE = 1000
 _FIRST_LIKELY_EPOCH = 10**8
 

@@ -1,5 +1,6 @@
 """Find a table's labels, and set them apart from its features."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -11,6 +12,8 @@ from oddflow.readers.bookkeeping import timestamps, why_left_out
 from oddflow.readers.delimited import simplify
 from oddflow.readers.published import KDD_FAMILIES
 from oddflow.readers.times import Clock
+
+logger = logging.getLogger("oddflow")
 
 NORMAL = "normal"
 
@@ -42,6 +45,19 @@ class Labeled:
     @property
     def is_attack(self) -> pl.Series | None:
         return None if self.labels is None else self.labels != NORMAL
+
+    def log_choices(self) -> None:
+        """Say what was taken as the label, and what was left out."""
+        if self.label_column is None:
+            logger.info(
+                "No label column: every row is taken as normal. "
+                "If there is one, name it with --label."
+            )
+        else:
+            names = f" Attack names: {self.name_column}." if self.name_column else ""
+            logger.info("Label: %s, where %r is normal.%s", self.label_column, self.normal, names)
+        if left_out := [f"{name} ({why})" for name, why in self.left_out.items()]:
+            logger.info("Left out: %s.", ", ".join(left_out))
 
 
 def split_labels(
@@ -105,7 +121,9 @@ def time_order(table: pl.DataFrame, *, day_first: bool | None = None) -> pl.Seri
     times = Clock(day_first=day_first).read(cells, usual_order="dmY" if is_cic else None)
     if times.has_nulls():
         row = times.is_null().arg_true()[0]
-        raise OddflowError(f"row {row + 1}: {cells.name} is {cells[row]!r}, expected a time.")
+        raise OddflowError(
+            f"row {row} (counting from 0): {cells.name} is {cells[row]!r}, expected a time."
+        )
     return times.alias(cells.name)
 
 
@@ -201,10 +219,15 @@ def _normal_values(cells: pl.Series, normal: str | None) -> list[str]:
 def _read_labels(cells: pl.Series, normal: str | None) -> tuple[pl.Series, str]:
     if cells.has_nulls():
         raise OddflowError(
-            f"row {cells.is_null().arg_true()[0] + 1} has no label in column {cells.name!r}. "
-            "Fill it in or remove the row, or name another column with --label."
+            f"row {cells.is_null().arg_true()[0]} (counting from 0) has no label in column "
+            f"{cells.name!r}. Fill it in or remove the row, or name another column with --label."
         )
     values, normals = _values(cells), _normal_values(cells, normal)
+    if not normals and len(values) == 1:
+        raise OddflowError(
+            f"every value of {cells.name!r} is {_listed(values)}, so there are no normal rows to "
+            "learn from. Add some, or pass that value to --normal if it means normal."
+        )
     if not normals:
         raise OddflowError(
             f"cannot tell which value of {cells.name!r} is normal among {_listed(values)}. "

@@ -5,6 +5,7 @@ Unlike a log, a table is never read in part: a row that cannot be read is an err
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import chain
 from typing import TypeAlias
 
@@ -83,8 +84,12 @@ def _parquet_batches(
                 raise OddflowError(f"column {name!r} holds {dtype}, expected numbers or text")
             is_number = dtype.is_numeric() or dtype == pl.Duration
             types.setdefault(name, pl.Float64() if is_number else pl.String())
-        yield with_types(batch, types, ".", lambda row, above=rows: f"row {above + row + 1}")  # type: ignore[misc]
+        yield with_types(batch, types, ".", partial(_row_name, rows))
         rows += len(batch)
+
+
+def _row_name(rows_above: int, row: int) -> str:
+    return f"row {rows_above + row} (counting from 0)"
 
 
 def _text_batches(stream: Stream, types: dict[str, pl.DataType]) -> Iterator[pl.DataFrame]:

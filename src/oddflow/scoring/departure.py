@@ -5,8 +5,11 @@ own scatter. The scatter says more about the neighbours than about the row, so m
 out. A little is kept, or a row in the gap between two groups would seem to be at home.
 """
 
-from oddflow.neighbors.arrays import Floats
+import numpy as np
+
+from oddflow.neighbors.arrays import Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
+from oddflow.neighbors.jit import kernel
 from oddflow.neighbors.neighborhoods import Neighborhoods
 
 SCATTER_KEPT = 0.1
@@ -14,5 +17,20 @@ SCATTER_KEPT = 0.1
 
 def departures(found: Neighborhoods, index: NeighborIndex, queries: Floats) -> Floats:
     """Give each coordinate's part of each query's squared departure."""
-    gaps = index.values_of(found.points) - queries[found.rows[found.owners]]
-    return (1 - SCATTER_KEPT) * found.mean(gaps) ** 2 + SCATTER_KEPT * found.mean(gaps * gaps)
+    parts = np.zeros((len(found), index.n_columns))
+    _depart(found.offsets, found.counts, index.values_of(found.points), queries[found.rows], parts)
+    return parts
+
+
+@kernel
+def _depart(offsets: Ints, counts: Ints, neighbors: Floats, queries: Floats, parts: Floats) -> None:
+    for query in range(len(queries)):
+        for column in range(queries.shape[1]):
+            n_rows = gaps = squares = 0.0
+            for entry in range(offsets[query], offsets[query + 1]):
+                gap = neighbors[entry, column] - queries[query, column]
+                n_rows += counts[entry]
+                gaps += gap * counts[entry]
+                squares += gap * gap * counts[entry]
+            to_center, to_each = (gaps / n_rows) ** 2, squares / n_rows
+            parts[query, column] = (1 - SCATTER_KEPT) * to_center + SCATTER_KEPT * to_each

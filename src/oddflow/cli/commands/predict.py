@@ -11,8 +11,6 @@ from oddflow.cli.table_options import Table
 from oddflow.cli.terminal import say
 from oddflow.errors import OddflowError
 
-COLUMNS = ["row", "verdict", "is_attack", "score", "reason"]
-
 
 def command(
     table: Table,
@@ -30,7 +28,7 @@ def command(
     """Give a verdict, a score and a reason for each row of a table. Rows count from 0."""
     import polars as pl
 
-    from oddflow.estimators.judge import NORMAL, UNKNOWN
+    from oddflow.estimators.verdicts import FIELDS, NORMAL, UNKNOWN
     from oddflow.readers.tables import table_batches
 
     detector, notes = _load(model, false_alarm_rate)
@@ -41,7 +39,7 @@ def command(
     def judge(batch: pl.DataFrame) -> pl.DataFrame:
         answers: pl.DataFrame = detector.explain(batch, first_row=verdicts.total())
         verdicts.update(dict(answers["verdict"].value_counts().iter_rows()))
-        return answers.select(COLUMNS)
+        return answers.select(FIELDS)
 
     print_rows(map(judge, table_batches(table, like=like)), output_format)
     n_rows, n_normal, n_unknown = verdicts.total(), verdicts[NORMAL], verdicts[UNKNOWN]

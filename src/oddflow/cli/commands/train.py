@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from oddflow.cli.table_options import Drop, Keep, Label, Normal, Table, say_columns
+from oddflow.cli.table_options import Drop, Keep, Label, Normal, Table
 from oddflow.cli.terminal import progress, say
 
 if TYPE_CHECKING:
@@ -52,23 +52,27 @@ def command(
         step(f"Reading {table}")
         rows = read_table(table)
         data = split_labels(rows, label=label, normal=normal, keep=keep or (), drop=drop or ())
-        say_columns(data)
+        data.log_choices()
         step(f"Learning from {rows.height:,} rows")
         detector.fit(data.features, data.labels)
         step(f"Saving {output}")
         # With these, predict can read a file that has no header.
         numeric = [name for name, kind in data.features.schema.items() if kind != pl.String]
         save(detector, output, notes={"columns": rows.columns, "numeric": numeric})
-    say(f"Learned from {_contents(data)}. Saved {output}.")
+    say(f"Learned from {_contents(data, with_attacks=method != 'nndv')}. Saved {output}.")
 
 
-def _contents(data: "Labeled") -> str:
+def _contents(data: "Labeled", *, with_attacks: bool) -> str:
+    import polars as pl
+
+    from oddflow.detection.units import count_text
+    from oddflow.readers.labels import NORMAL
+
     n_rows, n_columns = data.features.shape
-    if data.labels is None or data.is_attack is None or not data.is_attack.any():
-        return f"{n_rows:,} normal rows in {n_columns:,} columns"
-    attacks = data.labels.filter(data.is_attack)
-    kinds = f" of {attacks.n_unique():,} kinds" if attacks.n_unique() > 1 else ""
-    return (
-        f"{n_rows - len(attacks):,} normal rows and {len(attacks):,} attacks{kinds}, "
-        f"in {n_columns:,} columns"
-    )
+    attacks = pl.Series() if data.labels is None else data.labels.filter(data.labels != NORMAL)
+    text = count_text(n_rows - len(attacks), "normal row")
+    if with_attacks and len(attacks):
+        n_kinds = attacks.str.to_lowercase().n_unique()
+        kinds = f" of {n_kinds:,} kinds" if n_kinds > 1 else ""
+        text += f" and {count_text(len(attacks), 'attack')}{kinds},"
+    return f"{text} in {count_text(n_columns, 'column')}"
