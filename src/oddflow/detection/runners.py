@@ -3,6 +3,7 @@
 import functools
 import itertools
 import logging
+import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -77,10 +78,8 @@ class ClusterRunner(Runner):
                     _run, list(map(_Sealed, parts)), common=common, pure=False
                 )
             results = {}
-            for future, result in distributed.as_completed(
-                futures, with_results=True, loop=self.client.loop
-            ):
-                results[future.key] = result.value
+            for future in distributed.as_completed(futures, loop=self.client.loop):
+                results[future.key] = future.result().value
                 self._report(title, len(results), len(parts))
         except distributed.KilledWorker:
             raise OddflowError(
@@ -114,12 +113,16 @@ def _run(part: _Sealed, common: _Sealed) -> _Sealed:
 @contextmanager
 def open_runner(scheduler: str | None, progress: Progress | None) -> Iterator[Runner]:
     """Give a runner, and afterwards remove its files."""
-    with tempfile.TemporaryDirectory(prefix="oddflow-", ignore_cleanup_errors=True) as folder:
+    folder = Path(tempfile.mkdtemp(prefix="oddflow-"))
+    try:
         if scheduler is None:
-            yield Runner(Path(folder), progress)
+            yield Runner(folder, progress)
         else:
             with _connect(scheduler) as client:
-                yield ClusterRunner(Path(folder), progress, client)
+                yield ClusterRunner(folder, progress, client)
+    finally:
+        # After a failure, steps may still be running. Moved away, the folder gets no more files.
+        shutil.rmtree(folder.rename(f"{folder}-done"), ignore_errors=True)
 
 
 def _distributed() -> Any:
