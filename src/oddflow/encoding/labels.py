@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from oddflow.encoding.frames import as_series
 from oddflow.errors import OddflowError
 
-NORMAL_WORDS = frozenset({"0", "false", "normal", "benign"})
+NORMAL = "normal"
+NORMAL_WORDS = frozenset({"0", "false", NORMAL, "benign"})
 
 
 def spelling(label: object) -> str:
@@ -52,14 +53,14 @@ def attack_names(labels: Any, n_rows: int, normal_label: object = None) -> pl.Se
         raise OddflowError(f"none of the labels {listed} is plainly normal. Set normal_label.")
     attacks = [label for label in classes if label not in normal]
     # An attack's name must say something, and must not read as the verdict "normal".
-    vague = NORMAL_WORDS | {"1", "-1", "true"} if len(attacks) == 1 else {"normal"}
+    vague = NORMAL_WORDS | {"1", "-1", "true"} if len(attacks) == 1 else {NORMAL}
     renamed = {label: "attack" for label in attacks if spelling(label) in vague}
     return in_one_spelling(text.replace(dict.fromkeys(normal) | renamed))
 
 
 def in_one_spelling(names: pl.Series) -> pl.Series:
     """Spell each name as it is first spelt, so that "DoS" and "DOS" are one kind of attack."""
-    distinct = names.filter(names != "normal").unique(maintain_order=True)
+    distinct = names.filter(names != NORMAL).unique(maintain_order=True)
     first = {name.casefold(): name for name in distinct.reverse()}
     return names.replace({name: first[name.casefold()] for name in distinct})
 

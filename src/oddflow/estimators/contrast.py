@@ -87,6 +87,7 @@ class Contrast:
             findings["mean"] = found.mean(held)
         findings["has_gaps"] = np.logical_or.reduceat(np.isnan(held), firsts)
         findings["n_rows"] = found.sum(found.counts)[:, None]
+        # A column on which no neighbour differs has no share, so its example is never shown.
         own, entries = cells[found.rows[:, None], columns], np.arange(len(held))[:, None]
         differing = np.where(held != own[found.owners], entries, entries[-1:])
         findings["example"] = neighbors[np.minimum.reduceat(differing, firsts)]

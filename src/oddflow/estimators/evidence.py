@@ -95,19 +95,10 @@ class Vote:
         queries = self.normal.space.place(frame)
         against = self.normal.search(queries, without=without).map(_pull)
         search = self.attacks.search(queries)
-        return Poll(search.map(_pull) / against, search)
-
-    def winners(self, poll: "Poll") -> pl.Series:
-        """Name the attack that has most of the attacks' vote."""
-        n_names, n_voters = len(self.names), min(N_NEIGHBORS, len(self.name_of_row))
-        ballots, precedence = self._ballots, class_precedence(self.name_of_row, n_names)
-        places = poll.search.map(
-            lambda found: ballots.winners(found, n_voters, "distance", precedence=precedence)
-        )
-        return pl.Series(self.names).gather(places)
+        return Poll(self, search.map(_pull) / against, search)
 
     @cached_property
-    def _ballots(self) -> Ballots:
+    def ballots(self) -> Ballots:
         return Ballots.count(self.attacks.index.point_of_row, self.name_of_row, len(self.names))
 
 
@@ -115,8 +106,22 @@ class Vote:
 class Poll:
     """The attacks' votes over the normal rows' votes, with the search among the attacks."""
 
+    vote: Vote
     odds: Floats
     search: Search
+
+    def winners(self) -> pl.Series:
+        """Name the attack that has most of the attacks' vote."""
+        names, name_of_row, ballots = self.vote.names, self.vote.name_of_row, self.vote.ballots
+        n_voters = min(N_NEIGHBORS, len(name_of_row))
+        precedence = class_precedence(name_of_row, len(names))
+        places = self.search.map(
+            lambda found: ballots.winners(found, n_voters, "distance", precedence=precedence)
+        )
+        return pl.Series(names).gather(places)
+
+    def nearest_attacks(self) -> pl.Series:
+        return self.vote.attacks.nearest_numbers(self.search)
 
 
 def _pull(found: Neighborhoods) -> Floats:

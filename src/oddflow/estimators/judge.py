@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from oddflow.encoding.labels import NORMAL
 from oddflow.estimators.evidence import Departure, Distance, Poll, Vote
 from oddflow.estimators.references import N_NEIGHBORS, Rows
-from oddflow.estimators.verdicts import NORMAL, UNKNOWN, reason, vote_text
+from oddflow.estimators.verdicts import UNKNOWN, reason, vote_text
 from oddflow.neighbors.arrays import Floats, Ints
 from oddflow.scoring.surprise import Surprise
 
@@ -64,9 +65,7 @@ class Judge:
         findings = self._decide(departure, poll, threshold).with_columns(
             *self.distance.contrast.describe(departure.search, departure.queries, frame),
             normal_rows=self.distance.normal.nearest_numbers(departure.search),
-            attack_rows=self.vote.attacks.nearest_numbers(poll.search)
-            if self.vote and poll
-            else no_rows,
+            attack_rows=poll.nearest_attacks() if poll else no_rows,
         )
         return findings.with_columns(reason=_reason())
 
@@ -77,7 +76,7 @@ class Judge:
         scores = _score(self.surprise, departure, poll)
         odds = poll.odds if poll else np.zeros(len(scores))
         is_known = odds > np.where(self.surprise(departure.squares) > _FAR, _CLEAR_ODDS, 1)
-        name = self.vote.winners(poll) if self.vote and poll else pl.lit(UNKNOWN)
+        name = poll.winners() if poll else pl.lit(UNKNOWN)
         attack = pl.when(pl.Series(is_known)).then(name).otherwise(pl.lit(UNKNOWN))
         return pl.DataFrame(
             {"score": scores, "is_attack": scores > threshold, "attack_share": odds / (1 + odds)}

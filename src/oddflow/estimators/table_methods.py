@@ -9,14 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.encoding.encoder import Encoder
-from oddflow.encoding.labels import attack_names
+from oddflow.encoding.labels import NORMAL, attack_names
 from oddflow.encoding.training import training_table
 from oddflow.errors import OddflowError
 from oddflow.estimators.contrast import Contrast
 from oddflow.estimators.ekmc import EKMC
 from oddflow.estimators.knn import KNNClassifier
 from oddflow.estimators.nndv import NNDV
-from oddflow.estimators.verdicts import FIELDS, NORMAL, UNKNOWN, reason, vote_text
+from oddflow.estimators.verdicts import FIELDS, UNKNOWN, reason, vote_text
 from oddflow.neighbors.arrays import Floats
 
 _N_VOTERS = 5

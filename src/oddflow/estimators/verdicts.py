@@ -2,7 +2,9 @@
 
 import polars as pl
 
-NORMAL, UNKNOWN = "normal", "unknown attack"
+from oddflow.encoding.labels import NORMAL
+
+UNKNOWN = "unknown attack"
 FIELDS = "row", "verdict", "is_attack", "score", "reason"
 
 

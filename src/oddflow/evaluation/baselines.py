@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest, RandomForestClassifier
 
 from oddflow.encoding.encoder import Encoder
+from oddflow.encoding.labels import NORMAL
 from oddflow.errors import OddflowError
-from oddflow.readers.labels import NORMAL
 from oddflow.scoring.calibration import threshold_for
 
 BASELINES = ("always-normal", "random-forest", "gradient-boosting", "lightgbm", "isolation-forest")

@@ -13,9 +13,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.encoding.frames import as_frame, select_columns
-from oddflow.encoding.labels import in_one_spelling
+from oddflow.encoding.labels import NORMAL, in_one_spelling
 from oddflow.errors import OddflowError
-from oddflow.readers.labels import NORMAL, Labeled, split_labels
+from oddflow.readers.labels import Labeled, split_labels
 from oddflow.readers.streams import naming
 from oddflow.readers.tables import read_table
 

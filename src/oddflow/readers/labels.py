@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
+from oddflow.encoding.labels import NORMAL as NORMAL
 from oddflow.errors import OddflowError
 from oddflow.readers.bookkeeping import timestamps, why_left_out
 from oddflow.readers.delimited import simplify
@@ -14,8 +15,6 @@ from oddflow.readers.published import KDD_FAMILIES
 from oddflow.readers.times import Clock
 
 logger = logging.getLogger("oddflow")
-
-NORMAL = "normal"
 
 # Simplified names, best first. The vaguer ones count only if their values look like labels.
 _LABEL_NAMES = (

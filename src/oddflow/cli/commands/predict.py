@@ -28,7 +28,8 @@ def command(
     """Give a verdict, a score and a reason for each row of a table. Rows count from 0."""
     import polars as pl
 
-    from oddflow.estimators.verdicts import FIELDS, NORMAL, UNKNOWN
+    from oddflow.encoding.labels import NORMAL
+    from oddflow.estimators.verdicts import FIELDS, UNKNOWN
     from oddflow.readers.tables import table_batches
 
     detector, notes = _load(model, false_alarm_rate)

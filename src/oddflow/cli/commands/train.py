@@ -66,7 +66,7 @@ def _contents(data: "Labeled", *, with_attacks: bool) -> str:
     import polars as pl
 
     from oddflow.detection.units import count_text
-    from oddflow.readers.labels import NORMAL
+    from oddflow.encoding.labels import NORMAL
 
     n_rows, n_columns = data.features.shape
     attacks = pl.Series() if data.labels is None else data.labels.filter(data.labels != NORMAL)
