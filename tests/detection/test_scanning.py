@@ -127,11 +127,14 @@ def test_the_internets_probing_is_one_summary_that_hides_no_local_scan():
     assert summary.source_count > 100
 
 
-def test_a_flood_from_many_sources_is_one_incident():
-    helpers = [f"198.51.{n // 250}.{n % 250 + 1}" for n in range(3_000)]
+@pytest.mark.parametrize(
+    ("sources", "count", "seconds"), [(3_000, 9_000, 200), (120, 50_000, 5_000)]
+)
+def test_a_flood_from_many_sources_is_one_incident(sources, count, seconds):
+    helpers = [f"198.51.{n // 250}.{n % 250 + 1}" for n in range(sources)]
     silence = Profile(443, unanswered=1)
     flood = attacker(SERVER).flood(
-        PUBLIC_SERVER, count=9_000, seconds=200, profile=silence, helpers=helpers
+        PUBLIC_SERVER, count=count, seconds=seconds, profile=silence, helpers=helpers
     )
     [(rank, incident)] = incidents_of(flood, scan(tuesday_with(flood)))
     assert (rank, incident.kind, incident.src_ip) == (1, "flood", None)

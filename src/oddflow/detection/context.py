@@ -13,9 +13,24 @@ from oddflow.detection.groups import key_of
 from oddflow.detection.tally import ARRIVAL, Tally
 
 MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
-SMALLEST_CROWD, SURGE = 50, 8  # A crowd is also this many times a destination's usual arrivals.
-CROWD_FLOWS = 1200
+# A crowd has this many sources and flows, and this many times its destination's usual sources.
+SMALLEST_CROWD, CROWD_FLOWS, SURGE = 50, 1200, 8
 HABIT = 1.5  # How far behaviour may go beyond an activity's own past and still be familiar.
+
+_INBOUND = pl.col("inward") & ~pl.col("inside")
+_LEAVING = pl.when(_INBOUND).then("daily_received").otherwise("daily_sent")
+_ARRIVING = pl.when(_INBOUND).then("daily_sent").otherwise("daily_received")
+_IS_TCP = pl.col("protocol").eq_missing("tcp")
+_IS_LOGIN = pl.col("dst_port").is_in(LOGIN_PORTS).fill_null(False)
+_SETTING = {
+    "from_inside": ~_INBOUND,
+    "internal": pl.col("inside") & pl.col("inward"),
+    "outbound": ~pl.col("inward"),
+    "login": _IS_TCP & _IS_LOGIN,
+    "session": _IS_TCP & ~_IS_LOGIN,
+    "upload": (_LEAVING - _ARRIVING // 8).clip(0),  # Less what merely acknowledges a download.
+    "download": _ARRIVING,
+}
 
 
 @dataclass(frozen=True)
@@ -61,25 +76,14 @@ class Context:
         probed = self.destinations.filter("probed")["destination"].implode()
         inside = pl.col("src_local") | pl.col("source").is_in(probed)
         inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
-        inbound, in_crowd = pl.col("inward") & ~pl.col("inside"), pl.col("crowd") > 1
-        leaving = pl.when(inbound).then("daily_received").otherwise("daily_sent")
-        arriving = pl.when(inbound).then("daily_sent").otherwise("daily_received")
-        is_tcp = (pl.col("protocol") == "tcp").fill_null(False)
-        is_login = pl.col("dst_port").is_in(LOGIN_PORTS).fill_null(False)
-        table = table.with_columns(inside=inside, inward=inward).with_columns(
+        table = table.with_columns(inside=inside, inward=inward).with_columns(**_SETTING)
+        in_crowd = pl.col("crowd") > 1
+        is_probe = pl.col("failed") | (pl.col("probe") & (pl.col("fan") != Fan.NONE))
+        table = table.with_columns(
             trust=pl.lit(self.trust, pl.Float64),
-            from_inside=~inbound,
-            internal=pl.col("inside") & pl.col("inward"),
-            outbound=~pl.col("inward"),
-            login=is_tcp & is_login,
-            session=is_tcp & ~is_login,
-            # Less what merely acknowledges the bytes that came the other way.
-            upload=(leaving - arriving // 8).clip(0),
-            download=arriving,
-            background=inbound & ~in_crowd & self.is_probed
-            & (pl.col("failed") | (pl.col("probe") & (pl.col("fan") != Fan.NONE))),
+            background=_INBOUND & is_probe & ~in_crowd & self.is_probed,
             fan=pl.when(in_crowd).then(pl.lit(Fan.CROWD, pl.UInt8)).otherwise("fan"),
-        )  # fmt: skip
+        )
         return self._with_novelty(table.with_columns(activity=ACTIVITY))
 
     def _with_counts(self, conversations: pl.DataFrame) -> pl.DataFrame:

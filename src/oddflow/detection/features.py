@@ -61,7 +61,7 @@ BEHAVIOR = (
     Feature("download", "Taken in over a day", "bytes", 0.25 * _doublings("download", 1e7, 1e12)),
     Feature("hosts", "Hosts tried", "hosts", 0.9 * _doublings("hosts", 3, 65_536)),
     Feature("ports", "Ports tried", "ports", 0.9 * _doublings("ports", 3, 65_536)),
-    Feature("crowd", "From a crowd in 10 minutes", "flows", 1.2 * _doublings("crowd", 512, 1e8)),
+    Feature("crowd", "From a sudden crowd", "flows", 1.2 * _doublings("crowd", 512, 1e8)),
 )  # fmt: skip
 
 # Where it does it. Being new or rare matters only as far as there is behaviour to go with it.

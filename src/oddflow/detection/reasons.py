@@ -29,7 +29,7 @@ PHRASES = {
     "download": "took in {}",
     "hosts": "tried {} in the same way",
     "ports": "tried {}",
-    "crowd": "a crowd of newcomers sent {} within 10 min",
+    "crowd": "{} from a crowd of hosts that turned up together",
     "clients": "to a destination that only {} used",
     "port_users": "on a port seen in only {}",
 }

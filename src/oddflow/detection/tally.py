@@ -13,10 +13,12 @@ from oddflow.detection.groups import Groups, key_of
 from oddflow.detection.timing import HOUR
 
 SLOT = HOUR // 6
-# The slot in which a remote source turns up, unless it stays.
-ARRIVAL = pl.when(
-    ~pl.col("src_local"), pl.col("fan") == Fan.NONE, (pl.col("last") - pl.col("first") < HOUR)
-).then((pl.col("first") // SLOT).alias("slot"))
+# The slot in which a remote source turns up. Regular clients all turn up as a log begins, so one
+# that stays counts only if it is busy.
+_IS_REGULAR = (pl.col("last") - pl.col("first") >= HOUR) & (pl.col("hourly_flows") < 60)
+ARRIVAL = pl.when(~pl.col("src_local"), pl.col("fan") == Fan.NONE, ~_IS_REGULAR).then(
+    (pl.col("first") // SLOT).alias("slot")
+)
 IS_STRANGER = ~pl.col("src_local") & pl.col("failed")
 
 
@@ -26,7 +28,7 @@ class Tally:
 
     destinations: pl.DataFrame  # destination, dst_ip, last, clients, strangers
     ports: pl.DataFrame  # port, protocol, dst_port, last, port_users
-    arrivals: pl.DataFrame  # destination, slot, crowd
+    arrivals: pl.DataFrame  # destination, slot, crowd (of sources), flows
     strangers: int
 
     @classmethod
