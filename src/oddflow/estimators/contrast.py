@@ -102,7 +102,7 @@ class Contrast:
             own_text=self._text_at(frame, row, column),
             their_text=self._text_at(self.rows, findings["example"], column),
         )
-        table = table.with_columns(needs_digits=_rounding_misleads())
+        table = table.with_columns(_written(table.select("value", "low", "high", "mean")))
         return table.select("row", "name", "share", text=_clause())
 
     def _text_at(self, frame: pl.DataFrame, rows: Ints, columns: Ints) -> pl.Series:
@@ -127,7 +127,7 @@ def _facts_of(column: Column) -> dict[str, object]:
 
 def _clause() -> pl.Expr:
     """Word a finding as "logins is 5; its 17 nearest normal rows all have 0."."""
-    own = pl.when("is_text").then(_shortened(pl.col("own_text"))).otherwise(_number("value"))
+    own = pl.when("is_text").then(_shortened(pl.col("own_text"))).otherwise("value_text")
     is_unseen = pl.col("complete") & (pl.col("value") == pl.col("other_code"))
     remark = (
         pl.when("constant")
@@ -161,32 +161,35 @@ def _their_text() -> pl.Expr:
 
 def _their_numbers() -> pl.Expr:
     """Say what the neighbours hold in a column of numbers; null if it is nothing."""
-    varies, low = pl.col("low") != pl.col("high"), _number("low")
-    span = pl.when(varies).then(low + " to " + _number("high")).otherwise(low)
-    return (
-        pl.when("has_gaps")
-        .then("have " + span + " or nothing")
-        .when(~varies)
-        .then("all have " + span)
-        .when(pl.col("value").is_between("low", "high") & pl.col("mean").is_finite())
-        .then("have " + span + ", averaging " + _number("mean"))
-        .otherwise("have " + span)
+    varies, has_gaps = pl.col("low") != pl.col("high"), pl.col("has_gaps")
+    is_inside = pl.col("value").is_between("low", "high") & pl.col("mean").is_finite()
+    return pl.concat_str(
+        pl.when(varies | has_gaps).then(pl.lit("have ")).otherwise(pl.lit("all have ")),
+        "low_text",
+        pl.when(varies).then(" to " + pl.col("high_text")).otherwise(pl.lit("")),
+        pl.when(has_gaps)
+        .then(pl.lit(" or nothing"))
+        .when(varies & is_inside)
+        .then(", averaging " + pl.col("mean_text"))
+        .otherwise(pl.lit("")),
     )
 
 
-def _rounding_misleads() -> pl.Expr:
-    """Whether two of a finding's numbers differ, yet would be written alike."""
-    pairs = combinations(map(pl.col, ("value", "low", "high")), 2)
-    return pl.any_horizontal((a != b) & (_rounded(a) == _rounded(b)) for a, b in pairs)
-
-
-def _number(name: str) -> pl.Expr:
-    shown = pl.when("needs_digits").then(name).otherwise(_rounded(pl.col(name)))
-    return shown.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-
-
-def _rounded(value: pl.Expr) -> pl.Expr:
-    return pl.when(value.abs() < 1e5).then(value.round_sig_figs(5)).otherwise(value.round())
+def _written(exact: pl.DataFrame) -> pl.DataFrame:
+    """Write numbers rounded, unless two in a row that differ would then look alike."""
+    number = pl.all()
+    rounded = exact.select(
+        pl.when(number.abs() < 1e5).then(number.round_sig_figs(5)).otherwise(number.round())
+    )
+    misleads = pl.any_horizontal(
+        (exact[one] != exact[other]) & (rounded[one] == rounded[other])
+        for one, other in combinations(("value", "low", "high"), 2)
+    )
+    shown = rounded.select(
+        pl.when(misleads).then(cells).otherwise(cells.name).alias(f"{cells.name}_text")
+        for cells in exact
+    )
+    return shown.select(number.fill_nan(None).cast(pl.String).str.strip_suffix(".0"))
 
 
 def _shortened(text: pl.Expr) -> pl.Expr:

@@ -19,7 +19,7 @@ from oddflow.scoring.calibration import check_rate, threshold_for
 
 logger = logging.getLogger("oddflow")
 
-_ROWS_AT_ONCE = 16_384
+_ROWS_AT_ONCE = 50_000  # Copies within a batch share one search.
 _EVIDENCE = "attack_share", "normal_rows", "attack_rows", "columns", "shares"
 
 
