@@ -22,12 +22,14 @@ _HOMES = {
     "ecs_event": "report.ecs",
     "evaluate": "evaluation.comparison",
     "learn": "detection.saved.learn",
+    "list_marks": "detection.saved.marking",
     "load": "estimators.saving",
     "mark": "detection.saved.marking",
     "read_flows": "readers.logs",
     "save": "estimators.saving",
     "scan": "detection.scanning",
     "scan_page": "report.scan_page",
+    "unmark": "detection.saved.marking",
 }
 __all__ = list(_HOMES)
 

@@ -324,3 +324,10 @@ def test_a_family_left_out_of_real_training_data_is_caught(public_data):
     flagged = detector.is_attack(data.features)
     assert flagged[probes].mean() > 0.85
     assert flagged[aside & ~data.is_attack.to_numpy()].mean() < 0.045
+
+
+def test_the_budget_holds_when_most_rows_come_in_bursts_that_never_recur():
+    rng = np.random.default_rng(0)
+    bursts = np.repeat(rng.lognormal(size=(1000, 5)), np.where(rng.random(1000) < 0.9, 50, 1), 0)
+    detector = IntrusionDetector(false_alarm_rate=0.02).fit(pl.DataFrame(bursts))
+    assert 0.005 < detector.is_attack(pl.DataFrame(rng.lognormal(size=(5000, 5)))).mean() < 0.04

@@ -12,9 +12,9 @@ from oddflow.estimators.frame_input import frame_of
 from oddflow.estimators.knn import KNNClassifier
 from oddflow.estimators.metacost import MetaCost
 from oddflow.estimators.metacost_bags import SharedBags
-from oddflow.estimators.options import check_flag, check_share
 from oddflow.estimators.projection import Projection
 from oddflow.estimators.sdmr import SDMR
+from oddflow.estimators.validation import check_flag, check_share
 from oddflow.neighbors.arrays import Array, Floats
 from oddflow.neighbors.index import NeighborIndex
 

@@ -18,6 +18,7 @@ _LEAST_ODDS, _VOTE_WEIGHT = 0.25, 3.0
 # A row far from everything has odds near 1, and takes an attack's name only by a clear margin.
 _FAR, _CLEAR_ODDS = 2.0, 4.0
 _MOST_PROBES, _MOST_HELD_OUT = 1000, 20_000
+_COMMON_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,10 @@ def _to_leave_out(normal: Rows) -> Ints:
     """Name the copies that each row must be judged without: its own, or none (-1).
 
     A table that repeats its rows would otherwise vouch for itself, and every new row would be an
-    alarm. But a row that is far commoner than others will be seen again, and so keeps its copies.
+    alarm. But a row that makes up a good part of the table will be seen again, and keeps them.
     """
     counts = np.bincount(normal.copy_of)
-    is_common = (counts >= min(10 * counts.min(), counts.sum() / 50)) & (counts > N_NEIGHBORS)
+    is_common = (counts >= _COMMON_SHARE * counts.sum()) & (counts > N_NEIGHBORS)
     return np.where(is_common[normal.copy_of], -1, normal.copy_of)
 
 

@@ -8,8 +8,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from oddflow.errors import OddflowError
 from oddflow.estimators.classes import attack_share, number_classes, target_of
-from oddflow.estimators.options import check_choice
-from oddflow.estimators.validation import check_enough_rows, check_whole, matrix_of
+from oddflow.estimators.validation import check_choice, check_enough_rows, check_whole, matrix_of
 from oddflow.neighbors.arrays import Array, Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.neighbors.neighborhoods import Neighborhoods

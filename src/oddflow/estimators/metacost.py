@@ -17,8 +17,7 @@ from oddflow.estimators.classes import (
 )
 from oddflow.estimators.knn import KNNClassifier
 from oddflow.estimators.metacost_bags import SeparateBags, SharedBags, fit_copy, probabilities_of
-from oddflow.estimators.options import check_flag, check_share
-from oddflow.estimators.validation import check_whole, matrix_of
+from oddflow.estimators.validation import check_flag, check_share, check_whole, matrix_of
 from oddflow.neighbors.arrays import Array, Floats, Ints
 from oddflow.neighbors.parallel import spans
 from oddflow.scoring.costs import cheapest, class_precedence, cost_matrix

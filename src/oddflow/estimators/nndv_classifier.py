@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from oddflow.encoding.labels import normal_classes
 from oddflow.errors import OddflowError
 from oddflow.estimators.classes import check_several_classes, number_classes
-from oddflow.estimators.options import check_choice
-from oddflow.estimators.validation import check_enough_rows, check_whole, matrix_of
+from oddflow.estimators.validation import check_choice, check_enough_rows, check_whole, matrix_of
 from oddflow.neighbors.arrays import Array, Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.scoring.costs import class_precedence, least

@@ -17,8 +17,7 @@ from oddflow.encoding.frames import select_columns
 from oddflow.encoding.numbers import as_numbers
 from oddflow.estimators.classes import check_several_classes, number_classes
 from oddflow.estimators.frame_input import frame_of
-from oddflow.estimators.options import check_choice
-from oddflow.estimators.validation import check_whole
+from oddflow.estimators.validation import check_choice, check_whole
 from oddflow.neighbors.arrays import Array, Floats, Ints
 from oddflow.neighbors.parallel import thread_count
 from oddflow.scoring.weights import feature_weights, rescale, sdmr_threshold

@@ -1,6 +1,7 @@
 """The checks that the estimators share."""
 
-from numbers import Integral
+from collections.abc import Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,21 @@ def check_whole(name: str, value: object, *, least: int = 1) -> None:
     """Refuse a parameter that is not a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise OddflowError(f"{name} is {value!r}; use a whole number of at least {least}.")
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise OddflowError(f"{name} is {value!r}; use True or False.")
+
+
+def check_share(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise OddflowError(f"{name} is {value!r}; use a share above 0 and at most 1.")
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise OddflowError(f"{name} is {value!r}; choose from {', '.join(map(repr, choices))}.")
 
 
 def check_enough_rows(n_rows: int, needed: int, setting: str, *, rows: str = "rows") -> None:
