@@ -1,4 +1,5 @@
 import gzip
+import os
 import shutil
 import signal
 from datetime import timedelta
@@ -142,6 +143,11 @@ def test_a_log_is_never_replaced_by_the_model(oddflow, tmp_path):
     run = oddflow("learn", log, "--output", log)
     assert (run.returncode, log.read_text()) == (1, zeek_log(day(0)))
     assert "not an oddflow model" in run.stderr
+
+
+def test_a_model_must_be_an_ordinary_file():
+    with pytest.raises(OddflowError, match="ordinary file"):
+        learn(day(0), os.devnull)
 
 
 def test_the_command_says_how_much_it_left_out(oddflow, model, tmp_path):

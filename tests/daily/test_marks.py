@@ -97,6 +97,20 @@ def test_malicious_raises_its_like_on_another_host_and_names_the_case(model):
     assert [incident for incident in after if earlier.id in incident.reason] == [raised]
 
 
+def test_malicious_leaves_the_ordinary_business_of_the_same_hosts_alone(model):
+    sweep = host(ALICE).sweep([f"10.0.0.{n}" for n in range(1, 20)], port=445)
+    earlier = scan(sweep, model=model)[0]
+    mark(earlier, "malicious", model=model)
+    assert FILES in {flow.dst_ip for flow in earlier.flows}
+    assert scan(day(2), model=model, top=20) == scan(day(2), baseline=day(0), top=20)
+
+
+def test_even_dull_traffic_is_raised_once_it_is_marked(model):
+    call = beacon()[:1]
+    mark(scan(call, model=model, top=1), "malicious", model=model)
+    assert incident_of(scan(together(day(1), call), model=model), call)
+
+
 def test_a_benign_case_that_is_nearer_outvotes_a_malicious_one(model):
     marked(model, beacon(interval=60), "malicious")
     marked(model, beacon(BOB, OTHER_SERVER, interval=300), "benign")

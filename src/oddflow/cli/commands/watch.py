@@ -1,5 +1,6 @@
 """``oddflow watch``: report incidents as their flows arrive."""
 
+import gc
 import os
 import signal
 import sys
@@ -86,6 +87,7 @@ def command(
     from oddflow.detection.live.window import Window
     from oddflow.detection.units import count_text
 
+    gc.set_threshold(2_000)  # Short commands hardly collect, but this one runs for months.
     judge = Judge(
         model,
         allow=allow,

@@ -38,12 +38,15 @@ _NORMAL, _MALICIOUS = 0, 1
 def apply_marks(table: pl.DataFrame, marks: Sequence[Mark], normal: pl.DataFrame) -> pl.DataFrame:
     """Hide or raise scored conversations. `normal` has the points of the baseline."""
     places = behavior(table)
-    rows = np.flatnonzero(np.linalg.norm(places, axis=1) >= NOTABLE)
-    notable, places = table[rows], places[rows]
+    sources = [end for mark in marks for end in mark.case.sources]
+    destinations = [end for mark in marks for end in mark.case.destinations]
+    is_named = table.select(pl.col("src_ip").is_in(sources) & pl.col("dst_ip").is_in(destinations))
+    rows = np.flatnonzero(_is_notable(places) | is_named.to_series().to_numpy())
+    relevant, places = table[rows], places[rows]
     is_benign = np.array([mark.verdict == "benign" for mark in marks] + [False])
     # Each of these gives a conversation's mark by its number, or -1.
-    covering, outgrown = _covering(notable, places, marks)
-    like = _like(notable, places, marks, normal)
+    covering, outgrown = _covering(relevant, places, marks)
+    like = _like(relevant, places, marks, normal)
     hidden = is_benign[covering]
     raising = np.where(covering >= 0, np.where(hidden, -1, covering), like)
 
@@ -74,9 +77,11 @@ def _covering(table: pl.DataFrame, places: Array, marks: Sequence[Mark]) -> tupl
         near = ends if case.source_count > 1 else by_source.get(case.sources[:1])
         if near is None:
             continue
-        rows = near.filter(_has_the_ends_of(case))["index"].to_numpy()
-        if mark.verdict == "malicious":
-            covering[rows] = number
+        found = near.filter(_has_the_ends_of(case))
+        rows = found["index"].to_numpy()
+        if mark.verdict == "malicious":  # The two hosts may also have honest business.
+            is_alike = np.linalg.norm(places[rows] - peaks[number], axis=1) <= ALIKE_ON_ITS_PORT
+            covering[rows[is_alike | (found["kind"] == case.kind).to_numpy()]] = number
             continue
         free = _VARIES_BY_SOURCE if case.source_count > 1 else _GROWS_WITH_TIME.get(case.kind, ())
         excess = np.maximum(places[rows] - peaks[number], 0) * ~np.isin(BEHAVIOR_NAMES, free)
@@ -114,7 +119,7 @@ def _like(table: pl.DataFrame, places: Array, marks: Sequence[Mark], normal: pl.
     is_malicious = np.array([mark.verdict == "malicious" for mark in marks])
     servers = [end for m in marks if m.verdict == "malicious" for end in m.case.destinations]
     is_suspect = table.select(~pl.col("familiar") | pl.col("dst_ip").is_in(servers)).to_series()
-    rows = np.flatnonzero(is_suspect.to_numpy() & is_malicious.any())
+    rows = np.flatnonzero(is_suspect.to_numpy() & _is_notable(places) & is_malicious.any())
     known = _places([mark.case for mark in marks], [mark.case.behavior for mark in marks])
     nearest, is_twin = _nearest_malicious(table[rows], places[rows], marks, known)
     # The same thing to the same server is no safer for having been in the baseline.
@@ -167,6 +172,11 @@ def _vote(queries: Array, voters: Array, classes: Array) -> Array:
     )
     costs = cost_matrix(2, normal=_NORMAL, miss_cost=MISS_COST, false_alarm_cost=1)
     return cheapest(shares, costs, precedence=np.array([_NORMAL, _MALICIOUS], float))
+
+
+def _is_notable(places: Array) -> Array:
+    is_notable: Array = np.linalg.norm(places, axis=1) >= NOTABLE
+    return is_notable
 
 
 def _with_novelty(places: Array, novelty: Array | float) -> Array:

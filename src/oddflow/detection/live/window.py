@@ -42,7 +42,7 @@ class Window:
 
     def add(self, records: pl.DataFrame) -> None:
         serial = np.arange(self.arrived, self.arrived + len(records))
-        self.records = pl.concat([self.records, records.with_columns(serial=serial).rechunk()])
+        self.records = pl.concat([self.records, records.rechunk().with_columns(serial=serial)])
         self.arrived += len(records)
 
     def clock(self) -> int:
@@ -62,7 +62,9 @@ class Window:
             )
             self.shed += len(records) - int(kept.sum())
             records = records.filter(kept)
-        self.records = _compacted(records) if records.n_chunks() > _MOST_CHUNKS else records
+        self.records = records  # Lets the old ones go before more are copied.
+        if records.n_chunks() > _MOST_CHUNKS:
+            self.records = _compacted(records)
 
 
 def clock_of(records: pl.DataFrame) -> int:
@@ -72,7 +74,9 @@ def clock_of(records: pl.DataFrame) -> int:
 
 def _compacted(records: pl.DataFrame) -> pl.DataFrame:
     """Copy into one piece. Text is made anew, or it would keep alive a buffer for every batch."""
-    return records.rechunk().with_columns(pl.col(pl.String) + "").rechunk()
+    return pl.DataFrame(
+        [(each + "" if each.dtype == pl.String else each).rechunk() for each in records]
+    )
 
 
 def _worth_keeping(records: pl.DataFrame, most_records: int, conversation_share: float) -> Array:

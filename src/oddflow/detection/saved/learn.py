@@ -15,14 +15,14 @@ from oddflow.detection.feedback.review import review_of
 from oddflow.detection.learning import remember, without_incidents
 from oddflow.detection.results import Coverage
 from oddflow.detection.runners import Progress, Runner, open_runner
-from oddflow.detection.saved.model import KEEP_DAYS, Lesson, Model
+from oddflow.detection.saved.model import KEEP_DAYS, Lesson, Model, require_file
 from oddflow.detection.timing import moment
 from oddflow.detection.traffic import Traffic
 from oddflow.detection.units import count_text
 from oddflow.errors import OddflowError
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.pieces import Logs, Piece, plan_pieces
-from oddflow.storage.atomic import StrPath, is_stream
+from oddflow.storage.atomic import StrPath
 from oddflow.storage.container import check_replaceable
 from oddflow.storage.locking import locked
 
@@ -79,6 +79,7 @@ def learn(
     """
     if keep_days is not None and not 0 < keep_days <= MOST_DAYS:
         raise OddflowError(f"keep_days is {keep_days}; use a number above 0, up to {MOST_DAYS:,}.")
+    require_file(output)
     check_replaceable(output, "baseline")
     old = _existing(output) if update else None
     networks = parse_networks([*local_networks, *(old.local_networks if old else ())])
@@ -166,7 +167,7 @@ def _aged(model: Model) -> Model:
 
 
 def _existing(path: StrPath) -> Model | None:
-    is_there = not is_stream(Path(path)) and Path(path).exists() and Path(path).stat().st_size
+    is_there = Path(path).exists() and Path(path).stat().st_size
     return Model.read(path) if is_there else None
 
 

@@ -14,7 +14,7 @@ from oddflow.detection.feedback.cases import Case, Mark
 from oddflow.detection.groups import Array
 from oddflow.detection.results import Coverage
 from oddflow.errors import OddflowError
-from oddflow.storage.atomic import StrPath
+from oddflow.storage.atomic import StrPath, is_stream
 from oddflow.storage.container import read_model, write_model
 from oddflow.storage.locking import locked
 
@@ -54,6 +54,7 @@ class Model:
 
     @classmethod
     def read(cls, path: StrPath) -> "Model":
+        require_file(path)
         stored = read_model(path, "baseline")
         if stored.pop("layout", None) != LAYOUT:
             raise OddflowError(f"{path} was made by a later oddflow. Upgrade oddflow.")
@@ -78,10 +79,17 @@ class Model:
 def editing(path: StrPath) -> Iterator[Model]:
     """Give the model to change, and write it back before any other writer may read it."""
     Path(path).stat()  # A mistyped name should leave no lock file behind.
+    require_file(path)
     with locked(path):
         model = Model.read(path)
         yield model
         model.write(path)
+
+
+def require_file(path: StrPath) -> None:
+    """Refuse a place where a model could not be locked, read again and replaced."""
+    if is_stream(Path(path)):
+        raise OddflowError(f"{path} is a device or a pipe. A model must be an ordinary file.")
 
 
 def state_folder(path: StrPath) -> Path:
