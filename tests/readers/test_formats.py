@@ -162,3 +162,28 @@ def test_frames_are_read_like_files(flows, saved):
     )
     assert_frame_equal(read_flows(table.to_pandas().set_index("start")), flows)
     assert_frame_equal(read_flows(saved(table.to_pandas().to_csv())), flows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-01-15 10:00:00.000,2.000,6,10.0.0.9,50000,10.0.0.1,443,7,2100000,1",
+        "1,2,1705312800000,1705312802000,6,10.0.0.9,50000,10.0.0.1,80,0,0,0,0,...AP.SF,0,7,2100000",
+        "Date first seen,Duration,Src IP Addr,Dst IP Addr,Bytes\n"
+        "2024-01-15 10:00:00.000,2.000,10.0.0.9,10.0.0.1,   2.1 M",
+        "date,time,srcip,dstip,duration,sentbyte\n2024-01-15,10:00:00,10.0.0.9,10.0.0.1,2,2100000",
+        "@timestamp,source.ip,destination.ip,event.duration,source.bytes\n"
+        "2024-01-15T10:00:00Z,10.0.0.9,10.0.0.1,2000000000,2100000",
+    ],
+    ids=["nfdump -q", "csv-fast -q", "shortened counts", "date and time apart", "ECS"],
+)
+def test_one_flow_as_other_tools_write_it(saved, text):
+    start = pl.col("start").dt.epoch("s")
+    found = read_flows(saved(text)).select(start, "src_ip", "duration", "src_bytes")
+    assert found.rows() == [(1705312800, "10.0.0.9", 2.0, 2100000)]
+
+
+def test_output_for_the_screen_is_refused_with_the_way_to_export_it(saved):
+    text = "Date first seen     Duration Proto   Src IP Addr:Port   Dst IP Addr:Port   Bytes\n"
+    with pytest.raises(OddflowError, match="nfdump -o csv"):
+        read_flows(saved(text))

@@ -71,3 +71,50 @@ def test_pairing_equals_a_slow_reference_in_any_order(protocol, idle):
     spells = found.select(pl.col("start").dt.epoch("s"), "duration", packets).rows()
     assert sorted(spells) == spells_by_hand(rows, idle)
     assert_frame_equal(paired(*rng.sample(rows, len(rows)), protocol=protocol), found)
+
+
+AWS_HEADER = (
+    "interface-id srcaddr dstaddr srcport dstport protocol packets bytes start end tcp-flags"
+)
+
+
+def test_traffic_logged_on_two_interfaces_counts_once(saved):
+    rows = [
+        f"eni-a {HERE} {THERE} 40000 22 6 5 500 1700000000 1700000010 2",
+        f"eni-a {HERE} {THERE} 40000 22 6 4 400 1700000060 1700000070 1",
+        f"eni-b {HERE} {THERE} 40000 22 6 2 200 1700000040 1700000045 2",
+        f"eni-b {HERE} {THERE} 40000 22 6 4 400 1700000060 1700000070 0",
+        f"eni-a {THERE} {HERE} 22 40000 6 3 700 1700000030 1700000040 19",
+        f"eni-b {THERE} {HERE} 22 40000 6 4 800 1700000040 1700000045 19",
+    ]
+    for order in (rows, rows[::-1]):
+        found = read_flows(saved("\n".join([AWS_HEADER, *order])))
+        assert found.select(pl.col("^.*_(packets|bytes)$")).rows() == [(9, 4, 900, 800)]
+
+
+@pytest.mark.parametrize(
+    "states",
+    [("REQ", "CON", "CON", "FIN", "FIN"), ("S_", "SPA_SPA", "PA_PA", "FPA_FPA", "FSPA_FSPA")],
+)
+def test_argus_status_rows_are_one_flow_until_it_closes(saved, states):
+    header = "StartTime,Dur,Proto,SrcAddr,Sport,DstAddr,Dport,State,SrcPkts,DstPkts"
+    rows = [
+        f"{1700000000 + 5 * step},4.5,tcp,{HERE},20,{THERE},40000,{state},2,{min(step, 1)}"
+        for step, state in enumerate(states)
+    ]
+    for order in (rows, rows[::-1] * 2):
+        found = read_flows(saved("\n".join([header, *order])))
+        assert found.select("src_ip", "duration", "src_packets", "dst_packets", "state").rows() == [
+            (HERE, 19.5, 8, 3, "SF"),
+            (HERE, 4.5, 2, 1, "SF"),
+        ]
+
+
+def test_cicflowmeter_rows_are_joined_where_it_cut_them_and_not_where_a_port_is_reused(saved):
+    header = "Timestamp,Src IP,Src Port,Dst IP,Dst Port,Protocol,Flow Duration"
+    text = f"""{header},Tot Fwd Pkts,Tot Bwd Pkts
+    2024-01-15 10:00:00,{HERE},40000,{THERE},22,6,119000000,10,20
+    2024-01-15 10:02:01,{THERE},22,{HERE},40000,6,3000000,2,1
+    2024-01-15 10:02:30,{HERE},40000,{THERE},22,6,1000000,5,5"""
+    found = read_flows(saved(text)).select("src_ip", "duration", "src_packets", "dst_packets")
+    assert found.rows() == [(HERE, 124.0, 11, 22), (HERE, 1.0, 5, 5)]

@@ -38,12 +38,21 @@ def convert(cells: pl.DataFrame, layout: Layout, clock: Clock) -> Converted:
         others = _complete(cells.lazy(), layout).select(other_rows.fill_null(False)).collect()
         if (skipped := others.to_series()).any():
             cells, rows = cells.filter(~skipped), rows[~skipped.to_numpy()]
+    cells = _with_date(cells) if "date" in cells else cells
     fields = pl.DataFrame({column.name: _read(column, layout, clock) for column in cells})
     reasons = _find_faults(cells, fields, layout)
     if not reasons.is_empty():
         bad = reasons["field"].is_not_null()
         fields, rows, reasons = fields.filter(~bad), rows[bad.to_numpy()], reasons.filter(bad)
     return Converted(_finish(fields, layout), rows[: len(reasons)], reasons)
+
+
+def _with_date(cells: pl.DataFrame) -> pl.DataFrame:
+    """Put the date in front of a time of day, where each has a column of its own."""
+    date, time = (pl.col(name).cast(pl.String).str.strip_chars() for name in ("date", "start"))
+    if not cells.select(time.str.contains(r"^\d\d?:\d\d").any()).item():
+        return cells
+    return cells.with_columns(start=date + " " + time)
 
 
 def _read(cells: pl.Series, layout: Layout, clock: Clock) -> pl.Series:
@@ -87,7 +96,7 @@ def _complete(fields: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
 @cache
 def _blanks(format_name: str) -> dict[str, pl.Expr]:
     kinds = KINDS | dict(FORMATS[format_name].kinds)
-    types = dict.fromkeys(TIMES, TIME) | {name: kind.dtype for name, kind in kinds.items()}
+    types = {**RECORD_SCHEMA, "end": TIME} | {name: kind.dtype for name, kind in kinds.items()}
     blanks = {name: pl.lit(None, dtype) for name, dtype in types.items()}
     return {
         name: blank.alias(name) for name, blank in (blanks | {"one_way": pl.lit(False)}).items()

@@ -100,6 +100,31 @@ def is_blank(lines: pl.Series) -> pl.Series:
     return lines.str.strip_chars(SEPARATORS + '"\r\x1a') == ""
 
 
+def unwrap(lines: Lines, dialect: Dialect, width: int = 0) -> Lines:
+    """Put each row on one line, making spaces of the line breaks inside its quoted cells.
+
+    Empty lines follow such a row, so that all lines keep their numbers.
+
+    >>> unwrap(Lines.of(b'1,"a\\nb",2\\n3,c,4'), Dialect()).data
+    b'1,"a b",2\\n\\n3,c,4\\n'
+    """
+    if dialect.quote != '"' or b'"' not in lines.data or not (lines.count('"') % 2).any():
+        return lines
+    gap = dialect.separator.encode()
+    cell = rb'(?: *+"(?:[^"]++|"")*+" *(?=%s|\r?$)|[^\n%s]*+)' % (re.escape(gap), re.escape(gap))
+
+    def on_one_line(found: re.Match[bytes]) -> bytes:
+        parts = found[0].split(b"\n")
+        # Two whole rows with a stray quote each, such as a ditto mark, stay two rows.
+        if parts[0].count(gap) == parts[-1].count(gap) == width - 1 > 1:
+            return found[0]
+        return b" ".join(part.removesuffix(b"\r") for part in parts) + b"\n" * (len(parts) - 1)
+
+    odd_quotes = rb'(?=[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+")'
+    row = rb"(?m)^%s%s(?:%s%s)*+\r?$" % (odd_quotes, cell, re.escape(gap), cell)
+    return Lines.of(re.sub(row, on_one_line, lines.data))
+
+
 def read_cells(
     lines: Lines, dialect: Dialect, width: int, wanted: Mapping[int, pl.DataType]
 ) -> Cells:
@@ -135,7 +160,7 @@ def describe_misfit(line: str, dialect: Dialect, width: int) -> str:
     if dialect.quote and re.search(
         f"(^|{re.escape(dialect.separator)}){dialect.quote}[^{dialect.quote}]*$", line[:MAX_COLUMNS]
     ):
-        return "a quoted cell does not end on its line"
+        return "a quoted cell has no closing quote"
     found = (
         len(dialect.split(line)) if len(line) < MAX_COLUMNS else line.count(dialect.separator) + 1
     )

@@ -48,6 +48,7 @@ def read_frames(
 def _plain(column: pl.Series) -> pl.Series:
     if column.dtype == pl.List(pl.String):
         return column.list.join(",")
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Time):
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise OddflowError(f"column {column.name!r} holds {column.dtype}, expected text or numbers")
-    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum, pl.Null) else column
+    is_text = column.dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Time)
+    return column.cast(pl.String) if is_text else column

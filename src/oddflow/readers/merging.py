@@ -1,14 +1,15 @@
-"""From records to flows: count each record once, and pair those that go one way."""
+"""From records to flows: count each record once, and put the parts of each flow together."""
 
 import numpy as np
 import polars as pl
 
+from oddflow.readers.joining import join_parts
 from oddflow.readers.schema import SENSED_SCHEMA
 
 # What makes two records the same. Exports of one log may differ in the other columns.
 _IDENTITY = (
     "start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "duration", "src_packets",
-    "dst_packets", "src_bytes", "dst_bytes", "flow_id", "tcp_flags",
+    "dst_packets", "src_bytes", "dst_bytes", "flow_id", "tcp_flags", "interface",
 )  # fmt: skip
 
 
@@ -23,27 +24,38 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     The result does not depend on the order of the records, apart from its own order. It may be
     computed in parts, as long as all records between any two hosts are in the same part.
     """
-    distinct = drop_repeats(records)
-    flows = distinct.select(SENSED_SCHEMA.names())
-    if (one_way := distinct["one_way"]).any():
-        from oddflow.readers.pairing import pair_records  # Spares the other formats numba's import.
+    whole, parts = _split(records, records["one_way"])
+    flows = [drop_repeats(whole)]
+    repeats = len(whole) - len(flows[0])
+    if len(parts):
+        parts = parts.with_columns(key=_connection_hash())
+        one_way, two_way = _split(parts, parts["patience"].is_not_null())
+        if len(two_way):
+            alone, related = _split(two_way, _is_shared(two_way["key"]))
+            distinct = drop_repeats(related)
+            flows += [alone, join_parts(distinct)]
+            repeats += len(related) - len(distinct)
+        if len(one_way):
+            from oddflow.readers.pairing import pair_records  # Spares other logs numba's import.
 
-        paired = pair_records(distinct if one_way.all() else distinct.filter(one_way))
-        flows = pl.concat([flows.filter(~one_way), paired])
-    return flows, len(records) - len(distinct)
+            distinct = drop_repeats(one_way, pl.col("key") + pl.col("src_port").fill_null(0).hash())
+            flows.append(pair_records(distinct))
+            repeats += len(one_way) - len(distinct)
+    return pl.concat(found.select(SENSED_SCHEMA.names()) for found in flows), repeats
 
 
-def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
-    """Keep one of each set of equal records. Any further columns are carried along."""
-    # Few records share a start, a source and ports, and sorting numbers finds those few cheaply.
-    ports = pl.col("src_port").fill_null(0).cast(pl.Int64) * 65536 + pl.col("dst_port").fill_null(0)
-    key = pl.col("start").to_physical().hash() ^ ports.hash(1) ^ pl.col("src_ip").hash(2)
-    keys = records.select(key).to_series()
-    ordered = np.sort(keys.to_numpy())
-    shared = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(shared):
+def drop_repeats(records: pl.DataFrame, sender: pl.Expr | None = None) -> pl.DataFrame:
+    """Keep one of each set of equal records. Any further columns are carried along.
+
+    `sender` is a hash of some identifying columns, for a caller that has one at hand.
+    """
+    if sender is None:
+        port = pl.col("src_port").fill_null(0).cast(pl.Int64) * 65536
+        sender = (port + pl.col("dst_port").fill_null(0)).hash(1) ^ pl.col("src_ip").hash(2)
+    keys = records.select(pl.col("start").to_physical().hash(3) ^ sender).to_series()
+    if not (shared := _is_shared(keys)).any():
         return records
-    suspects = records.with_row_index().filter(keys.is_in(pl.Series(shared).implode()))
+    suspects = records.with_row_index().filter(shared)
     # Sorting makes the choice among near copies independent of the order of the files.
     details = [name for name in records.columns if name not in _IDENTITY]
     repeats = suspects.sort(*details, "index", nulls_last=True).filter(
@@ -51,4 +63,25 @@ def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
     )
     keep = np.ones(len(records), bool)
     keep[repeats["index"].to_numpy()] = False
-    return records.filter(keep)
+    return records.filter(keep) if len(repeats) else records
+
+
+def _connection_hash() -> pl.Expr:
+    """Give a number for the protocol and both ends, in either order."""
+    src, dst = (
+        (pl.col(f"{side}_ip").hash() ^ pl.col(f"{side}_port").fill_null(0).cast(pl.UInt64)).hash()
+        for side in ("src", "dst")
+    )
+    return (src + dst) ^ pl.col("protocol").hash()
+
+
+def _is_shared(keys: pl.Series) -> pl.Series:
+    """Tell which keys occur twice. Few do, and sorting finds those faster than a hash table."""
+    ordered = np.sort(keys.to_numpy())
+    shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    return keys.is_in(pl.Series(shared).implode()) if len(shared) else keys.is_null()
+
+
+def _split(records: pl.DataFrame, chosen: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give the records that are not chosen, and those that are."""
+    return records.filter(~chosen), records.filter(chosen)

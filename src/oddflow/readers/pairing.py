@@ -6,13 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.readers.schema import SENSED_SCHEMA, TIME
+from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, SENSED_SCHEMA, TCP_IDLE, TIME
 from oddflow.readers.spells import UNKNOWN_FLAGS, Integers, Records, Spells, gather
 from oddflow.readers.states import SYN, connection_state
 
+# A log of interfaces stamps its windows up to a minute late, so one handshake can seem that long.
+_LATE_STAMP = 60
+
 
 def pair_records(records: pl.DataFrame) -> pl.DataFrame:
-    """Give one flow for each spell of traffic between two ports."""
+    """Give one flow for each spell of traffic between two ports. `key` names those."""
     arrays = _as_arrays(records)
     spells, spell_of = _find_spells(arrays)
     first, count = spells.record, len(spells.record)
@@ -32,9 +35,11 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
         sender, receiver = records.select(f"src_{name}", f"dst_{name}")[first]
         flows[f"src_{name}"] = sender.zip_with(straight, receiver)
         flows[f"dst_{name}"] = receiver.zip_with(straight, sender)
+    places = spell_of * 2 + ~from_client
+    records = _count_at_one_interface(records, places)
     for name in ("packets", "bytes"):
         sent, returned = records[f"src_{name}"], records[f"dst_{name}"]
-        totals = _add_up(sent, returned, spell_of * 2 + ~from_client, count)
+        totals = _add_up(sent, returned, places, count)
         for side, total in zip(("src", "dst"), totals.T, strict=True):
             flows[f"{side}_{name}"] = _where_known(pl.Series(total), sent.is_not_null(), spell_of)
     return _with_state(pl.DataFrame(flows))
@@ -42,15 +47,16 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
 
 def _as_arrays(records: pl.DataFrame) -> Records:
     src_port, dst_port = pl.col("src_port").fill_null(0), pl.col("dst_port").fill_null(0)
-    src, dst = pl.col("src_ip").hash() ^ src_port.hash(), pl.col("dst_ip").hash() ^ dst_port.hash()
     from_b = (src_port < dst_port) | (src_port == dst_port) & (pl.col("src_ip") > pl.col("dst_ip"))
     start, is_tcp = pl.col("start").to_physical(), pl.col("protocol").eq_missing("tcp")
     # Where an exporter has merged the two directions, the flags could be from either.
     flags = pl.when(is_tcp & (pl.col("dst_packets").fill_null(0) == 0)).then("tcp_flags")
+    retry = pl.col("interface").is_not_null().cast(pl.Int32) * _LATE_STAMP + ATTEMPT_IDLE
+    idle = pl.when(flags & SYN > 0).then(retry).when(is_tcp).then(TCP_IDLE).otherwise(OTHER_IDLE)
     columns = records.select(
-        key=(src.hash() + dst.hash()) ^ pl.col("protocol").hash(),
+        "key",
         side=from_b.cast(pl.UInt8),
-        is_tcp=is_tcp.cast(pl.UInt8),
+        idle=idle.cast(pl.Int32),
         start=start,
         end=start + (pl.col("duration").fill_null(0) * 1e6 + 0.5).cast(pl.Int64),
         flags=flags.cast(pl.UInt16).fill_null(UNKNOWN_FLAGS),
@@ -81,6 +87,25 @@ def _find_spells(records: Records) -> tuple[Spells, Integers]:
     spell_of = np.empty(size, np.int64)
     count = gather(records, order, slots, spells, spell_of)
     return Spells(*(array[:count] for array in spells)), spell_of  # type: ignore[arg-type]
+
+
+def _count_at_one_interface(records: pl.DataFrame, places: Integers) -> pl.DataFrame:
+    """Count each direction of a spell only at the interface that saw the most of it."""
+    if records["interface"].null_count() == len(records):
+        return records
+    interfaces = records["interface"].fill_null(0).to_numpy()
+    any_one = np.empty(2 * len(records), np.uint32)
+    any_one[places] = interfaces
+    if not len(contested := places[any_one[places] != interfaces]):
+        return records
+    counts = pl.col("src_bytes", "src_packets")
+    seen = records.select(counts, place=places, interface=interfaces).with_row_index()
+    seen = seen.filter(np.isin(places, contested, kind="table"))
+    totals = seen.group_by("place", "interface").agg(counts.sum())
+    best = totals.sort("src_bytes", "src_packets").unique("place", keep="last")
+    counted = np.ones(len(records), np.int64)
+    counted[seen.join(best, on=("place", "interface"), how="anti")["index"].to_numpy()] = 0
+    return records.with_columns(counts * pl.Series(counted))
 
 
 def _add_up(sent: pl.Series, returned: pl.Series, places: Integers, count: int) -> Integers:

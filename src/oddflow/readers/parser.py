@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.readers.delimited import Dialect
+from oddflow.readers.delimited import Dialect, unwrap
 from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.headers import Headers
 from oddflow.readers.layout import Layout
@@ -142,6 +142,8 @@ class LogParser:
             if layout.dialect and not layout.dialect.decimal_mark:
                 layout = replace(layout, dialect=layout.dialect.fitted_to(lines.data))
                 self.headers.layout = layout
+            if layout.dialect:
+                lines = unwrap(lines, layout.dialect, len(layout.names))
             rows = read_rows(lines, layout, self._clock)
             leftovers = rows.leftovers
         if not len(leftovers):

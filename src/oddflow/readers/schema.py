@@ -29,5 +29,19 @@ REQUIRED = ("start", "src_ip", "dst_ip")
 # A flow, and whether the sensor took each end to be on its own network.
 SENSED_SCHEMA = pl.Schema({**FLOW_SCHEMA, "src_local": pl.Boolean(), "dst_local": pl.Boolean()})
 
-# A row of a log. Where `one_way` is set, the source is a sender that may not be the client.
-RECORD_SCHEMA = pl.Schema({**SENSED_SCHEMA, "one_way": pl.Boolean(), "tcp_flags": pl.UInt8()})
+# A row of a log, which may be only a part of a flow.
+RECORD_SCHEMA = pl.Schema(
+    {
+        **SENSED_SCHEMA,
+        # The source may not be the client: the record has to meet the others between its hosts.
+        "one_way": pl.Boolean(),
+        "tcp_flags": pl.UInt8(),
+        # A number for the interface, in logs that report the same packets at each one they pass.
+        "interface": pl.UInt32(),
+        # For a part that counts both directions, the seconds within which the next may start.
+        "patience": pl.UInt16(),
+    }
+)
+
+# Seconds of silence that end a TCP connection, an attempt at one, and any other flow, as in Zeek.
+TCP_IDLE, ATTEMPT_IDLE, OTHER_IDLE = 300, 5, 60

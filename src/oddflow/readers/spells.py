@@ -16,8 +16,6 @@ Integers = NDArray[np.int64]
 NEVER = np.iinfo(np.int64).max
 UNKNOWN_FLAGS = 256
 
-# Silence that ends a spell, in microseconds. These are Zeek's timeouts.
-_TCP_IDLE, _OTHER_IDLE, _RETRY_IDLE = 300 * 10**6, 60 * 10**6, 5 * 10**6
 _FIRST_REGISTERED_PORT, _FIRST_EPHEMERAL_PORT = 1024, 32768
 
 
@@ -26,7 +24,7 @@ class Records(NamedTuple):
 
     key: NDArray[np.uint64]  # A hash of the protocol and of both ends, in either order.
     side: NDArray[np.uint8]  # The sender: 0 for a, 1 for b.
-    is_tcp: NDArray[np.uint8]
+    idle: NDArray[np.int32]  # After more seconds of silence than this, it opens a new spell.
     start: Integers
     end: Integers
     flags: NDArray[np.uint16]
@@ -58,11 +56,8 @@ def gather(
         slot = np.int64(key >> np.uint64(1)) & mask
         while slots[slot] >= 0 and records.key[spells.record[slots[slot]]] != key:
             slot = (slot + 1) & mask
-        idle = _OTHER_IDLE
-        if records.is_tcp[row]:
-            idle = _RETRY_IDLE if records.flags[row] & SYN else _TCP_IDLE
         spell = slots[slot]
-        if spell < 0 or start - spells.end[spell] > idle:
+        if spell < 0 or start - spells.end[spell] > records.idle[row] * 10**6:
             spell = slots[slot] = count
             count += 1
             spells.record[spell], spells.end[spell] = row, start

@@ -14,10 +14,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from isal import igzip, isal_zlib
 
 from oddflow.errors import OddflowError
-from oddflow.readers.errors import UnknownContentError as UnknownContentError
+from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.lines import MAX_LINE_BYTES
 
 if sys.version_info >= (3, 14):
@@ -27,6 +28,11 @@ else:
 
 CHUNK_BYTES = 16 << 20
 STDIN = "-"
+
+# Each line costs some memory, however short it is.
+_CHUNK_LINES = 500_000
+_BLOCK_BYTES = 1 << 20
+_MOST_LINES_IN_A_CELL = 1000
 
 _DAMAGE: tuple[Any, ...] = (
     EOFError, OSError, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile, zlib.error,
@@ -95,11 +101,31 @@ class Stream:
         self, size: int | None = None, *, limit: int = sys.maxsize
     ) -> Generator[bytes, None, None]:
         """Yield about `size` bytes at a time, up to a line's end, and `limit` bytes in all."""
-        while limit > 0 and (chunk := self.file.read(min(size or CHUNK_BYTES, limit))):
-            if not chunk.endswith(b"\n") and len(chunk) < limit:
-                chunk += self.file.readline(MAX_LINE_BYTES + 1)
+        while blocks := list(self._blocks(min(size or CHUNK_BYTES, limit))):
+            if not blocks[-1].endswith(b"\n") and sum(map(len, blocks)) < limit:
+                blocks.append(self.file.readline(MAX_LINE_BYTES + 1))
+            if not self.head.startswith((b"#separator", b"{")):
+                quotes = sum(_count(block, b'"') for block in blocks if b'"' in block)
+                blocks += self._rest_of_cell() if quotes % 2 else []
+            chunk = b"".join(blocks)
             limit -= len(chunk)
             yield chunk[: chunk.rfind(b"\n") + 1] if self.cut else chunk
+
+    def _blocks(self, size: int) -> Iterator[bytes]:
+        lines = 0
+        while size > 0 and lines < _CHUNK_LINES:
+            if not (block := self.file.read(min(size, _BLOCK_BYTES))):
+                return
+            size, lines = size - len(block), lines + _count(block, b"\n")
+            yield block
+
+    def _rest_of_cell(self) -> Iterator[bytes]:
+        """Read on through the line that closes an open quote, if one comes soon."""
+        room = MAX_LINE_BYTES
+        for _ in range(_MOST_LINES_IN_A_CELL):
+            yield (line := self.file.readline(MAX_LINE_BYTES + 1))
+            if line.count(b'"') % 2 or not line or (room := room - len(line)) < 0:
+                return
 
     @contextmanager
     def as_file(self, path: str) -> Iterator[Path]:
@@ -118,6 +144,11 @@ class Stream:
             raise UnknownContentError("this is a tar archive. Unpack it and name the folder")
         if b"\0" in self.head.lstrip(b"\0")[:64]:
             raise UnknownContentError("this is not UTF-8 text. If it is a table, save it as UTF-8")
+
+
+def _count(block: bytes, character: bytes) -> int:
+    """Count a character, many times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
 
 
 @contextmanager

@@ -8,7 +8,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers.delimited import MAX_COLUMNS, Dialect, guess_dialect, is_blank, simplify
+from oddflow.readers.delimited import (
+    MAX_COLUMNS,
+    Dialect,
+    guess_dialect,
+    is_blank,
+    simplify,
+    unwrap,
+)
 from oddflow.readers.lines import Lines
 from oddflow.readers.published import published_names
 
@@ -34,7 +41,9 @@ def find_header(lines: Lines, known: Sequence[str]) -> TableHeader:
     """Read the top of a file. `known` names the columns of a file that has no header."""
     if re.match(rb"(?i)(?:\s*+%.*+)*+\s*+@relation", lines.data):
         return _arff_header(lines)
-    texts = lines.between(0, _SAMPLE_LINES).texts()
+    top = lines.between(0, _SAMPLE_LINES)
+    top = unwrap(top, guess_dialect(top.data.decode()))
+    texts = top.texts()
     sample = {number: texts[number] for number in (~is_blank(texts)).arg_true()}
     if not sample:
         raise OddflowError("the file is empty")
@@ -45,7 +54,7 @@ def find_header(lines: Lines, known: Sequence[str]) -> TableHeader:
     dialect, rows = _rows_of_usual_shape(sample)
     number, cells = _first_full_row(rows)
     if _is_header(cells, rows[max(rows)], known):
-        return TableHeader(number + 1, dialect, [cells[0].lstrip("# "), *cells[1:]])
+        return TableHeader(top.next_filled(number), dialect, [cells[0].lstrip("# "), *cells[1:]])
     return TableHeader(number, dialect, _names_for(cells, known))
 
 

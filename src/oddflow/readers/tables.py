@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
 from oddflow.readers import parquet
-from oddflow.readers.delimited import Cells, describe_misfit, is_blank, read_cells
+from oddflow.readers.delimited import Cells, describe_misfit, is_blank, read_cells, unwrap
 from oddflow.readers.lines import Lines
 from oddflow.readers.numbers import to_numbers
 from oddflow.readers.streams import STDIN, Stream, naming, open_stream
@@ -119,6 +119,7 @@ class _TextTable:
         self._void: list[str] = []
 
     def read(self, lines: Lines) -> pl.DataFrame:
+        lines = unwrap(lines, self.dialect, len(self.names))
         mark = self.dialect.decimal_mark or ("." if self.dialect.separator == "," else None)
         cells = self._read_cells(lines, self.types if self._settled else self._guess(lines, mark))
         self._refuse_misfits(lines, cells.misfits)

@@ -18,6 +18,8 @@ _OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 _IPV4 = rf"^(?:{_OCTET}\.){{3}}{_OCTET}$"
 # As pandas and spreadsheets write a duration: 0 days 00:01:02.5
 _ELAPSED = r"^\s*(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)\s*$"
+# As nfdump shortens a large count: 2.1 M
+_SHORTENED, _UNITS = r"^\s*([0-9]+\.[0-9]) ([MGT])\s*$", {"M": 1e6, "G": 1e9, "T": 1e12}
 _MAPPED_IPV4 = bytes(10) + b"\xff\xff"
 
 _PROTOCOLS = {
@@ -79,6 +81,10 @@ def _whole(cells: pl.Series, decimal_mark: str | None) -> pl.Series:
     if cells.dtype.is_integer():
         return cells.cast(pl.Int64, strict=False)
     numbers = to_numbers(cells, decimal_mark or ".")
+    if cells.dtype == pl.String and numbers.null_count() > cells.null_count():
+        digits, unit = cells.str.extract_groups(_SHORTENED).struct.unnest()
+        scale = unit.replace_strict(_UNITS, default=None, return_dtype=pl.Float64)
+        numbers = numbers.fill_null((digits.cast(pl.Float64) * scale).round())
     return pl.select(pl.when(numbers == numbers.round()).then(numbers)).to_series()
 
 

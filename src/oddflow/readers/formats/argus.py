@@ -6,6 +6,7 @@ import polars as pl
 
 from oddflow.readers import values
 from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
+from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, TCP_IDLE
 from oddflow.readers.states import ACK, FIN, RST, SYN, connection_state
 
 _NOT_IP = r"(?i)^\s*(man|r?arp|llc|lldp|ipx/spx|loop|isis|stp|decr|unkn)\s*$"
@@ -47,6 +48,14 @@ def _ip_bytes(side: str) -> pl.Expr:
     return without_frames(pl.col(f"{side}_bytes"), packets)
 
 
+def _patience() -> pl.Expr:
+    """Argus reports a flow again at each status interval, for as long as it stays open."""
+    state, has_ports = pl.col("state"), pl.col("src_port").is_not_null()
+    is_open = state.is_null() | state.is_in(["S1", "S2", "S3", "OTH"])
+    tcp = pl.when(is_open).then(TCP_IDLE).when(state == "S0").then(ATTEMPT_IDLE).otherwise(0)
+    return pl.when(pl.col("protocol") == "tcp").then(tcp).otherwise(OTHER_IDLE) * has_ports
+
+
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     # ICMP's type and code share the source port, low byte first. Newer versions use both ports.
     packed, flags = pl.col("src_port"), pl.col("both_flags")
@@ -63,6 +72,7 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
         _split_totals(flows)
         .with_columns(_ip_bytes("src"), _ip_bytes("dst"))
         .with_columns(state=pl.coalesce(named, connection_state("client_flags", "server_flags")))
+        .with_columns(one_way=True, patience=_patience())
     )
 
 

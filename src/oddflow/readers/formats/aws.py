@@ -12,11 +12,16 @@ _DEFAULT = (
 _DEFAULT_ROW = r"2\W+\w+\W+eni-\w+(?:[ ,;\t]+[-\w.:]+){10}\W+(?:OK|NODATA|SKIPDATA)\W*$"
 
 
+def _number_names(names: pl.Series, _: str | None) -> pl.Series:
+    return names.hash().cast(pl.UInt32, wrap_numerical=True)
+
+
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     # Behind a NAT or a second address, srcaddr is the interface's and pkt-srcaddr the packet's.
     return records.with_columns(
         src_ip=pl.coalesce("packet_src_ip", "src_ip"),
         dst_ip=pl.coalesce("packet_dst_ip", "dst_ip"),
+        interface=pl.col("interface").fill_null(0),
         one_way=True,
     )
 
@@ -33,12 +38,17 @@ AWS = Format(
         "dst_port": "dstport",
         "packet_src_ip": "pkt-srcaddr",
         "packet_dst_ip": "pkt-dstaddr",
+        "interface": "interface-id|instance-id",
         "protocol": "protocol",
         "src_packets": "packets",
         "src_bytes": "bytes",
         "tcp_flags": "tcp-flags",
     },
-    kinds={"packet_src_ip": values.ADDRESS, "packet_dst_ip": values.ADDRESS},
+    kinds={
+        "packet_src_ip": values.ADDRESS,
+        "packet_dst_ip": values.ADDRESS,
+        "interface": values.Kind(None, pl.UInt32(), _number_names, pl.String()),
+    },
     # A window in which nothing was logged (NODATA, SKIPDATA) has times but no addresses.
     other_rows=pl.col("start").is_not_null()
     & pl.all_horizontal(pl.col("src_ip", "dst_ip").is_null()),

@@ -8,6 +8,9 @@ from oddflow.readers import values
 from oddflow.readers.formats.base import Format
 from oddflow.readers.states import connection_state
 
+# The tool starts a new row at the first packet that comes this many seconds after a row's start.
+_CUT = 120
+
 
 def _ip_bytes(side: str) -> pl.Expr:
     """Add the smallest IP and transport headers to the payload that the tool counts."""
@@ -25,11 +28,14 @@ def _ip_bytes(side: str) -> pl.Expr:
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     micros = pl.col("microseconds")
+    # A short row has most likely ended, and another with its ports is a new connection.
+    was_cut = (pl.col("duration") >= _CUT / 2) & pl.col("src_port").is_not_null()
+    patience = pl.when(was_cut).then(_CUT).otherwise(0)
     return flows.with_columns(
         duration=pl.coalesce("duration", pl.when(micros.is_between(0, 1e16)).then(micros / 1e6)),
         src_bytes=_ip_bytes("src"),
         dst_bytes=_ip_bytes("dst"),
-    ).with_columns(state=connection_state())
+    ).with_columns(state=connection_state(), one_way=True, patience=patience)
 
 
 CICFLOWMETER = Format(

@@ -22,9 +22,11 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     sided = pl.col("src_packets", "dst_packets", "src_bytes", "dst_bytes")
     counted = pl.col("packets").is_not_null() | pl.col("bytes").is_not_null()
     one_way = counted & pl.all_horizontal(sided.is_null())
+    seconds = pl.col("nanoseconds") / 1e9
+    from_nanoseconds = pl.when(seconds.is_between(0, values.MAX_SECONDS)).then(seconds)
     return flows.with_columns(
         one_way=one_way,
-        duration=pl.coalesce("duration", pl.col("milliseconds") / 1000),
+        duration=pl.coalesce("duration", pl.col("milliseconds") / 1000, from_nanoseconds),
         src_packets=pl.when(one_way).then("packets").otherwise("src_packets"),
         src_bytes=pl.when(one_way).then("bytes").otherwise("src_bytes"),
         state=pl.coalesce("state", connection_state()),
@@ -39,6 +41,7 @@ GENERIC = Format(
         "|event.start|stime|date_first_seen|date_flow_start|timestamp|ts|datetime|time|date",
         "end": "end|end_time|last_seen|flow_end|flow_end_milliseconds|flow_end_seconds|event.end"
         "|ltime|etime",
+        "date": "date",
         "flow_id": "flow_id|uid",
         "src_ip": _spellings(_SOURCE, "ip", "addr", "address", "ip_addr", "ip_address")
         + "|ipv4_src_addr|sourceIPv4Address|src|source",
@@ -47,20 +50,22 @@ GENERIC = Format(
         "src_port": _spellings(_SOURCE, "port", "pt") + "|l4_src_port|sourceTransportPort",
         "dst_port": _spellings(_DESTINATION, "port", "pt")
         + "|l4_dst_port|destinationTransportPort|dsport|port",
-        "protocol": "protocol|proto|network.transport|transport|ip_protocol|protocolIdentifier",
+        "protocol": "protocol|proto|network.transport|transport|ip_protocol|protocolIdentifier|pro",
         "service": "service|app_proto|network.protocol|application",
         "duration": "duration|dur|duration_seconds|duration_sec|duration_s",
         "milliseconds": "duration_ms|flow_duration_milliseconds",
+        "nanoseconds": "event.duration",
         "src_packets": _spellings(_SOURCE, "packets", "pkts") + "|packets_sent|pkts_sent|in_pkts",
         "dst_packets": _spellings(_DESTINATION, "packets", "pkts")
         + "|packets_received|pkts_received|out_pkts",
-        "src_bytes": _spellings(_SOURCE, "bytes") + "|bytes_sent|sent_bytes|in_bytes",
-        "dst_bytes": _spellings(_DESTINATION, "bytes") + "|bytes_received|received_bytes|out_bytes",
+        "src_bytes": _spellings(_SOURCE, "bytes") + "|bytes_sent|sent_bytes|sentbyte|in_bytes",
+        "dst_bytes": _spellings(_DESTINATION, "bytes")
+        + "|bytes_received|received_bytes|rcvdbyte|out_bytes",
         "packets": "packets|pkts|packetDeltaCount",
         "bytes": "bytes|octets|octetDeltaCount",
         "tcp_flags": "tcp_flags|tcpControlBits",
         "state": "state|conn_state",
     },
-    kinds={"milliseconds": values.SECONDS},
+    kinds={"milliseconds": values.SECONDS, "nanoseconds": values.NUMBER, "date": values.IDENTIFIER},
     finish=_finish,
 )

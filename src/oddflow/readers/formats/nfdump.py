@@ -59,6 +59,15 @@ NFDUMP = Format(
             r"(?:[-0-9]{10} [:.0-9]+,){2}(?:[^,]*,){45}[^,]*$",
             "ts te td sa da sp dp pr flg fwd stos ipkt ibyt opkt obyt",
         ),
+        (
+            r"[-\d]{10} [:.\d]{12},[.\d]+,\d+,(?:[.:\w]+,[.\d]+,){2}\d+,\d+,\d+$",
+            "firstSeen duration proto srcAddr srcPort dstAddr dstPort packets bytes flows",
+        ),
+        (
+            r"[0-9]+,[0-9]+,(?:[0-9]{13},){2}(?:[^,]*,){12}[0-9]+\s*$",
+            "cnt af firstSeen lastSeen proto srcAddr srcPort dstAddr dstPort srcAS dstAS input "
+            "output flags srcTos packets bytes",
+        ),
     ),
     finish=_finish,
 )
