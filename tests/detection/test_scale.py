@@ -52,7 +52,8 @@ def test_temporary_files_give_what_memory_does_and_are_removed(logs, scratch):
 
 
 def test_one_very_busy_source_is_taken_a_part_at_a_time(request, monkeypatch):
-    flows = tuesday_with(attacker().port_scan(SERVER, n_ports=20_000))
+    busy = attacker().port_scan(SERVER, n_ports=20_000)
+    flows = tuesday_with(busy, busy.head(1))  # One part has a repeated flow, and the rest none.
     expected, sizes = scan(flows, top=20), []
 
     def summarize(flows, networks, real=traffic.summarize):
@@ -127,6 +128,12 @@ def test_a_cluster_gives_the_same_even_if_a_worker_is_killed(logs, scratch):
         (foreign := scratch / "foreign.log").write_text("Dear diary\n")
         with pytest.raises(OddflowError, match=r"foreign\.log"):
             scan(foreign, scheduler=cluster.scheduler_address)
+
+
+def test_a_worker_that_hashes_differently_refuses_work():
+    common = runners._Sealed((pow, (2,), ("0.0.1", 7)))
+    with pytest.raises(OddflowError, match="Install the same"):
+        runners._run(runners._Sealed(3), common)
 
 
 def test_a_local_cluster_listens_on_loopback_alone():

@@ -160,8 +160,8 @@ def _samples(
 
 def _fetch(request: tuple[Partition, pl.DataFrame]) -> pl.DataFrame:
     part, wanted = request
-    flows = take(part.flows, wanted["row"].to_numpy())
-    return flows.select(*FLOW_SCHEMA, wanted["incident"])
+    flows = take(part.flows, wanted["row"].to_numpy(), list(FLOW_SCHEMA))
+    return flows.with_columns(wanted["incident"])
 
 
 def _describe(flow: dict[str, Any]) -> str:

@@ -21,7 +21,7 @@ from oddflow.neighbors.parallel import run_blocks, thread_count
 Result = TypeVar("Result")
 Progress = Callable[[str], None]
 
-MOST_THREADS = 4  # Each holds a partition, and Polars spreads its own work further.
+MOST_THREADS = 2  # Each holds a partition in memory. Polars spreads its own work further.
 PATIENCE = 5  # Seconds to wait for a scheduler, and three times as long for its first worker.
 
 

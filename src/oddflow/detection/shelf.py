@@ -13,6 +13,8 @@ import polars as pl
 from oddflow.detection.groups import Array
 from oddflow.errors import OddflowError
 
+_COMPACT = pl.CompatLevel.oldest()  # Stores text with fewer bytes of overhead.
+
 
 class Extent(NamedTuple):
     """A table in part of a file."""
@@ -47,7 +49,9 @@ class Shelf:
         try:
             with path.open("wb") as file:
                 for table in tables:
-                    packed = table.write_ipc(None, compression="lz4").getbuffer()
+                    packed = table.write_ipc(
+                        None, compression="lz4", compat_level=_COMPACT
+                    ).getbuffer()
                     extents.append(Extent(path, file.tell(), len(packed), len(table)))
                     file.write(packed)
         except OSError as error:
@@ -63,14 +67,14 @@ def load(*parts: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
     return pl.concat([_load(part, columns) for part in parts])
 
 
-def take(parts: Sequence[Stored], rows: Array) -> pl.DataFrame:
+def take(parts: Sequence[Stored], rows: Array, columns: Sequence[str]) -> pl.DataFrame:
     """Give some rows of `load(*parts)`, reading only the parts that hold them."""
     heights = np.array([part.height for part in parts])
     part_of_row = np.searchsorted(np.cumsum(heights), rows, side="right")
     needed = np.isin(np.arange(len(parts)), part_of_row)
     skipped = np.cumsum(heights * ~needed)
     places: Array = rows - skipped[part_of_row]
-    return load(*itertools.compress(parts, needed))[places]
+    return load(*itertools.compress(parts, needed), columns=columns)[places]
 
 
 def _load(part: Stored, columns: Sequence[str] | None) -> pl.DataFrame:
