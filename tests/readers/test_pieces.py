@@ -13,6 +13,7 @@ from oddflow import OddflowError, read_flows
 from oddflow.readers import streams
 from oddflow.readers.logs import in_order, read_logs
 from oddflow.readers.merging import host_pair_hash, merge_records
+from oddflow.readers.overlap import feed_overlapped
 from oddflow.readers.parser import LogParser
 from oddflow.readers.pieces import PieceReader, plan_pieces
 from oddflow.readers.reading import summarize
@@ -82,3 +83,14 @@ def test_records_can_be_merged_one_partition_at_a_time(flows, saved):
         in_order(pl.concat(part for part, _ in merged)), read_flows(saved(aws(flows)))
     )
     assert sum(duplicates for _, duplicates in merged) == len(records) // 2
+
+
+def test_chunks_read_side_by_side_equal_chunks_read_in_turn(flows):
+    text = aws(flows[:30]) + "a bad row\n" + zeek_tsv(flows[30:]) + "another\n" + aws(flows[:9])
+    lines = text.encode().splitlines(keepends=True)
+    chunks = [b"".join(lines[start : start + 7]) for start in range(0, len(lines), 7)]
+    overlapped, in_turn = LogParser("log"), LogParser("log")
+    found = pl.concat(feed_overlapped(overlapped, chunks))
+    assert_frame_equal(found, pl.concat(map(in_turn.feed, chunks)))
+    assert overlapped.reading == in_turn.reading
+    assert in_turn.reading.bad_rows == 2

@@ -49,6 +49,8 @@ class Dialect:
 
     def fitted_to(self, rows: bytes) -> "Dialect":
         """Learn the decimal mark from numbers that can be read only one way, unlike 1,234."""
+        if self.separator == " ":  # No spreadsheet wrote this.
+            return replace(self, decimal_mark=".")
         sample = pl.Series([rows[:_SAMPLE_BYTES].decode(errors="ignore")])
         for mark, group in (".,", ",."):
             number = (

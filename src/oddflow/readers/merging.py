@@ -33,7 +33,7 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
         if len(two_way):
             alone, related = _split(two_way, _is_shared(two_way["key"]))
             distinct = drop_repeats(related)
-            flows += [alone, join_parts(distinct)]
+            flows += [alone, join_parts(distinct)] if len(distinct) else [alone]
             repeats += len(related) - len(distinct)
         if len(one_way):
             from oddflow.readers.pairing import pair_records  # Spares other logs numba's import.
@@ -84,4 +84,8 @@ def _is_shared(keys: pl.Series) -> pl.Series:
 
 def _split(records: pl.DataFrame, chosen: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the records that are not chosen, and those that are."""
+    if chosen.all():
+        return records.clear(), records
+    if not chosen.any():
+        return records, records.clear()
     return records.filter(~chosen), records.filter(chosen)

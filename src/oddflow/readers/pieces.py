@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
@@ -16,16 +16,11 @@ from oddflow.readers import converters, parquet
 from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.frames import read_frames, to_polars
 from oddflow.readers.options import ReadOptions
+from oddflow.readers.overlap import feed_overlapped
 from oddflow.readers.parser import LogParser
 from oddflow.readers.ranges import find_ranges
 from oddflow.readers.reading import FileReading
-from oddflow.readers.streams import (
-    STDIN,
-    Stream,
-    naming,
-    open_stream,
-    read_ahead,
-)
+from oddflow.readers.streams import STDIN, Stream, naming, open_stream
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +30,6 @@ Logs: TypeAlias = Log | Iterable[Log]
 
 PIECE_BYTES = 64 << 20
 
-_READ_AHEAD_BYTES = 4 << 20
 _FRAME_ROWS = 500_000
 # Zeek's reports on connections that are still open look like its conn log, and repeat it.
 STILL_OPEN = re.compile(r"open_conn|conn_long")
@@ -166,11 +160,12 @@ class PieceReader:
         if piece.offset:
             stream.file.seek(piece.offset)
         chunks = stream.chunks(limit=sys.maxsize if piece.offset is None else piece.size)
-        with closing(read_ahead(chunks) if piece.size > _READ_AHEAD_BYTES else chunks) as chunks:
-            for chunk in chunks:
-                yield parser.feed(chunk)
-                if piece.in_folder and parser.headers.other_log and not self.reading.format:
-                    break
+        # The ranges of a file are read side by side already.
+        is_range = piece.offset is not None
+        for records in map(parser.feed, chunks) if is_range else feed_overlapped(parser, chunks):
+            yield records
+            if piece.in_folder and parser.headers.other_log and not self.reading.format:
+                break
         if self.reading.format or piece.offset:
             return
         cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()

@@ -34,13 +34,12 @@ class FileReading:
         self.bad_lines = [*self.bad_lines, *(self.lines + line for line in lines)][:LINES_SHOWN]
         self.problem = self.problem or problem
 
-    def followed_by(self, later: "FileReading") -> "FileReading":
-        """Join this account with that of the file's next range."""
-        joined = replace(self, format=self.format or later.format, cut=later.cut)
-        joined.add_bad_rows(later.bad_lines, later.bad_rows, later.problem)
-        joined.records += later.records
-        joined.lines += later.lines
-        return joined
+    def extend(self, later: "FileReading") -> None:
+        """Add the account of the lines that come next in the file."""
+        self.format, self.cut = self.format or later.format, later.cut
+        self.add_bad_rows(later.bad_lines, later.bad_rows, later.problem)
+        self.records += later.records
+        self.lines += later.lines
 
     def describe_bad_rows(self) -> str:
         """Say where the bad rows are and what is wrong with the first."""
@@ -83,7 +82,10 @@ def summarize(parts: Iterable[FileReading], duplicates: int = 0) -> Reading:
     """Join the accounts of all pieces, in plan order. Refuse unusable logs, and warn of damage."""
     files: list[FileReading] = []
     for part in parts:
-        files.append(files.pop().followed_by(part) if part.continues else part)
+        if part.continues:
+            files[-1].extend(part)
+        else:
+            files.append(replace(part))
     reading = Reading(tuple(files), duplicates)
     _refuse_unusable(reading)
     _warn(reading)

@@ -7,8 +7,7 @@ import shutil
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -97,9 +96,7 @@ class Stream:
         """Whether unpacking has stopped before the proper end."""
         return isinstance(self.file.raw, _Unpacker) and self.file.raw.cut
 
-    def chunks(
-        self, size: int | None = None, *, limit: int = sys.maxsize
-    ) -> Generator[bytes, None, None]:
+    def chunks(self, size: int | None = None, *, limit: int = sys.maxsize) -> Iterator[bytes]:
         """Yield about `size` bytes at a time, up to a line's end, and `limit` bytes in all."""
         while blocks := list(self._blocks(min(size or CHUNK_BYTES, limit))):
             if not blocks[-1].endswith(b"\n") and sum(map(len, blocks)) < limit:
@@ -172,12 +169,3 @@ def naming(name: str) -> Iterator[None]:
         yield
     except OddflowError as error:
         raise OddflowError(f"{name}: {str(error).rstrip('.')}.") from None
-
-
-def read_ahead(chunks: Iterator[bytes]) -> Generator[bytes, None, None]:
-    """Read and unpack the next chunk on another thread while the caller parses this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, chunks, None)
-        while (chunk := coming.result()) is not None:
-            coming = pool.submit(next, chunks, None)
-            yield chunk
