@@ -13,6 +13,8 @@ SECTIONS = {
     "Reading logs": ["readers"],
     "Scanning": ["scan"],
     "Every day": ["daily"],
+    "Watching: delay": ["daily_live", "delay", "--large"],
+    "Watching: memory": ["daily_live", "memory", "--large"],
     "Starting up": ["start_up"],
 }
 

@@ -32,7 +32,8 @@ Only the names on this page and in the guides are public. In Python, bad input r
 def command_section(name, command):
     rows = [option_row(option) for option in command.params if not getattr(option, "hidden", False)]
     table = "\n".join(["| Option | Meaning |", "|---|---|", *rows])
-    return f"### oddflow {name}\n\n{inspect.cleandoc(command.help).replace(chr(8) + chr(10), '')}\n\n{table}\n"
+    text = inspect.cleandoc(command.help).replace("\b\n", "")
+    return f"### oddflow {name}\n\n{text}\n\n{table}\n"
 
 
 def option_row(option):

@@ -1,4 +1,3 @@
-import gc
 import os
 import subprocess
 import sys
@@ -23,15 +22,15 @@ def public_data():
 @pytest.fixture
 def oddflow(monkeypatch, capfd, tmp_path):
     """Run the command line in this process, in an empty folder."""
-    from oddflow.cli.app import main
+    from oddflow.cli import app
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["oddflow", *map(str, arguments)])
         capfd.readouterr()
         with pytest.raises(SystemExit) as stop:
-            main()
+            app.main()
         return subprocess.CompletedProcess(arguments, stop.value.code, *capfd.readouterr())
 
-    monkeypatch.setattr(gc, "set_threshold", lambda count: None)
+    monkeypatch.setattr(app, "_prepare_process", lambda: None)
     monkeypatch.chdir(tmp_path)
     return run

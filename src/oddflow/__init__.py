@@ -4,7 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from oddflow.detection.saved.learn import learn as learn
+    from oddflow.detection.saved.marking import list_marks as list_marks
+    from oddflow.detection.saved.marking import mark as mark
+    from oddflow.detection.saved.marking import unmark as unmark
+    from oddflow.detection.scanning import scan as scan
     from oddflow.errors import OddflowError as OddflowError
+    from oddflow.estimators.ekmc import EKMC as EKMC
+    from oddflow.estimators.intrusion_detector import IntrusionDetector as IntrusionDetector
+    from oddflow.estimators.knn import KNNClassifier as KNNClassifier
+    from oddflow.estimators.knn import KNNRegressor as KNNRegressor
+    from oddflow.estimators.metacost import MetaCost as MetaCost
+    from oddflow.estimators.nearest_neighbors import NearestNeighbors as NearestNeighbors
+    from oddflow.estimators.nndv import NNDV as NNDV
+    from oddflow.estimators.nndv_classifier import NNDVClassifier as NNDVClassifier
+    from oddflow.estimators.saving import load as load
+    from oddflow.estimators.saving import save as save
+    from oddflow.estimators.sdmr import SDMR as SDMR
+    from oddflow.evaluation.comparison import evaluate as evaluate
+    from oddflow.readers.logs import read_flows as read_flows
+    from oddflow.readers.options import ReadOptions as ReadOptions
+    from oddflow.report.ecs import ecs_event as ecs_event
+    from oddflow.report.scan_page import scan_page as scan_page
 
 # Names load on first use, so that the command line starts without scikit-learn or numba.
 _HOMES = {

@@ -4,9 +4,9 @@ import atexit
 import gc
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -46,16 +46,24 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        if find_spec(f"oddflow.cli.commands.{name}"):
-            app.command(name)(import_module(f"oddflow.cli.commands.{name}").command)
+        app.command(name)(import_module(f"oddflow.cli.commands.{name}").command)
     return app
+
+
+def _prepare_process() -> None:
+    """Change the settings that belong to a program, and that the library must leave alone."""
+    # Imports make a million objects that stay alive; looking them over costs a sixth of a scan.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    # Polars would hand freed memory back every half second, and pay to fault it in again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,dirty_decay_ms:10000")
+    # Unwind, so that temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def main() -> None:
     """Run the command line."""
-    # Imports make a million objects that all stay alive; looking them over costs a sixth of a scan.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    _prepare_process()
     logger = logging.getLogger("oddflow")
     logger.handlers = [MessageHandler()]
     logger.setLevel(logging.INFO)
