@@ -3,6 +3,7 @@
 import inspect
 import re
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import typer.main
 
@@ -30,31 +31,28 @@ Only the names on this page and in the guides are public. In Python, bad input r
 
 
 def command_section(name, command):
-    rows = [option_row(option) for option in command.params if not getattr(option, "hidden", False)]
+    rows = [f"| {usage(option)} | {meaning(option)} |" for option in command.params]
     table = "\n".join(["| Option | Meaning |", "|---|---|", *rows])
     text = inspect.cleandoc(command.help).replace("\b\n", "")
     return f"### oddflow {name}\n\n{text}\n\n{table}\n"
 
 
-def option_row(option):
-    choices = ", ".join(f"`{choice}`" for choice in getattr(option.type, "choices", ()))
+def usage(option):
     if option.param_type_name == "argument":
-        name = option.metavar or option.name.upper()
+        words = [option.metavar or option.name.upper(), "..." if option.nargs < 0 else ""]
     else:
-        name = " ".join([", ".join(option.opts), option.metavar or ""]).strip()
-    default = getattr(option.default, "value", option.default)
-    notes = [
-        option.help,
-        choices and f"One of {choices}.",
-        option.show_default and default and f"Default: `{default}`.",
-    ]
-    return (
-        "| "
-        + " | ".join(
-            cell.replace("|", "\\|") for cell in (f"`{name}`", " ".join(filter(None, notes)))
-        )
-        + " |"
-    )
+        words = [", ".join(option.opts + option.secondary_opts), option.metavar]
+    return "`" + " ".join(filter(None, words)).replace("|", "\\|") + "`"
+
+
+def meaning(option):
+    notes = [option.help]
+    if get_origin(annotation := option.type_descriptor.annotation) is Literal:
+        notes.append("One of " + ", ".join(f"`{word}`" for word in get_args(annotation)) + ".")
+    default = option.show_default if isinstance(option.show_default, str) else option.default
+    if default and option.show_default:
+        notes.append(f"Default: {default}.")
+    return " ".join(filter(None, notes)).replace("|", "\\|")
 
 
 def name_section(name, value):
@@ -82,8 +80,8 @@ def entries(body):
 
 
 def is_own_method(cls, name):
-    method = inspect.getattr_static(cls, name)
-    is_ours = getattr(method, "__module__", "").startswith("oddflow")
+    method = inspect.getattr_static(cls, name, None)
+    is_ours = str(getattr(method, "__module__", "")).startswith("oddflow")
     return not name.startswith("_") and is_ours and inspect.isfunction(inspect.unwrap(method))
 
 

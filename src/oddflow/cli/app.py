@@ -46,7 +46,8 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     )
     app.callback()(_root)
     for name in names:
-        app.command(name)(import_module(f"oddflow.cli.commands.{name}").command)
+        command = import_module(f"oddflow.cli.commands.{name}").command
+        app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return app
 
 

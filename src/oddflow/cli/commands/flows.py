@@ -14,7 +14,7 @@ from oddflow.errors import OddflowError
 def command(
     logs: Annotated[
         list[str],
-        typer.Argument(metavar="LOG...", help="Files, folders, or - for standard input."),
+        typer.Argument(metavar="LOG", help="Files, folders, or - for standard input."),
     ],
     output_format: Annotated[
         Literal["table", "jsonl", "csv", "parquet"],

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FOUND_EXIT_CODE = 3
 
 Logs = Annotated[
-    list[str], typer.Argument(metavar="LOG...", help="Log files, folders, or - for standard input.")
+    list[str], typer.Argument(metavar="LOG", help="Log files, folders, or - for standard input.")
 ]
 Baseline = Annotated[
     list[str] | None,
