@@ -12,7 +12,7 @@ def days():
     return example()
 
 
-@pytest.mark.parametrize("name", ["suricata", "nfdump_new", "aws"])
+@pytest.mark.parametrize("name", ["suricata", "nfdump_new", "aws", "argus"])
 def test_another_sensors_log_against_a_zeek_baseline(name, days, saved):
     incidents = scan(saved(WRITERS[name](days.today)), baseline=days.baseline).incidents
     shown = {(flow.src_ip, flow.dst_ip) for incident in incidents[:10] for flow in incident.flows}

@@ -118,3 +118,18 @@ def test_cicflowmeter_rows_are_joined_where_it_cut_them_and_not_where_a_port_is_
     2024-01-15 10:02:30,{HERE},40000,{THERE},22,6,1000000,5,5"""
     found = read_flows(saved(text)).select("src_ip", "duration", "src_packets", "dst_packets")
     assert found.rows() == [(HERE, 124.0, 11, 22), (HERE, 1.0, 5, 5)]
+
+
+def test_argus_rows_with_no_known_client_go_by_the_ports(saved):
+    text = f"""StartTime,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,SrcPkts,DstPkts
+    1700000000,tcp,{THERE},5228,  <?>,{HERE},40000,RPA_PA,9,2"""
+    found = read_flows(saved(text)).select("src_ip", "dst_port", "src_packets", "state")
+    assert found.rows() == [(HERE, 5228, 2, "RSTR")]
+
+
+@pytest.mark.parametrize("left_out", [[], ["src_port"]])
+def test_a_firewalls_totals_are_neither_unanswered_nor_one_long_flow(left_out):
+    columns = {"start": [0, 60, 120], "src_port": [40000, 40001, 40002], "bytes": [900, 900, 60]}
+    table = pl.DataFrame(columns | {"src_ip": HERE, "dst_ip": THERE, "dport": 443, "proto": 6})
+    found = read_flows(table.drop(left_out))
+    assert found.select("src_bytes", "dst_bytes").rows() == [(900, None), (900, None), (60, 0)]

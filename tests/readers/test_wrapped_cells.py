@@ -29,7 +29,7 @@ def test_a_table_equals_what_the_csv_module_wrote(saved, monkeypatch, separator,
 
 
 def test_a_log_is_the_same_with_a_column_of_notes(flows, saved):
-    noted = flows.with_columns(note=pl.lit("checked,\nfine"))
+    noted = flows.with_columns(note=pl.lit("checked,\nfine")).rename({"src_bytes": "src\nbytes"})
     assert_frame_equal(read_flows(saved(noted.write_csv())), read_flows(flows))
 
 

@@ -1,5 +1,7 @@
 """From records to flows: count each record once, and put the parts of each flow together."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -24,35 +26,18 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     The result does not depend on the order of the records, apart from its own order. It may be
     computed in parts, as long as all records between any two hosts are in the same part.
     """
-    whole, parts = _split(records, records["one_way"])
-    flows = [drop_repeats(whole)]
-    repeats = len(whole) - len(flows[0])
-    if len(parts):
-        parts = parts.with_columns(key=_connection_hash())
-        one_way, two_way = _split(parts, parts["patience"].is_not_null())
-        if len(two_way):
-            alone, related = _split(two_way, _is_shared(two_way["key"]))
-            distinct = drop_repeats(related)
-            flows += [alone, join_parts(distinct)] if len(distinct) else [alone]
-            repeats += len(related) - len(distinct)
-        if len(one_way):
-            from oddflow.readers.pairing import pair_records  # Spares other logs numba's import.
-
-            distinct = drop_repeats(one_way, pl.col("key") + pl.col("src_port").fill_null(0).hash())
-            flows.append(pair_records(distinct))
-            repeats += len(one_way) - len(distinct)
-    return pl.concat(found.select(SENSED_SCHEMA.names()) for found in flows), repeats
+    distinct = drop_repeats(records)
+    whole, parts = _split(distinct, distinct["one_way"])
+    flows = [whole, *_put_together(parts)] if len(parts) else [whole]
+    merged = pl.concat(found.select(SENSED_SCHEMA.names()) for found in flows)
+    return merged, len(records) - len(distinct)
 
 
-def drop_repeats(records: pl.DataFrame, sender: pl.Expr | None = None) -> pl.DataFrame:
-    """Keep one of each set of equal records. Any further columns are carried along.
-
-    `sender` is a hash of some identifying columns, for a caller that has one at hand.
-    """
-    if sender is None:
-        port = pl.col("src_port").fill_null(0).cast(pl.Int64) * 65536
-        sender = (port + pl.col("dst_port").fill_null(0)).hash(1) ^ pl.col("src_ip").hash(2)
-    keys = records.select(pl.col("start").to_physical().hash(3) ^ sender).to_series()
+def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
+    """Keep one of each set of equal records. Any further columns are carried along."""
+    ports = pl.col("src_port").fill_null(0).cast(pl.Int64) * 65536 + pl.col("dst_port").fill_null(0)
+    key = pl.col("start").to_physical().hash() ^ ports.hash(1) ^ pl.col("src_ip").hash(2)
+    keys = records.select(key).to_series()
     if not (shared := _is_shared(keys)).any():
         return records
     suspects = records.with_row_index().filter(shared)
@@ -64,6 +49,19 @@ def drop_repeats(records: pl.DataFrame, sender: pl.Expr | None = None) -> pl.Dat
     keep = np.ones(len(records), bool)
     keep[repeats["index"].to_numpy()] = False
     return records.filter(keep) if len(repeats) else records
+
+
+def _put_together(parts: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    parts = parts.with_columns(key=_connection_hash())
+    one_way, two_way = _split(parts, parts["patience"].is_not_null())
+    alone, related = _split(two_way, _is_shared(two_way["key"]))
+    yield alone
+    if len(related):
+        yield join_parts(related)
+    if len(one_way):
+        from oddflow.readers.pairing import pair_records  # Spares other logs numba's import.
+
+        yield pair_records(one_way)
 
 
 def _connection_hash() -> pl.Expr:

@@ -21,12 +21,12 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
     first, count = spells.record, len(spells.record)
     from_client = arrays.side == spells.client[spell_of]
     start, both = arrays.start[first], np.arange(count) * 2
-    duration = pl.Series((spells.end - start) / 1e6)
+    undated = spell_of[records["duration"].is_null().to_numpy()]
     flows = {
         "start": pl.Series(start).cast(TIME),
         "protocol": records["protocol"].gather(first),
         "service": _last_by_name(records["service"], spell_of, count),
-        "duration": _where_known(duration, records["duration"].is_not_null(), spell_of),
+        "duration": pl.Series((spells.end - start) / 1e6).scatter(undated, None),
         "src_flags": pl.Series(spells.flags.ravel()[both + spells.client]),
         "dst_flags": pl.Series(spells.flags.ravel()[both + 1 - spells.client]),
     }
@@ -40,8 +40,7 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
     for name in ("packets", "bytes"):
         sent, returned = records[f"src_{name}"], records[f"dst_{name}"]
         totals = _add_up(sent, returned, places, count)
-        for side, total in zip(("src", "dst"), totals.T, strict=True):
-            flows[f"{side}_{name}"] = _where_known(pl.Series(total), sent.is_not_null(), spell_of)
+        flows[f"src_{name}"], flows[f"dst_{name}"] = totals.gather(both), totals.gather(both + 1)
     return _with_state(pl.DataFrame(flows))
 
 
@@ -108,18 +107,17 @@ def _count_at_one_interface(records: pl.DataFrame, places: Integers) -> pl.DataF
     return records.with_columns(counts * pl.Series(counted))
 
 
-def _add_up(sent: pl.Series, returned: pl.Series, places: Integers, count: int) -> Integers:
-    """Give each spell's total from the client and from the server."""
+def _add_up(sent: pl.Series, returned: pl.Series, places: Integers, count: int) -> pl.Series:
+    """Give each spell's total from the client, and then from the server."""
     totals = np.zeros(count * 2, np.int64)
     np.add.at(totals, places, sent.fill_null(0).to_numpy())
     if returned.max():
         np.add.at(totals, places ^ 1, returned.fill_null(0).to_numpy())
-    return totals.reshape(count, 2)
-
-
-def _where_known(values: pl.Series, known: pl.Series, spell_of: Integers) -> pl.Series:
-    """Make a spell's value missing if any of its records lacks it."""
-    return values if known.all() else values.scatter(spell_of[~known.to_numpy()], None)
+    unknown = places[sent.is_null().to_numpy()]
+    # A side that has no record sent nothing, unless the other's records leave that open.
+    open_sides = places[returned.is_null().to_numpy()] ^ 1
+    open_sides = open_sides[~np.isin(open_sides, places)] if len(open_sides) else open_sides
+    return pl.Series(totals).scatter(np.concatenate((unknown, unknown ^ 1, open_sides)), None)
 
 
 def _last_by_name(names: pl.Series, spell_of: Integers, count: int) -> pl.Series:

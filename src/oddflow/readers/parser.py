@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.readers.delimited import Dialect, unwrap
+from oddflow.readers.delimited import Dialect, guess_dialect, unwrap
 from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.headers import Headers
 from oddflow.readers.layout import Layout
@@ -104,6 +104,8 @@ class LogParser:
         while number < len(lines):
             if not (line := lines.text(number)).strip():
                 number = lines.next_filled(number)
+            elif span := self._read_wrapped_header(lines, number):
+                number += span
             elif self.headers.read(line, self.options.columns):
                 number += 1
             elif self._starts_rows(lines, number):
@@ -116,6 +118,14 @@ class LogParser:
             self.reading.format = self.reading.format or layout.format_name
             self.reading.unmatched = layout.unmatched(self.options.columns)
         return lines.between(number)
+
+    def _read_wrapped_header(self, lines: Lines, number: int) -> int:
+        """Take in a first header that has line breaks in its names, and count its lines."""
+        if self.headers.layout or lines.text(number).count('"') % 2 == 0:
+            return 0
+        top = lines.between(number, number + MAX_TITLE_LINES)
+        top = unwrap(top, guess_dialect(top.data.decode()))
+        return top.next_filled(0) if self.headers.read(top.text(0), self.options.columns) else 0
 
     def _starts_rows(self, lines: Lines, number: int) -> bool:
         layout, is_json = self.headers.layout, lines.text(number).lstrip().startswith("{")

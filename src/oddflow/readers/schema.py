@@ -45,3 +45,5 @@ RECORD_SCHEMA = pl.Schema(
 
 # Seconds of silence that end a TCP connection, an attempt at one, and any other flow, as in Zeek.
 TCP_IDLE, ATTEMPT_IDLE, OTHER_IDLE = 300, 5, 60
+# Where nothing else shows it, the client is the only end with a port this high.
+FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT = 1024, 32768

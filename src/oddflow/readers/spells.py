@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.neighbors.jit import kernel
+from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.readers.states import ACK, SYN
 
 Integers = NDArray[np.int64]
 
 NEVER = np.iinfo(np.int64).max
 UNKNOWN_FLAGS = 256
-
-_FIRST_REGISTERED_PORT, _FIRST_EPHEMERAL_PORT = 1024, 32768
 
 
 class Records(NamedTuple):
@@ -85,8 +84,8 @@ def _a_is_client(ports: tuple[int, int], starts: tuple[int, int], flags: tuple[i
     precise = starts[0] % 10**6 != 0 or starts[1] % 10**6 != 0
     if flags[0] & flags[1] & SYN and precise and starts[0] != starts[1]:
         return starts[0] < starts[1]
-    if ports[1] < _FIRST_REGISTERED_PORT <= ports[0]:
+    if ports[1] < FIRST_REGISTERED_PORT <= ports[0]:
         return True
-    if ports[1] < _FIRST_EPHEMERAL_PORT <= ports[0] and max(starts) != NEVER:
+    if ports[1] < FIRST_EPHEMERAL_PORT <= ports[0] and max(starts) != NEVER:
         return True
     return starts[0] <= starts[1]

@@ -12,7 +12,7 @@ STATES = (
 FIN, SYN, RST, ACK = 1, 2, 4, 16
 
 # A SYN with every usual option, and a bare reset with Ethernet's padding, over IPv4.
-_LARGEST_SYN, _LARGEST_RESET = 64, 46
+LARGEST_SYN, _LARGEST_RESET = 64, 46
 _IPV6_EXTRA = 20
 
 
@@ -27,7 +27,7 @@ def connection_state(client: str | None = None, server: str | None = None) -> pl
     server_flags = pl.when(~answered).then(0).otherwise(server_flags)
     flagged = ((client_flags | server_flags) != 0).fill_null(False)
     extra = pl.col("src_ip").str.contains(":", literal=True).cast(pl.UInt8) * _IPV6_EXTRA
-    only_syns = pl.col("src_bytes") <= sent * (_LARGEST_SYN + extra)
+    only_syns = pl.col("src_bytes") <= sent * (LARGEST_SYN + extra)
     only_resets = (received == sent) & (pl.col("dst_bytes") <= received * (_LARGEST_RESET + extra))
     # Each fact and how many values it has. Together they number a row of a table of all cases.
     facts = (

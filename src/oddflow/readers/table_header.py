@@ -75,20 +75,17 @@ def distinct_names(names: Sequence[str], known: Sequence[str]) -> list[str]:
 
 def _rows_of_usual_shape(sample: Mapping[int, str]) -> tuple[Dialect, dict[int, list[str]]]:
     """Find the separator that splits the most lines alike. Titles fall away."""
-    best: tuple[tuple[bool, int, int], Dialect, dict[int, list[str]]] | None = None
     # Decimal commas can outnumber the semicolons of a row, so every separator gets a trial.
-    for dialect in [
-        *(Dialect(separator) for separator in "\t;|,"),
-        guess_dialect(sample[max(sample)]),
-    ]:
-        rows = {number: dialect.split(text) for number, text in sample.items()}
-        count, width = max((n, width) for width, n in Counter(map(len, rows.values())).items())
-        merit = (width > 1, count, dialect.separator != ",")
-        if best is None or merit > best[0]:
-            best = merit, dialect, rows
-    assert best is not None
-    _, dialect, rows = best
-    _, width = max((n, width) for width, n in Counter(map(len, rows.values())).items())
+    dialects = [*map(Dialect, "\t;|,"), guess_dialect(sample[max(sample)])]
+    splits = {way: {n: way.split(text) for n, text in sample.items()} for way in dialects}
+
+    def shape(dialect: Dialect) -> tuple[bool, int, bool, int]:
+        widths = Counter(map(len, splits[dialect].values()))
+        count, width = max((count, width) for width, count in widths.items())
+        return width > 1, count, dialect.separator != ",", width
+
+    dialect = max(splits, key=lambda way: shape(way)[:3])
+    rows, width = splits[dialect], shape(dialect)[3]
     # A header or first row that is off by a cell or two is a fault to report, and not a title.
     return dialect, {n: cells for n, cells in rows.items() if len(cells) * 3 > width * 2}
 

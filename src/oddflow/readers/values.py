@@ -157,11 +157,15 @@ def _service(text: str) -> str | None:
     return _ZEEK_SERVICES.get(text.lower(), text.lower())
 
 
+def flag_bits(letters: str) -> int:
+    """Give the TCP flags that some capital letters name."""
+    return sum(1 << bit for bit, letter in enumerate(_FLAG_LETTERS) if letter in letters)
+
+
 def _flags(text: str) -> int | None:
     """Read TCP flags written as a number, or as letters such as ``...AP.SF``."""
-    letters = set(text.upper()) - {"."}
-    if letters <= set(_FLAG_LETTERS):
-        return sum(1 << _FLAG_LETTERS.index(letter) for letter in letters)
+    if set(text.upper()) <= {".", *_FLAG_LETTERS}:
+        return flag_bits(text.upper())
     number = _port(text)
     return None if number is None else number & 0xFF
 

@@ -6,8 +6,14 @@ import polars as pl
 
 from oddflow.readers import values
 from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
-from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, TCP_IDLE
-from oddflow.readers.states import ACK, FIN, RST, SYN, connection_state
+from oddflow.readers.schema import (
+    ATTEMPT_IDLE,
+    FIRST_EPHEMERAL_PORT,
+    FIRST_REGISTERED_PORT,
+    OTHER_IDLE,
+    TCP_IDLE,
+)
+from oddflow.readers.states import connection_state
 
 _NOT_IP = r"(?i)^\s*(man|r?arp|llc|lldp|ipx/spx|loop|isis|stp|decr|unkn)\s*$"
 _MAC = r"^ *([0-9A-Fa-f]{1,2}:){5}[0-9A-Fa-f]{1,2} *$"
@@ -15,17 +21,13 @@ _MAC = r"^ *([0-9A-Fa-f]{1,2}:){5}[0-9A-Fa-f]{1,2} *$"
 _TCP_WORDS = {
     "REQ": "S0", "INT": "S0", "ACC": "S1", "CON": "S1", "EST": "S1", "FIN": "SF", "CLO": "SF",
 }  # fmt: skip
-_LETTERS = {"F": FIN, "S": SYN, "R": RST, "A": ACK}
 _PORT_OR_NAME = replace(values.PORT, written=pl.String())
 
 
 def _both_flags(state: str) -> int | None:
     """Read a state such as ``FSPA_FSPA``, with the source's flags in the high byte."""
     source, underscore, destination = state.upper().partition("_")
-    sent, received = (
-        sum(_LETTERS.get(key, 0) for key in set(side)) for side in (source, destination)
-    )
-    return sent << 8 | received if underscore else None
+    return values.flag_bits(source) << 8 | values.flag_bits(destination) if underscore else None
 
 
 def _split_totals(flows: pl.LazyFrame) -> pl.LazyFrame:
@@ -46,6 +48,19 @@ def _ip_bytes(side: str) -> pl.Expr:
     # Where only the total of packets was printed, each side is taken to have sent half.
     packets = pl.coalesce(f"{side}_packets", pl.col("packets") // 2, 0)
     return without_frames(pl.col(f"{side}_bytes"), packets)
+
+
+def _with_client_first(flows: pl.LazyFrame) -> pl.LazyFrame:
+    """Go by the ports where Argus missed the handshake, which it shows with a question mark."""
+    src, dst = pl.col("src_port"), pl.col("dst_port")
+    bounds = FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT
+    backward = pl.col("unsure") & pl.any_horizontal((src < low) & (dst >= low) for low in bounds)
+    pairs = [(f"src_{name}", f"dst_{name}") for name in ("ip", "port", "packets", "bytes")]
+    return flows.with_columns(backward=backward).with_columns(
+        pl.when("backward").then(other).otherwise(this).alias(this)
+        for pair in (*pairs, ("client_flags", "server_flags"))
+        for this, other in (pair, pair[::-1])
+    )
 
 
 def _patience() -> pl.Expr:
@@ -69,7 +84,7 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     )
     named = pl.when(pl.col("protocol") == "tcp").then("state")
     return (
-        _split_totals(flows)
+        _with_client_first(_split_totals(flows))
         .with_columns(_ip_bytes("src"), _ip_bytes("dst"))
         .with_columns(state=pl.coalesce(named, connection_state("client_flags", "server_flags")))
         .with_columns(one_way=True, patience=_patience())
@@ -87,6 +102,7 @@ ARGUS = Format(
         "src_port": "Sport",
         "dst_ip": "DstAddr",
         "dst_port": "Dport",
+        "unsure": "Dir",
         "protocol": "Proto",
         "state": "State",
         "both_flags": "State",
@@ -101,6 +117,7 @@ ARGUS = Format(
         "src_port": _PORT_OR_NAME,
         "dst_port": _PORT_OR_NAME,
         "state": values.words(None, lambda word: _TCP_WORDS.get(word.upper()), pl.String()),
+        "unsure": values.words(None, lambda arrow: "?" in arrow, pl.Boolean()),
         "both_flags": values.words(None, _both_flags, pl.UInt16()),
     },
     other_rows=pl.col("protocol").cast(pl.String).str.contains(_NOT_IP)

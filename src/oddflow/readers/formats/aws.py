@@ -3,7 +3,7 @@
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import Format
+from oddflow.readers.formats.base import Format, as_one_way
 
 _DEFAULT = (
     "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes start "
@@ -18,11 +18,10 @@ def _number_names(names: pl.Series, _: str | None) -> pl.Series:
 
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     # Behind a NAT or a second address, srcaddr is the interface's and pkt-srcaddr the packet's.
-    return records.with_columns(
+    return as_one_way(records).with_columns(
         src_ip=pl.coalesce("packet_src_ip", "src_ip"),
         dst_ip=pl.coalesce("packet_dst_ip", "dst_ip"),
         interface=pl.col("interface").fill_null(0),
-        one_way=True,
     )
 
 

@@ -66,6 +66,11 @@ class Format:
         return self.kinds.get(name) or KINDS[name]
 
 
+def as_one_way(records: pl.LazyFrame) -> pl.LazyFrame:
+    """Mark the records of a sensor that logs every reply, so that none logged means none sent."""
+    return records.with_columns(pl.col("dst_packets", "dst_bytes").fill_null(0), one_way=True)
+
+
 def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:
     """Turn bytes on the wire into IP bytes."""
     return (size - ETHERNET_HEADER * packets).clip(0)

@@ -4,7 +4,7 @@ import polars as pl
 
 from oddflow.readers import values
 from oddflow.readers.formats.base import Format
-from oddflow.readers.states import connection_state
+from oddflow.readers.states import LARGEST_SYN, connection_state
 
 _SOURCE = "src", "source", "client", "orig", "s"
 _DESTINATION = "dst", "dest", "destination", "server", "resp", "d"
@@ -21,16 +21,27 @@ def _spellings(sides: tuple[str, ...], *nouns: str) -> str:
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     sided = pl.col("src_packets", "dst_packets", "src_bytes", "dst_bytes")
     counted = pl.col("packets").is_not_null() | pl.col("bytes").is_not_null()
-    one_way = counted & pl.all_horizontal(sided.is_null())
+    unsided = counted & pl.all_horizontal(sided.is_null())
+    # With no source port, all connections to one server would be taken for one.
+    pairable = pl.col("src_port").is_not_null() | ~pl.col("protocol").is_in(["tcp", "udp"])
+    unanswered = pl.when(unsided & _holds_no_reply()).then(0)
     seconds = pl.col("nanoseconds") / 1e9
     from_nanoseconds = pl.when(seconds.is_between(0, values.MAX_SECONDS)).then(seconds)
     return flows.with_columns(
-        one_way=one_way,
+        one_way=unsided & pairable.fill_null(False),
         duration=pl.coalesce("duration", pl.col("milliseconds") / 1000, from_nanoseconds),
-        src_packets=pl.when(one_way).then("packets").otherwise("src_packets"),
-        src_bytes=pl.when(one_way).then("bytes").otherwise("src_bytes"),
-        state=pl.coalesce("state", connection_state()),
-    )
+        src_packets=pl.when(unsided).then("packets").otherwise("src_packets"),
+        src_bytes=pl.when(unsided).then("bytes").otherwise("src_bytes"),
+        dst_packets=pl.coalesce("dst_packets", unanswered),
+        dst_bytes=pl.coalesce("dst_bytes", unanswered),
+    ).with_columns(state=pl.coalesce("state", connection_state()))
+
+
+def _holds_no_reply() -> pl.Expr:
+    """A firewall's counts may be totals of both directions. Those that come with flags are not."""
+    only_syns = pl.col("bytes") <= LARGEST_SYN * pl.col("packets").fill_null(1)
+    is_attempt = (pl.col("packets") == 1) | (pl.col("protocol") == "tcp") & only_syns
+    return pl.col("tcp_flags").is_not_null() | is_attempt
 
 
 GENERIC = Format(

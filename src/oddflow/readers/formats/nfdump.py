@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import Format, with_icmp_ports
+from oddflow.readers.formats.base import Format, as_one_way, with_icmp_ports
 
 
 def _read_icmp(cells: pl.Series, _: str | None) -> pl.Series:
@@ -27,7 +27,7 @@ def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     packed, other = pl.coalesce("icmp", "dst_port"), pl.col("src_port")
     # A few exporters put the type in the source port.
     kind = pl.when((packed < 256) & other.is_between(1, 255)).then(other).otherwise(packed // 256)
-    return with_icmp_ports(records, kind, packed & 255).with_columns(one_way=True)
+    return as_one_way(with_icmp_ports(records, kind, packed & 255))
 
 
 NFDUMP = Format(
