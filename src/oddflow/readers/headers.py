@@ -15,7 +15,7 @@ from oddflow.readers.lines import Lines
 _HEADER_LIKE = r"^\s*#|^([^0-9]|[A-Za-z_ ][0-9]+|\.[0-9]\b)+$"
 _MAX_HEADERS_TRIED = 500
 # Here nfdump and ra join ports to addresses, and leave cells blank.
-_FOR_THE_SCREEN = r"Date (first seen|flow start) | *StartTime .* Flgs "
+_FOR_THE_SCREEN = r"Src IP Addr:Port|StartTime .* Flgs "
 _DIRECTIVE = r'\s*"?#(separator|\w+_field|path|fields|types|open|close)'
 
 _ZEEK = Dialect("\t", quote=None, decimal_mark=".", missing=("-", "(empty)"))
@@ -42,10 +42,8 @@ class Headers:
         if line.lstrip().startswith("{"):
             return False
         dialect = replace(guess_dialect(line), missing=_MISSING)
-        if dialect.separator == " " and re.match(_FOR_THE_SCREEN, line):
-            self.lack = (
-                "the columns are lined up for the screen. Export CSV: nfdump -o csv, or ra -n -c ,"
-            )
+        if dialect.separator == " " and re.search(_FOR_THE_SCREEN, line[:1000]):
+            self.lack = "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
             return False
         names = dialect.split(line[:_MAX_HEADER_CHARACTERS])
         if layout := find_layout(names, mapping, dialect):
