@@ -52,7 +52,7 @@ class _Dealt:
 
 def partition(pieces: Sequence[Piece], runner: Runner) -> Partitioned:
     """Read logs. If they fit in memory, no file is written."""
-    may_fit = not runner.is_cluster and sum(piece.size for piece in pieces) < IN_MEMORY_BYTES
+    may_fit = not runner.is_cluster and sum(map(_text_size, pieces)) < IN_MEMORY_BYTES
     shelf = Shelf(runner.folder, room=IN_MEMORY_ROWS if may_fit else 0)
     n_buckets = _bucket_count(pieces)
     if all(piece.portable for piece in pieces):
@@ -75,7 +75,7 @@ def partition(pieces: Sequence[Piece], runner: Runner) -> Partitioned:
 def lanes(parts: list[Stored], shelf: Shelf) -> list[list[Stored]]:
     """Split a partition between conversations, if a very busy source has made it too large."""
     n_lanes = sum(part.height for part in parts) // PARTITION_ROWS
-    if n_lanes < 3 or shelf.folder is None:
+    if n_lanes < 4 or shelf.folder is None:
         return [parts]
     key = key_of(*KEYS.values()) % (4 * n_lanes)
     return _gather([entry for part in parts for entry in _put_by(key, load(part), shelf)])
@@ -88,10 +88,16 @@ def _put_by(key: pl.Expr, records: pl.DataFrame, shelf: Shelf) -> list[tuple[int
     return [(bucket, table) for (bucket,), table in zip(buckets, stored, strict=True)]
 
 
+def _text_size(piece: Piece) -> int:
+    """Guess how large a piece would be as plain text. A wrong guess only costs time."""
+    return piece.size * (4 if piece.name.endswith((".gz", ".zst", ".parquet")) else 1)
+
+
 def _bucket_count(pieces: Sequence[Piece]) -> int:
-    """Choose enough buckets for even a well-compressed log. A pipe may hold anything."""
-    size = sum(p.size if p.portable or p.frame is not None else 8192 * MB for p in pieces)
-    return min(max(min(size // (4 * MB), 16), size // (32 * MB), 1), 2048)
+    """Give a small log enough buckets to share among threads, and a large one more."""
+    is_pipe = any(not piece.portable and piece.frame is None for piece in pieces)
+    size = sum(map(_text_size, pieces))
+    return min(max(min(size // (4 * MB), 16), size // (64 * MB), 128 if is_pipe else 1), 2048)
 
 
 def _tasks(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:
@@ -115,7 +121,7 @@ def _read(pieces: Sequence[Piece], shelf: Shelf, n_buckets: int) -> _Dealt:
         for records in reader:
             waiting.append(records)
             n_waiting += len(records)
-            if n_waiting > min(6000 * n_buckets, 3 * PARTITION_ROWS):
+            if n_waiting > min(10_000 * n_buckets, 3 * PARTITION_ROWS):
                 dealt.deal(pl.concat(waiting), shelf, n_buckets)
                 waiting, n_waiting = [], 0
         dealt.readings.append(reader.reading)
