@@ -49,7 +49,7 @@ def time_call(call: Callable[[], object]) -> Timing:
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         before, start = _megabytes("VmRSS"), time.perf_counter()
         call()
-        return Timing(time.perf_counter() - start, _megabytes("VmHWM") - before)
+        return Timing(time.perf_counter() - start, max(_megabytes("VmHWM") - before, 0))
 
     return _best(once)
 
@@ -93,22 +93,23 @@ def _row(result: Result) -> str:
     others = [f"{name} {_duration(timing)}" for name, timing in peers]
     others += [f"({name} {_duration(timing)})" for name, timing in result.beside.items()]
     ours = _duration(result.ours), f"{result.ours.megabytes:,.0f}"
-    speedup = f"{result.speedup:.1f}x" if peers else ""
+    speedup = f"{result.speedup:,.{int(result.speedup < 20)}f}x" if peers else ""
     return "| " + " | ".join([result.what, result.input, *ours, ", ".join(others), speedup]) + " |"
 
 
 def _duration(timing: Timing) -> str:
     seconds = timing.seconds
-    text = f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+    text = f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{float(f'{seconds:.3g}'):,g} s"
     return "~" + text if timing.estimated else text
 
 
 def _best(once: Callable[[], Timing], runs: int = 5) -> Timing:
     """Take the best of up to `runs`. Slow work runs twice, and very slow work once."""
     timings = [once()]
-    while len(timings) < runs and sum(one.seconds for one in timings) < (4 if timings[1:] else 10):
+    while len(timings) < runs and sum(one.seconds for one in timings) < (3 if timings[1:] else 6):
         timings.append(once())
-    return min(timings, key=lambda timing: timing.seconds)
+    # A later call reuses memory that the process kept, so the largest rise is the true one.
+    return Timing(min(one.seconds for one in timings), max(one.megabytes for one in timings))
 
 
 def _megabytes(name: str) -> float:

@@ -19,7 +19,6 @@ from benchmarks.harness import Result, Timing, main, time_call
 from benchmarks.matrices import distinct, min_max, noise, nsl_kdd, numbers, one_hot
 from oddflow import NearestNeighbors
 
-LONGEST_PEER_SECONDS = 4
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+bmi,+bmi2,+fma,+lzcnt,+popcnt,+sse4.2",
@@ -32,7 +31,7 @@ def pykdtree(rows, k):
 
 
 def scipy(rows, k):
-    tree = cKDTree(rows)
+    tree = cKDTree(rows, balanced_tree=False, compact_nodes=False)  # Its quickest settings here.
     return lambda queries: tree.query(queries, k, workers=-1)
 
 
@@ -50,15 +49,17 @@ def time_peer(build, rows, queries, k):
     start = time.perf_counter()
     query = build(rows, k)
     building = time.perf_counter() - start
+    # A sample is fair to brute force. It slows a tree, whose cache stays cold, so trees get longer.
+    longest = 30 if build in (pykdtree, scipy) else 3
     for size in 200, 2000:
         sample = queries[np.random.default_rng(0).permutation(len(queries))[:size]]
         start = time.perf_counter()
         query(sample)
-        expected = (time.perf_counter() - start) * len(queries) / len(sample)
-        if expected > 50 * LONGEST_PEER_SECONDS:
+        expected = building + (time.perf_counter() - start) * len(queries) / len(sample)
+        if expected > 200:
             break
-    if building + expected > LONGEST_PEER_SECONDS:
-        return Timing(building + expected, 0, estimated=True)
+    if expected > longest:
+        return Timing(expected, 0, estimated=True)
     return time_call(lambda: build(rows, k)(queries))
 
 

@@ -82,6 +82,21 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
 
 
 @_instruction
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start loading the cache line at a position, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        settings = [cgutils.int32_t(number) for number in (0, 3, 1)]  # To read, to keep, data.
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *settings)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *settings])
+
+    return types.void(array, types.int64), emit
+
+
+@_instruction
 def splat(_: Any, value: Any, width: Any) -> Any:
     """Make a vector of one value."""
     lanes = _LanesType(value, width.literal_value)

@@ -9,11 +9,14 @@ import numpy as np
 from oddflow.neighbors.arrays import Array, Floats, Ints
 from oddflow.neighbors.copies import Copies
 from oddflow.neighbors.jit import kernel
+from oddflow.neighbors.lanes import prefetch
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.parallel import run_steps
+from oddflow.neighbors.tree import fetch_row
 
 Result = TypeVar("Result")
 _KEPT_PER_NEIGHBOR = 8
+_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,10 @@ def _name_rows(
     stored_rows, stored_starts, first_rows = reference
     k = out_rows.shape[1]
     for query in range(len(offsets) - 1):
+        prefetch(query_rows, query_starts[min(query + 2 * _AHEAD, len(query_starts) - 1)])
+        later = query_rows[query_starts[min(query + _AHEAD, len(query_starts) - 1)]]
+        fetch_row(out_distances, later)
+        fetch_row(out_rows, later)
         for row in query_rows[query_starts[query] : query_starts[query] + query_counts[query]]:
             filled = 0
             for entry in range(offsets[query], offsets[query + 1]):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.neighbors.arrays import Array, Floats, Ints
-from oddflow.neighbors.jit import kernel
-from oddflow.neighbors.lanes import splat, store
+from oddflow.neighbors.jit import inlined, kernel
+from oddflow.neighbors.lanes import prefetch, splat, store
 from oddflow.neighbors.parallel import run_blocks, spans
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE, Splits
 
@@ -82,6 +82,14 @@ def aligned_empty(*shape: int, dtype: type = np.float64) -> Array:
     return room[skipped : skipped + size].reshape(shape)
 
 
+@inlined
+def fetch_row(matrix: Array, row: int) -> None:
+    """Ask for a row ahead of its use. Rows are met in an order that the CPU cannot guess."""
+    width = matrix.shape[1]
+    for column in range(0, width + COLUMN_STEP - 1, COLUMN_STEP):
+        prefetch(matrix, row * width + column)
+
+
 @kernel
 def _fill_leaves(
     matrix: Floats, rows: Ints, starts: Ints, ends: Ints, leaves: Floats, low: Floats, high: Floats
@@ -92,6 +100,7 @@ def _fill_leaves(
         for column in range(len(columns)):
             least[column], most[column] = np.inf, -np.inf
         for point in range(start, last + 1):
+            fetch_row(matrix, rows[min(point + LEAF_SIZE, len(rows) - 1)])
             row = matrix[rows[point]]
             for column in range(len(row)):
                 least[column] = min(least[column], row[column])
