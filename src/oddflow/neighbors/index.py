@@ -1,7 +1,7 @@
 """The way in to the search."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
@@ -140,7 +140,7 @@ class NeighborIndex:
             row_groups = _as_groups(groups, len(matrix), least=-1)
             copies, rule = copies.divided(row_groups), self._leave_out_group()
             asked = np.where(row_groups < 0, NO_GROUP, row_groups)[copies.first_rows]
-        return self._search(copies, partial(matrix.take, axis=0), asked, rule, n_neighbors)
+        return self._search(copies, lambda rows: matrix.take(rows, 0), asked, rule, n_neighbors)
 
     def search_self(self, n_neighbors: int) -> Search:
         """Find each row's neighbourhood without the row itself, or without its group.

@@ -10,6 +10,7 @@ from oddflow.neighbors.parallel import run_blocks, spans, thread_count
 
 LEAF_SIZE = 32
 FAN_OUT = 16
+_SMALLEST_LEAF = 4
 _ROWS_A_BLOCK = 1 << 18
 _ROWS_WORTH_A_THREAD = 1 << 13
 
@@ -97,7 +98,7 @@ def _split_nodes(
 
 @inlined
 def _halve(matrix: Floats, rows: Ints, order: Ints, spare: Ints, moments: Floats) -> int:
-    """Move the points below the mean of the widest column to the front, and count them."""
+    """Move the points below the mean of the widest column to the front; give the cut."""
     column, mean = _widest_column(matrix, rows, order, moments)
     # A pass of its own lets the CPU wait for many cache misses at once.
     for place, point in enumerate(order):
@@ -110,8 +111,10 @@ def _halve(matrix: Floats, rows: Ints, order: Ints, spare: Ints, moments: Floats
         n_above += 1 - is_below
     for place in range(n_above):
         order[n_below + place] = spare[place]
-    # Rounding can leave a side empty. Any split is then right, if not as good.
-    return n_below if n_below and n_above else len(order) // 2
+    # Any cut is right, if not as good: rounding can leave a side empty, and tiny leaves waste room.
+    if not n_below or not n_above:
+        return len(order) // 2
+    return min(max(n_below, _SMALLEST_LEAF), len(order) - _SMALLEST_LEAF)
 
 
 @inlined
