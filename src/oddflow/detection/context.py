@@ -15,6 +15,7 @@ from oddflow.detection.tally import ARRIVAL, Tally
 MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
 # A crowd has this many sources and flows, and this many times its destination's usual sources.
 SMALLEST_CROWD, CROWD_FLOWS, SURGE = 50, 1200, 8
+FAILURE_WEIGHT = 3  # A rush of real clients is answered, so a failed flow counts as this many.
 HABIT = 1.5  # How far behaviour may go beyond an activity's own past and still be familiar.
 
 _INBOUND = pl.col("inward") & ~pl.col("inside")
@@ -120,9 +121,10 @@ def _crowds(arrivals: pl.DataFrame) -> pl.DataFrame:
     """Keep the slots that are far busier than the destination's upper quartile."""
     crowd, slot = pl.col("crowd"), pl.col("slot")
     if arrivals.select(crowd.max().fill_null(0) < SMALLEST_CROWD).item():
-        return arrivals.clear().drop("flows")
+        return arrivals.clear().select("destination", "slot", "crowd")
     quartile = arrivals.select((slot.max() - slot.min()) // 4).item()
     usual = crowd.sort(descending=True).get(max(quartile, 1), null_on_oob=True).over("destination")
+    weight = pl.col("flows") + (FAILURE_WEIGHT - 1) * pl.col("failed_flows")
     return arrivals.filter(
-        crowd >= SMALLEST_CROWD, pl.col("flows") >= CROWD_FLOWS, crowd >= SURGE * usual.fill_null(0)
+        crowd >= SMALLEST_CROWD, weight >= CROWD_FLOWS, crowd >= SURGE * usual.fill_null(0)
     ).select("destination", "slot", crowd="flows")

@@ -21,6 +21,8 @@ LOGIN_PORTS = (
 )  # fmt: skip
 # UDP services that every host polls all day: DNS, DHCP, NTP, NetBIOS and SNMP.
 ROUTINE_PORTS = (53, 67, 68, 123, 137, 138, 161, 547)
+# Of those, DNS and NTP, whose clients spread their questions over many servers.
+POOLED_PORTS = (53, 123)
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,21 @@ def _scarcity(name: str, common: int) -> pl.Expr:
     return 1 - pl.col(name).clip(1, common).log(common)
 
 
-_IS_ROUTINE = (pl.col("protocol") == "udp") & pl.col("dst_port").is_in(ROUTINE_PORTS)
-_REPEAT = pl.when(_IS_ROUTINE).then(0.5).otherwise(1)
+def _on_udp(ports: tuple[int, ...]) -> pl.Expr:
+    return (pl.col("protocol") == "udp") & pl.col("dst_port").is_in(ports)
+
+
+_REPEAT = pl.when(_on_udp(ROUTINE_PORTS)).then(0.5).otherwise(1)
+_POOL = pl.when(_on_udp(POOLED_PORTS)).then(3).otherwise(0)  # Eight times as many hosts.
 _SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
 
 # What a conversation does, which needs no baseline.
 BEHAVIOR = (
     Feature("hourly_flows", "Flows in the busiest hour", "flows",
             0.6 * _doublings("hourly_flows", 8, 1e6) * _REPEAT),
-    Feature("failures", "Unanswered or refused", "flows", 0.5 * _doublings("failures", 2, 512)),
-    Feature("visits", "Separate visits", "times", 0.5 * _doublings("visits", 3, 768) * _REPEAT),
+    Feature("failures", "Unanswered or refused", "flows",
+            0.5 * _doublings("failures", 2, 512) * _REPEAT),
+    Feature("visits", "Separate visits", "visits", 0.5 * _doublings("visits", 3, 768) * _REPEAT),
     Feature("regularity", "Regularity", "share",
             5 * (pl.col("regularity") - 0.2).clip(0) * _REPEAT),
     Feature("repeats", "Flows of one size", "flows", 0.5 * _doublings("repeats", 4, 64) * _REPEAT),
@@ -59,9 +66,10 @@ BEHAVIOR = (
     Feature("upload", "Sent out in a day", "bytes",
             0.65 * (_doublings("upload", 2e5, 1e12) - _SERVING).clip(0)),
     Feature("download", "Taken in over a day", "bytes", 0.25 * _doublings("download", 1e7, 1e12)),
-    Feature("hosts", "Hosts tried", "hosts", 0.9 * _doublings("hosts", 3, 65_536)),
+    Feature("hosts", "Hosts tried", "hosts",
+            0.9 * (_doublings("hosts", 3, 65_536) - _POOL).clip(0)),
     Feature("ports", "Ports tried", "ports", 0.9 * _doublings("ports", 3, 65_536)),
-    Feature("crowd", "From a sudden crowd", "flows", 1.2 * _doublings("crowd", 512, 1e8)),
+    Feature("crowd", "From a sudden crowd", "flows", 0.8 * _doublings("crowd", 96, 1e8)),
 )  # fmt: skip
 
 # Where it does it. Being new or rare matters only as far as there is behaviour to go with it.

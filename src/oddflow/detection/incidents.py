@@ -8,23 +8,13 @@ import polars as pl
 from oddflow.detection.evidence import Evidence
 from oddflow.detection.features import BEHAVIOR_NAMES
 from oddflow.detection.kinds import KINDS
-from oddflow.detection.reasons import Row, explain, phrase
+from oddflow.detection.reasons import explain
 from oddflow.detection.reference import Comparison
-from oddflow.detection.results import Direction, Incident, Reason, Severity
+from oddflow.detection.results import Direction, Incident, Severity
 from oddflow.detection.timing import moment
-from oddflow.detection.units import count_text
+from oddflow.detection.wording import sentence
 
 GRADES: tuple[tuple[float, Severity], ...] = ((8, "critical"), (5.5, "high"), (4, "medium"))
-HALLMARKS = {
-    "port-scan": "ports",
-    "sweep": "hosts",
-    "beacon": "regularity",
-    "dead-channel": "failures",
-    "long-connection": "connected",
-    "password-guessing": "hourly_flows",
-    "password-spraying": "hosts",
-    "upload": "upload",
-}
 DIRECTIONS: dict[tuple[bool, bool], Direction] = {
     (True, True): "internal",
     (True, False): "outbound",
@@ -52,7 +42,7 @@ def assemble(
             severity=_severity(lead["score"], threshold),
             kind=lead["kind"],
             technique=KINDS[lead["kind"]],
-            reason=_sentence(lead, totals, reasons),
+            reason=sentence(lead, totals, reasons),
             reasons=reasons,
             neighbors=neighbors,
             start=moment(totals["first"]),
@@ -81,19 +71,3 @@ def _severity(score: float, threshold: float) -> Severity:
     if score <= threshold:
         return "info"
     return next((severity for least, severity in GRADES if score >= least), "low")
-
-
-def _sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
-    # A reader needs what the kind is named for first, even where the neighbours do much the same.
-    mark = "crowd" if lead["crowd"] > 1 else HALLMARKS.get(lead["kind"])
-    texts = {reason.feature: reason.text for reason in reasons}
-    opening = [texts.pop(mark, "") or phrase(mark, lead)] if mark else []
-    facts = "; ".join([*opening, *texts.values()]) or "nothing sets it apart"
-    if lead["kind"] == "probing":
-        facts = (
-            f"{count_text(totals['source_count'], 'remote host')} probed "
-            f"{count_text(totals['port_count'], 'port')} and got nowhere, as the Internet does all "
-            f"day. The most unusual was {lead['src_ip']}: {facts}"
-        )
-    remarks = ["The baseline has it too, which lowers its score."] * lead["familiar"]
-    return " ".join([f"{facts[0].upper()}{facts[1:]}.", *remarks, *filter(None, [lead["remark"]])])

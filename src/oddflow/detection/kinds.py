@@ -20,7 +20,9 @@ KINDS: dict[str, Technique | None] = {
     "unusual": None,
 }
 
-FLOOD = 3_600  # Flows an hour.
+FLOOD, HURRIED = 3_600, 240  # Flows an hour.
+QUICKEST_BEAT = 1.5  # Seconds. Any busy loop is as regular as this.
+WIDE = 0.85  # How far along its axis the smallest sweep is.
 CLEAR = 1.5  # How far along an axis a feature must be to give its name.
 
 
@@ -28,25 +30,26 @@ def kind() -> pl.Expr:
     """Name each conversation by the first description that fits."""
     axis, fan = {feature.name: feature.position for feature in BEHAVIOR}, pl.col("fan")
     is_login = pl.col("login") & ~pl.col("failed")
+    is_wide = (fan == Fan.HOSTS) & (axis["hosts"] >= WIDE)
+    is_hurried = pl.col("hourly_flows") >= HURRIED
     strongest = pl.max_horizontal(
         axis["regularity"], axis["connected"], axis["hourly_flows"], CLEAR
     )
-    is_steady = (axis["regularity"] >= CLEAR) | (axis["visits"] >= 1)
+    has_beat = (axis["regularity"] >= CLEAR) & (pl.col("interval") >= QUICKEST_BEAT)
+    is_steady = has_beat | (axis["visits"] >= 1)
     is_flood = (fan == Fan.CROWD) | (pl.col("hourly_flows") >= FLOOD)
     descriptions = [
         ("port-scan", fan == Fan.PORTS),
         ("password-spraying", (fan == Fan.HOSTS) & is_login & ~pl.col("probe")),
-        (
-            "sweep",
-            (fan == Fan.SCATTER) | ((fan == Fan.HOSTS) & (pl.col("probe") | pl.col("internal"))),
-        ),
+        ("sweep", (fan == Fan.SCATTER) | (is_wide & (pl.col("probe") | pl.col("internal")))),
         ("upload", (axis["upload"] >= strongest) & ~pl.col("failed") & ~is_flood),
         ("password-guessing", is_login & (axis["hourly_flows"] >= 1) & (fan == Fan.NONE)),
         ("flood", is_flood),
         ("long-connection", axis["connected"] >= strongest),
         ("flood", pl.col("failed") & (axis["upload"] >= CLEAR)),
+        ("password-guessing", pl.col("login") & is_hurried & (fan == Fan.NONE)),
         ("dead-channel", pl.col("failed") & is_steady & pl.col("from_inside")),
-        ("beacon", axis["regularity"] >= CLEAR),
+        ("beacon", has_beat),
         ("flood", axis["hourly_flows"] >= 2.5 * CLEAR),
     ]
     names = [pl.when(fits).then(pl.lit(name)) for name, fits in descriptions]

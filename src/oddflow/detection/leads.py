@@ -10,7 +10,7 @@ from oddflow.detection.activities import Fan
 from oddflow.detection.conversations import NAMES
 from oddflow.detection.kinds import kind
 from oddflow.detection.reference import Jury
-from oddflow.detection.threshold import BUDGET, threshold_for
+from oddflow.detection.threshold import BUDGET, CALIBRATED, threshold_for
 from oddflow.detection.traffic import Partition
 
 Review = Callable[[pl.DataFrame], pl.DataFrame]
@@ -25,6 +25,7 @@ FAMILIAR, BACKGROUND = 0.55, 0.6
 PROBING = 0  # The one activity that such probing joins.
 # A stranger's scan, or this many flows an hour, is an incident of its own if it scores this much.
 INTENSE, STANDS_OUT = 600, 3.0
+THOROUGH = 200  # A scan of this many ports or hosts need only pass the usual threshold.
 
 VISIBLE = pl.col("hidden_by").is_null().alias("visible")
 
@@ -89,7 +90,9 @@ def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:
     # A source's port scans are no neighbours of one another, but each target is judged alone.
     activity = pl.col("activity") + pl.col("destination") * (pl.col("fan") == Fan.PORTS)
     is_intense = (pl.col("fan") != Fan.NONE) | (pl.col("hourly_flows") >= INTENSE)
-    outstanding = table.select(activity.filter(is_intense, pl.col("score") >= STANDS_OUT).unique())
+    is_thorough = pl.max_horizontal("ports", "hosts") >= THOROUGH
+    stands_out = pl.col("score") >= pl.when(is_thorough).then(CALIBRATED).otherwise(STANDS_OUT)
+    outstanding = table.select(activity.filter(is_intense, stands_out).unique())
     in_summary = pl.col("background") & ~activity.is_in(outstanding.to_series().implode())
     table = table.with_columns(
         (pl.col("score") * pl.when(in_summary).then(BACKGROUND).otherwise(1)).round(2),

@@ -14,8 +14,9 @@ from oddflow.detection.timing import HOUR
 
 SLOT = HOUR // 6
 # The slot in which a remote source turns up. Regular clients all turn up as a log begins, so one
-# that stays counts only if it is busy.
-_IS_REGULAR = (pl.col("last") - pl.col("first") >= HOUR) & (pl.col("hourly_flows") < 60)
+# that stays counts only if it makes a flow a minute or more.
+_STAY = pl.col("last") - pl.col("first")
+_IS_REGULAR = (_STAY >= SLOT // 2) & (pl.col("hourly_flows") < _STAY.clip(0, HOUR) * 60 // HOUR)
 ARRIVAL = pl.when(~pl.col("src_local"), pl.col("fan") == Fan.NONE, ~_IS_REGULAR).then(
     (pl.col("first") // SLOT).alias("slot")
 )
@@ -28,7 +29,7 @@ class Tally:
 
     destinations: pl.DataFrame  # destination, dst_ip, last, clients, strangers
     ports: pl.DataFrame  # port, protocol, dst_port, last, port_users
-    arrivals: pl.DataFrame  # destination, slot, crowd (of sources), flows
+    arrivals: pl.DataFrame  # destination, slot, crowd (of sources), failed_flows, flows
     strangers: int
 
     @classmethod
@@ -50,7 +51,7 @@ class Tally:
                 .agg(pl.col("protocol", "dst_port").first(), last, port_users=pl.len()),
                 marked.filter(ARRIVAL.is_not_null())
                 .group_by("destination", ARRIVAL)
-                .agg(pl.sum("crowd"), flows=pl.sum("flow_count")),
+                .agg(pl.sum("crowd", "failed_flows"), flows=pl.sum("flow_count")),
                 marked.filter("strangers").select(pl.col("source").n_unique()),
             ]
         )

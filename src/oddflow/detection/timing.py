@@ -27,7 +27,7 @@ RECORD, SEAM = 45 * SECOND, 30 * SECOND
 N_BINS = 88
 # A rhythm is a run of bins that holds more gaps than the share that random arrivals can put there.
 WIDTHS, CHANCE = (2, 4, 7), (0.2, 0.35, 0.55)
-ENOUGH_BEATS = 48
+ENOUGH_BEATS = (16, 28, 48)  # The narrower the run, the fewer beats rule out chance.
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -148,7 +148,7 @@ def _best_rhythm(bins: Array) -> tuple[float, int, int]:
             # Far shorter gaps are retries within a beat. A pause, however long, is one miss.
             share = beats / (bins[0, N_BINS] - bins[0, max(low - 8, 0)])
             strength = (share - CHANCE[choice]) / (1 - CHANCE[choice])
-            evidence = np.log2(min(beats, ENOUGH_BEATS) / 3) / np.log2(ENOUGH_BEATS / 3)
+            evidence = min(np.log2(beats / 3) / np.log2(ENOUGH_BEATS[choice] / 3), 1.0)
             if strength * evidence > best:
                 best, best_low, best_high = strength * evidence, low, high
     return best, best_low, best_high
