@@ -8,10 +8,19 @@ from oddflow import scan
 from oddflow.detection.learning import remember
 from oddflow.detection.reference import Jury
 from oddflow.detection.runners import open_runner
+from oddflow.detection.synthetic.profiles import HOUR
 from oddflow.detection.traffic import Traffic
 from oddflow.readers.pieces import plan_pieces
 from tests.detection.test_scanning import ATTACKS
-from tests.detection.traffic import days, incidents_of, tuesday_with
+from tests.detection.traffic import (
+    OTHER,
+    SERVER,
+    VICTIM,
+    attacker,
+    days,
+    incidents_of,
+    tuesday_with,
+)
 
 
 @cache
@@ -72,3 +81,45 @@ def test_totals_timeline_and_samples_match_the_flows(kind):
     places = [attack["flow_id"].index_of(flow_id) for flow_id in incident.flow_ids]
     even = np.linspace(0, len(attack) - 1, min(20, len(attack)))
     assert np.abs(places - even).max() <= 0.08 * len(attack)
+
+
+@pytest.mark.parametrize("kind", ATTACKS)
+def test_a_reason_has_at_most_three_facts(kind):
+    assert found(kind).reason.count(";") <= 2
+
+
+def reason_for(*attacks):
+    attack = pl.concat(attacks, how="vertical_relaxed")
+    [(_, incident)] = incidents_of(attack, scan(tuesday_with(attack), baseline=days()[0]))
+    return incident.reason
+
+
+def test_a_rhythm_with_a_long_pause_is_not_said_to_have_lasted():
+    spells = [attacker(hour=hour).beacon(SERVER, interval=30, seconds=HOUR) for hour in (2, 20)]
+    assert "on and off for 19 h" in reason_for(*spells)
+
+
+def test_a_reason_counts_failures_as_the_log_does():
+    answered = attacker(hour=1).beacon(SERVER, interval=60, seconds=HOUR)
+    dead = attacker(hour=2).dead_channel(SERVER, port=443, interval=60, seconds=5 * HOUR)
+    assert "300 flows unanswered or refused" in reason_for(answered, dead)
+
+
+def test_a_merged_incident_says_which_host_its_figures_are_for():
+    scans = [attacker(hour=n).port_scan(f"10.7.0.{n}", n_ports=200 * n) for n in (1, 4)]
+    reason = reason_for(*scans)
+    assert reason.startswith("Tried 800 ports")
+    assert reason.endswith("The figures are for 10.7.0.4, one of 2 hosts.")
+
+
+def test_another_incident_is_not_offered_as_normal_traffic():
+    uploads = [
+        attacker(host).upload(SERVER, size=size) for host, size in ((VICTIM, 9e10), (OTHER, 2e10))
+    ]
+    first, second = (
+        incident for incident in scan(tuesday_with(*uploads)) if incident.dst_ip == SERVER
+    )
+    for incident in (first, second):
+        assert incident.neighbors
+        assert SERVER not in {neighbor.dst_ip for neighbor in incident.neighbors}
+        assert len(set(incident.neighbors)) == len(incident.neighbors)

@@ -251,3 +251,42 @@ def test_a_beacon_to_a_public_server_is_found_without_a_baseline(public_data, tm
     with tarfile.open(public_data / "sensors/zeek/rita-rotated.tar") as archive:
         archive.extractall(tmp_path, filter="data")
     assert ("73.54.23.243", "beacon") in [(i.src_ip, i.kind) for i in scan(tmp_path)[:5]]
+
+
+@pytest.mark.parametrize(("n_servers", "is_sweep"), [(30, False), (2_000, True)])
+def test_a_client_of_a_time_pool_is_no_sweep_but_a_search_for_servers_is(n_servers, is_sweep):
+    servers = [f"198.18.{n // 200}.{n % 200 + 1}" for n in range(n_servers)]
+    queries = attacker().sweep(servers, port=123, protocol="udp", interval=1)
+    found = incidents_of(queries, scan(tuesday_with(queries), top=50))
+    assert any(incident.kind == "sweep" for _, incident in found) == is_sweep
+
+
+def test_an_upload_is_not_lost_among_ordinary_calls_to_the_same_port():
+    upload = attacker().upload(SUBNET[50], size=1e8, profile=SMB_LOGIN)
+    calls = attacker(hour=11).logins(SUBNET[:8], tries=1, interval=20, profile=SMB_LOGIN)
+    result = scan(tuesday_with(upload, calls), baseline=days()[0])
+    [(_, incident)] = incidents_of(upload, result)
+    assert (incident.kind, incident.flow_count) == ("upload", 1)
+
+
+def test_a_dozen_steady_beats_make_a_beacon():
+    beacon = attacker().beacon(SERVER, interval=HOUR, seconds=13 * HOUR, jitter=0.05)
+    [(_, incident)] = incidents_of(beacon, scan(tuesday_with(beacon), baseline=days()[0]))
+    assert incident.kind == "beacon"
+
+
+def test_refused_logins_are_guessing_and_no_beacon():
+    tries = attacker().logins([INTRANET], tries=400, interval=2, profile=Profile(22, refused=1))
+    [(_, incident)] = incidents_of(tries, scan(tuesday_with(tries)))
+    assert incident.kind == "password-guessing"
+
+
+def test_a_small_spoofed_flood_is_found_and_a_busy_servers_clients_are_no_crowd():
+    remote = [f"198.18.{n // 200}.{n % 200 + 1}" for n in range(600)]
+    outsider, unanswered = attacker(remote[0]), Profile(80, unanswered=1)
+    flood = outsider.flood(INTRANET, count=700, seconds=9, profile=unanswered, helpers=remote)
+    [(_, incident)] = incidents_of(flood, scan(tuesday_with(flood)))
+    assert incident.kind == "flood"
+    pages = Profile(443, "ssl", 900, 40_000, 1, 1)
+    rush = outsider.flood(INTRANET, count=6_000, seconds=3_000, profile=pages, helpers=remote[:300])
+    assert not scan(rush)

@@ -15,6 +15,7 @@ from oddflow.detection.groups import Array, Groups, key_of
 SMALLEST_FAN = 6
 PROBE_BYTES = 400  # Both ways together: a handshake, and hardly anything more.
 SMALL_BYTES, BRIEF_SECONDS, FEW_TRIES = 4000, 120, 3
+BULK_BYTES = 200_000  # Flows this large are transfers, and no tries.
 BUSIER = 3  # A conversation this many doublings busier than its fan is something else.
 ALIKE = 0.5  # Sizes are alike if their standard deviation is within this many doublings.
 
@@ -48,7 +49,7 @@ _TRAITS = {
     "flow_count": pl.col("flow_count"),
     "size": _SIZE,
     "failed": _FAILED,
-    "brief": _BRIEF,
+    "brief": _BRIEF & (_SIZE < BULK_BYTES),
     "small": _SMALL,
     "probe": _SMALL & (_FAILED | _SIZE.is_between(1, PROBE_BYTES)),
     "few": pl.col("flow_count") <= FEW_TRIES,

@@ -26,11 +26,12 @@ DIRECTIONS: dict[tuple[bool, bool], Direction] = {
 def assemble(
     leads: pl.DataFrame,
     comparisons: list[tuple[Comparison, float]],
+    flagged: pl.DataFrame,
     evidence: Evidence,
     threshold: float,
 ) -> Iterator[Incident]:
     """Make an incident of each lead."""
-    explanations = explain(leads, comparisons)
+    explanations = explain(leads, comparisons, flagged)
     for rank, lead in enumerate(leads.iter_rows(named=True)):
         totals, flows = evidence.totals[rank], evidence.samples[rank]
         reasons, neighbors = next(explanations)

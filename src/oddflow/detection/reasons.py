@@ -1,6 +1,7 @@
 """Why a conversation scored as it did, read from the comparison that gave the score."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -17,11 +18,19 @@ N_SHOWN = 5
 FEWEST_FACTS, MOST_FACTS, ENOUGH, SLIGHT = 2, 4, 0.85, 0.03
 SCARCITIES = ("clients", "port_users")  # Of these, less is odder.
 
+Names = tuple[str, str, str, int | None]
+_names = itemgetter(*NAMES)
+
 
 def explain(
-    leads: pl.DataFrame, comparisons: list[tuple[Comparison, float]]
+    leads: pl.DataFrame, comparisons: list[tuple[Comparison, float]], flagged: pl.DataFrame
 ) -> Iterator[tuple[tuple[Reason, ...], tuple[Neighbor, ...]]]:
-    """Give the reasons and the nearest neighbours of each lead."""
+    """Give the reasons and the nearest neighbours of each lead.
+
+    The `flagged` points count towards a reason, as they did towards the score, but are not offered
+    as examples of normal traffic while there is any other neighbour.
+    """
+    odd = set(flagged.select(NAMES).rows())
     sides = [_Side(comparison) for comparison, _ in comparisons]
     squares = np.nan_to_num(sum(weight * c.found.mean(c.excess**2) for c, weight in comparisons))
     for place, lead in enumerate(leads.iter_rows(named=True)):
@@ -32,7 +41,7 @@ def explain(
         excess = np.concatenate([side.excess[side.entries(place)] for side in sides])
         # On each axis, the neighbours are spoken for by the one at the distance that was scored.
         speakers = [neighbors[n] for n in np.abs(excess - np.sqrt(squares[place])).argmin(axis=0)]
-        yield tuple(_reasons(lead, speakers, squares[place])), sides[0].nearest(place, lead)
+        yield tuple(_reasons(lead, speakers, squares[place])), sides[0].nearest(place, lead, odd)
 
 
 class _Side:
@@ -47,14 +56,17 @@ class _Side:
     def entries(self, place: int) -> slice:
         return slice(*self.found.offsets[place : place + 2])
 
-    def nearest(self, place: int, lead: Row) -> tuple[Neighbor, ...]:
+    def nearest(self, place: int, lead: Row, odd: set[Names]) -> tuple[Neighbor, ...]:
         entries = self.entries(place)
         others = [
             (row, distance)
             for row, distance in zip(self.rows[entries], self.found.distances[entries], strict=True)
-            if distance or any(row[name] != lead[name] for name in NAMES)
+            if distance or _names(row) != _names(lead)
         ]
-        return tuple(_neighbor(row, float(distance)) for row, distance in others[:N_SHOWN])
+        normal = [(row, distance) for row, distance in others if _names(row) not in odd] or others
+        # A point with several votes is one example.
+        distinct = dict.fromkeys(_neighbor(row, float(distance)) for row, distance in normal)
+        return tuple(distinct)[:N_SHOWN]
 
 
 def _neighbor(row: Row, distance: float) -> Neighbor:

@@ -140,8 +140,9 @@ def judge(
     )
     owners = points.select("cell", "owner")
     leads = ranking.leads.join(owners, "cell", "left", maintain_order="left")
+    flagged = points.filter(ruling.scores["score"] > threshold, ~points["familiar"])
     return ScanResult(
-        incidents=tuple(assemble(leads, jury.compare(leads), found, threshold)),
+        incidents=tuple(assemble(leads, jury.compare(leads), flagged, found, threshold)),
         threshold=threshold,
         above_threshold=ranking.above_threshold,
         logs=traffic.coverage,

@@ -11,7 +11,7 @@ BUDGET = 10
 # On quiet networks, fewer than BUDGET incidents score above CALIBRATED, and their number falls by a
 # factor of e for each TAIL of score beyond that.
 CALIBRATED, TAIL = 2.0, 0.8
-NOVELTY = 0.25  # A trusted baseline adds an axis, on which ordinary traffic also strays.
+NOVELTY = 0.35  # A trusted baseline adds an axis, on which ordinary traffic also strays.
 LOWEST = 0.5
 LEEWAY = 1.0
 

@@ -6,7 +6,7 @@ from typing import Any
 from oddflow.detection.activities import Fan
 from oddflow.detection.features import BEHAVIOR_NAMES, FEATURES, Feature
 from oddflow.detection.results import Reason
-from oddflow.detection.timing import HOUR, SECOND
+from oddflow.detection.timing import DAY, HOUR, SECOND
 from oddflow.detection.units import count_text, duration_text, size_text
 
 Row = dict[str, Any]
@@ -37,14 +37,14 @@ PHRASES = {
     "session": "on {}",
 }
 STATES: dict[str, dict[float, str]] = {
-    "new": {0: "as before", 0.5: "unlike this host's baseline", 1: "not in the baseline"},
+    "new": {0: "seen before", 0.5: "new behaviour for this host", 1: "not in the baseline"},
     "internal": {0: "across the network's edge", 1: "between local hosts"},
     "outbound": {0: "to local hosts", 1: "to a remote host"},
     "from_inside": {0: "from remote hosts", 1: "from a local host"},
 }
 # The least value of a measure, and what it stands for.
 LEAST = {
-    "failures": (0, "none"),
+    "failures": (0, "hardly any"),
     "repeats": (1, "none alike"),
     "upload": (0, "next to nothing"),
     "crowd": (1, "no crowd"),
@@ -56,7 +56,7 @@ def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
     """Say in two or three facts what sets an incident apart, and then what a reader should add."""
     texts = {reason.feature: reason.text for reason in reasons}
     if hallmark := "crowd" if lead["fan"] == Fan.CROWD else HALLMARKS.get(lead["kind"]):
-        texts = {hallmark: phrase(hallmark, lead), **texts}
+        texts = {hallmark: _phrase(hallmark, _undiscounted(lead)), **texts}
     names = [name for name in texts if not _is_needless(name, lead, texts)] or list(texts)
     # What it did reads best before where it did it.
     told = sorted(names[:MOST_CLAUSES], key=lambda name: name not in BEHAVIOR_NAMES)
@@ -94,7 +94,7 @@ def _remarks(lead: Row, totals: Row) -> Iterator[str]:
 
 def reason(feature: Feature, lead: Row, neighbor: Row, share: float) -> Reason:
     """Set one feature of a conversation beside a neighbour's."""
-    name, usual = feature.name, _amount(feature.name, neighbor)
+    name, usual, lead = feature.name, _amount(feature.name, neighbor), _undiscounted(lead)
     return Reason(
         feature=name,
         label=feature.label,
@@ -103,12 +103,20 @@ def reason(feature: Feature, lead: Row, neighbor: Row, share: float) -> Reason:
         unit=feature.unit,
         value_text=_rhythm(lead) if name == "regularity" else _amount(name, lead),
         neighbor_text=usual,
-        text=f"{phrase(name, lead)} (neighbours: {_beside(name, neighbor) or usual})",
+        text=f"{_phrase(name, lead)} (neighbours: {_beside(name, neighbor) or usual})",
         share=round(share, 3),
     )
 
 
-def phrase(name: str, lead: Row) -> str:
+def _undiscounted(lead: Row) -> Row:
+    """Put back what scoring takes off two measures, so that they agree with the log."""
+    return lead | {
+        "upload": lead["daily_sent" if lead["from_inside"] else "daily_received"],
+        "failures": lead["failed_flows" if lead["fan"] == Fan.NONE else "failures"],
+    }
+
+
+def _phrase(name: str, lead: Row) -> str:
     """State one feature of a conversation, with its source as the subject."""
     amount, span = _amount(name, lead), lead["last"] - lead["first"]
     match name:
@@ -120,7 +128,8 @@ def phrase(name: str, lead: Row) -> str:
             return f"{amount} within an hour"
         case "upload" | "download":
             # These two are measured at the network's edge, so they swap for a remote source.
-            return f"{'sent' if (name == 'upload') == lead['from_inside'] else 'fetched'} {amount}"
+            verb = "sent" if (name == "upload") == lead["from_inside"] else "fetched"
+            return f"{verb} {amount}{' in a day' * (span > DAY)}"
         case "clients":
             users = "no other host uses" if lead["clients"] == 1 else f"only {amount} use"
             return f"{_address(lead, is_new=lead['new'] == 1 and lead['trust'] > 0)} that {users}"
