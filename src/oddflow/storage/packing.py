@@ -149,6 +149,7 @@ class Unpacker:
 
     def _array(self, stored: dict[str, Any]) -> NDArray[Any]:
         dtype = np.dtype(stored["dtype"])
+        values: NDArray[Any]
         if "items" in stored:
             values = np.fromiter(self.unpack(stored["items"]), dtype=object)
         elif "bits" in stored:

@@ -152,7 +152,7 @@ class _Period:
             interval = rng.choice([300, 600, 900, 1_800, 3_600])
             sent, received = rng.lognormal([7, 8.3], 0.5)
             poll = replace(HTTPS, sent=sent, received=received, seconds=0.5, spread=0.12)
-            times, sources = self._every(hosts, interval, jitter=rng.uniform(0, 0.2))
+            times, sources = self._every(hosts, float(interval), jitter=rng.uniform(0, 0.2))
             yield poll.flows(rng, times, sources, internet_hosts(rng, 1))
         yield DISCOVERY.flows(rng, *self._every(self.people[::3], 1_200), "239.255.255.250")
         report = Profile(8883, "ssl", 900, 3_400, 0.7, 0.05)
