@@ -131,8 +131,11 @@ def _network(scaler: Any, layers: tuple[int, ...], **options: Any) -> Any:
     return make_pipeline(scaler, MLPClassifier(layers, random_state=0, **options))
 
 
-def _logistic(strength: float) -> Any:
-    return make_pipeline(StandardScaler(), LogisticRegression(C=strength))
+def _logistic(*, ridge: bool) -> Any:
+    model = LogisticRegression()
+    if not ridge:  # scikit-learn 1.10, which needs Python 3.12, renames the penalty.
+        model.set_params(**{"alpha": 0} if "alpha" in model.get_params() else {"C": np.inf})
+    return make_pipeline(StandardScaler(), model)
 
 
 CLASSIFIERS = (
@@ -156,10 +159,10 @@ CLASSIFIERS = (
     StandIn("Naive Bayes", GaussianNB(), "GaussianNB"),
     StandIn("CHAID", None, "not run: RapidMiner's takes no numbers"),
     StandIn("Default Model", DummyClassifier(), "the commonest class"),
-    StandIn("Generalised Linear Model", _logistic(1), "logistic, ridge penalty"),
+    StandIn("Generalised Linear Model", _logistic(ridge=True), "logistic, ridge penalty"),
     StandIn("Linear Discriminant Model", LinearDiscriminantAnalysis(), "LDA"),
     StandIn("Linear Regression", RidgeClassifier(1e-8), "least squares"),
-    StandIn("Logistic Regression", _logistic(np.inf), "logistic, no penalty"),
+    StandIn("Logistic Regression", _logistic(ridge=False), "logistic, no penalty"),
     StandIn(
         "Deep Learning",
         _network(StandardScaler(), (50, 50), max_iter=10),
