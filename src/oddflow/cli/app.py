@@ -57,7 +57,11 @@ def _prepare_process() -> None:
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # Polars would hand freed memory back every half second, and pay to fault it in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "oversize_threshold:0,dirty_decay_ms:10000")
+    os.environ.setdefault(
+        "_RJEM_MALLOC_CONF", "narenas:1,oversize_threshold:0,dirty_decay_ms:10000"
+    )
+    # So would glibc, until it has seen a block this large freed. The block is never touched.
+    bytes(31 << 20)
     # Unwind, so that temporary files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 

@@ -7,11 +7,15 @@ from oddflow.detection import timing
 from oddflow.detection.addresses import Network, is_group, is_local
 from oddflow.detection.groups import Array, Groups, frozen, key_of
 
+
+def _is_any(name: str, *words: str) -> pl.Expr:
+    """Do what `is_in` does, three times as fast for a few short words."""
+    return pl.any_horizontal(pl.col(name) == word for word in words)
+
+
 # What names a conversation, and the keys that stand for those names.
 NAMES = ["src_ip", "dst_ip", "protocol", "dst_port"]
-PORT = pl.when(
-    pl.col("protocol").is_in(["tcp", "udp", "sctp"]) | pl.col("protocol").is_null()
-).then("dst_port")
+PORT = pl.when(_is_any("protocol", "tcp", "udp", "sctp").fill_null(True)).then("dst_port")
 KEYS = {
     "source": key_of("src_ip"),
     "destination": key_of("dst_ip"),
@@ -21,7 +25,7 @@ CONVERSATION = key_of("source", "destination", "port")
 
 # Sensors differ in what they record, so any one sign of failure is enough.
 FAILED = (
-    pl.col("state").is_in(["S0", "REJ", "RSTOS0", "SH"])
+    _is_any("state", "S0", "REJ", "RSTOS0", "SH")
     | (pl.col("dst_bytes") == 0)
     | (
         (pl.col("protocol") == "tcp")
@@ -65,9 +69,12 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     """Return one row for each conversation, and the conversation of each flow."""
     keyed = flows.with_columns(**KEYS)
     groups = Groups(keyed.select(CONVERSATION).to_series())
-    names = keyed.select(*NAMES[:3], PORT, *KEYS)[groups.first_row]
-    sources = _about(names["src_ip"], names["source"], networks)
-    destinations = _about(names["dst_ip"], names["destination"], networks)
+    names = keyed.select(*NAMES, *KEYS).rechunk()[groups.first_row].with_columns(PORT)
+    local = is_local(pl.first(), networks).alias("local")
+    sources = _about(names["src_ip"], names["source"], local)
+    destinations = _about(
+        names["dst_ip"], names["destination"], local, is_group(pl.first()).alias("group")
+    )
     conversations = names.with_columns(**_measure(flows, groups)).with_columns(
         pl.col("src_local") | sources["local"],
         pl.col("dst_local") | destinations["local"],
@@ -78,15 +85,14 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     return conversations.with_columns(excused * ~pl.col("notice")), groups.of_row
 
 
-def _about(addresses: pl.Series, keys: pl.Series, networks: tuple[Network, ...]) -> pl.DataFrame:
+def _about(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
     """Look at each distinct address once."""
     hosts = Groups(keys)
-    distinct = pl.lit(addresses.gather(hosts.first_row))
-    return pl.select(local=is_local(distinct, networks), group=is_group(distinct))[hosts.of_row]
+    return addresses.gather(hosts.first_row).to_frame().select(facts)[hosts.of_row]
 
 
 def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:
-    numbers = flows.select(_NUMBERS)
+    numbers = flows.select(_NUMBERS).rechunk()
     order, offsets = groups.sort(np.argsort(numbers["start"].to_numpy()))
     starts, ends, sent, received, marks = (frozen(column.to_numpy()) for column in numbers[order])
     firsts = offsets[:-1]

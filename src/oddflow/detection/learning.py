@@ -43,7 +43,7 @@ def without_incidents(
     coverage = replace(
         traffic.coverage,
         flow_count=sum(flow_counts),
-        conversation_count=sum(part.layers[-1].height for part in partitions),
+        conversation_count=sum(part.columns["source"].height for part in partitions),
     )
     return Traffic(list(partitions), Tally.total(tallies), coverage)
 

@@ -6,6 +6,7 @@ Flows are dealt into buckets before their number is known. A partition is a few 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from oddflow.detection.conversations import KEYS
@@ -19,7 +20,7 @@ from oddflow.readers.reading import FileReading
 MB = 1 << 20
 IN_MEMORY_ROWS, IN_MEMORY_BYTES = 2_500_000, 512 * MB  # Any more go through temporary files.
 PARTITION_ROWS = 300_000
-FEWEST_TASKS = 4
+FEWEST_TASKS, MOST_BUCKETS = 4, 2048
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,18 @@ def lanes(parts: list[Stored], shelf: Shelf) -> list[list[Stored]]:
     n_lanes = sum(part.height for part in parts) // PARTITION_ROWS
     if n_lanes < 4 or shelf.folder is None:
         return [parts]
-    key = key_of(*KEYS.values()) % (4 * n_lanes)
+    key = key_of(*KEYS.values()) % min(4 * n_lanes, MOST_BUCKETS)
     return _gather([entry for part in parts for entry in _put_by(key, load(part), shelf)])
 
 
 def _put_by(key: pl.Expr, records: pl.DataFrame, shelf: Shelf) -> list[tuple[int, Stored]]:
-    keyed = records.with_columns(bucket=key)
-    buckets = keyed.partition_by("bucket", as_dict=True, include_key=False)
-    stored = shelf.put_all(list(buckets.values()))
-    return [(bucket, table) for (bucket,), table in zip(buckets, stored, strict=True)]
+    records = records.rechunk()
+    keys = records.select(key.cast(pl.UInt16)).to_series().to_numpy()
+    in_order = records[np.argsort(keys, kind="stable").astype(np.uint32)]
+    sizes = np.bincount(keys)
+    starts, buckets = np.cumsum(sizes) - sizes, np.flatnonzero(sizes).tolist()
+    tables = [in_order.slice(starts[bucket], sizes[bucket]) for bucket in buckets]
+    return list(zip(buckets, shelf.put_all(tables), strict=True))
 
 
 def _text_size(piece: Piece) -> int:
@@ -97,7 +101,8 @@ def _bucket_count(pieces: Sequence[Piece]) -> int:
     """Give a small log enough buckets to share among threads, and a large one more."""
     is_pipe = any(not piece.portable and piece.frame is None for piece in pieces)
     size = sum(map(_text_size, pieces))
-    return min(max(min(size // (4 * MB), 16), size // (64 * MB), 128 if is_pipe else 1), 2048)
+    wanted = max(min(size // (4 * MB), 16), size // (64 * MB), 128 if is_pipe else 1)
+    return min(wanted, MOST_BUCKETS)
 
 
 def _tasks(pieces: Sequence[Piece]) -> Iterator[list[Piece]]:

@@ -49,7 +49,7 @@ class Shelf:
         try:
             with path.open("wb") as file:
                 for table in tables:
-                    packed = table.write_ipc(
+                    packed = table.write_ipc_stream(
                         None, compression="lz4", compat_level=_COMPACT
                     ).getbuffer()
                     extents.append(Extent(path, file.tell(), len(packed), len(table)))
@@ -82,4 +82,4 @@ def _load(part: Stored, columns: Sequence[str] | None) -> pl.DataFrame:
         return part[list(columns)] if columns else part
     with part.path.open("rb") as file:
         file.seek(part.offset)
-        return pl.read_ipc(file.read(part.length), columns=list(columns) if columns else None)
+        return pl.read_ipc_stream(file.read(part.length), columns=list(columns or ()) or None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 
 import polars as pl
 
@@ -36,20 +35,18 @@ class Partition:
     flows: list[Stored]
     links: list[Stored]  # For each flow: its start, its bytes and the row of its conversation.
     shelf: Shelf
-    # Each step stores only the columns that it adds or changes, as one more layer.
-    layers: tuple[Stored, ...] = ()
-    layer_of: Mapping[str, int] = field(default_factory=dict)
+    # Stored one by one, so that a step writes only what it changes and reads only what it needs.
+    columns: Mapping[str, Stored] = field(default_factory=dict)
 
-    def adding(self, columns: pl.DataFrame) -> "Partition":
-        layer_of = {**self.layer_of, **dict.fromkeys(columns.columns, len(self.layers))}
-        return replace(self, layers=(*self.layers, self.shelf.put(columns)), layer_of=layer_of)
+    def adding(self, table: pl.DataFrame) -> "Partition":
+        stored = self.shelf.put_all([column.to_frame() for column in table])
+        return replace(
+            self, columns={**self.columns, **dict(zip(table.columns, stored, strict=True))}
+        )
 
     def conversations(self, *names: str) -> pl.DataFrame:
         """Give the named columns, or all."""
-        wanted = sorted(names or self.layer_of, key=self.layer_of.__getitem__)
-        by_layer = groupby(wanted, self.layer_of.__getitem__)
-        layers = [load(self.layers[layer], columns=list(its)) for layer, its in by_layer]
-        return pl.DataFrame([column for layer in layers for column in layer])
+        return pl.DataFrame([load(self.columns[name])[name] for name in names or self.columns])
 
 
 @dataclass(frozen=True)
@@ -99,7 +96,7 @@ def _converse(
 ) -> tuple[Partition, Tally, Coverage]:
     kept, links, tables, repeats = list[Stored](), list[Stored](), list[pl.DataFrame](), 0
     for lane in lanes(parts, shelf):
-        flows = load(*lane).rechunk()
+        flows = load(*lane)
         merged, dropped = merge_records(flows)
         if dropped or flows["one_way"].any():
             flows, lane, repeats = merged, [shelf.put(merged)], repeats + dropped

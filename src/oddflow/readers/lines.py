@@ -1,7 +1,6 @@
 """A chunk of text with its line ends found once, so that nothing loops over lines."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -40,8 +39,7 @@ class Lines:
             chunk = chunk.replace(b"\r", b"\n")
         if chunk and not chunk.endswith(b"\n"):
             chunk += b"\n"
-        ends = (np.flatnonzero(found) + (start + 1) for start, found in _find(chunk, "\n"))
-        offsets = np.concatenate(([0], *ends))
+        offsets = np.concatenate(([0], _places(_marks(chunk, "\n")) + 1))
         if len(chunk) > MAX_LINE_BYTES and (long := np.diff(offsets) > MAX_LINE_BYTES).any():
             number = lines_before + long.argmax() + 1
             raise (UnknownContentError if number == 1 else OddflowError)(
@@ -100,17 +98,33 @@ class Lines:
     def count(self, character: str) -> NDArray[np.int64]:
         """Count an ASCII character in each line."""
         # One bit for each byte lets the running total advance 64 bytes at a step.
-        bits = (np.packbits(found, bitorder="little") for _, found in _find(self.data, character))
-        padding = np.zeros(8 - (len(self.data) + 7) // 8 % 8, np.uint8)
-        words = np.concatenate((*bits, padding)).view("<u8")
+        words = _marks(self.data, character)
         totals = np.cumsum(np.bitwise_count(words), dtype=np.int64)
         word, bit = self.offsets >> 6, (self.offsets & 63).astype(np.uint64)
         before: NDArray[np.int64] = totals[word] - np.bitwise_count(words[word] >> bit)
         return np.diff(before)
 
 
-def _find(data: bytes, character: str) -> Iterator[tuple[int, NDArray[np.bool_]]]:
-    """Mark a character in blocks that fit the processor's cache. Give each block's offset too."""
+def _marks(data: bytes, character: str) -> NDArray[np.uint64]:
+    """Give a bit for each byte, set where it is the character, and at least one spare bit."""
     array = np.frombuffer(data, np.uint8)
-    for start in range(0, len(array), _BLOCK_BYTES):
-        yield start, array[start : start + _BLOCK_BYTES] == ord(character)
+    # These blocks fit the processor's cache.
+    blocks = (array[start : start + _BLOCK_BYTES] for start in range(0, len(array), _BLOCK_BYTES))
+    bits = (np.packbits(block == ord(character), bitorder="little") for block in blocks)
+    padding = np.zeros(8 - (len(data) + 7) // 8 % 8, np.uint8)
+    return np.concatenate((*bits, padding)).view("<u8")
+
+
+def _places(marks: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """List the bits that are set. Most words have one at most, so take a bit of each at a time."""
+    counts = np.bitwise_count(marks)
+    filled = np.flatnonzero(counts != 0)
+    words, counts = marks[filled], counts[filled]
+    slots = np.cumsum(counts, dtype=np.int64) - counts
+    places = np.empty(counts.sum(), np.int64)
+    while len(words):
+        below = words - np.uint64(1)
+        places[slots] = 64 * filled + np.bitwise_count(below & ~words)
+        more = np.flatnonzero(words := words & below)
+        words, filled, slots = words[more], filled[more], slots[more] + 1
+    return places

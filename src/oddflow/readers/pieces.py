@@ -103,7 +103,8 @@ def _is_frame(log: object) -> bool:
 
 
 def _split(whole: Piece, piece_bytes: int) -> list[Piece]:
-    parser, count = LogParser(whole.name, whole.options), -(-whole.size // piece_bytes)
+    parser = LogParser(whole.name, whole.options)
+    count = 2 * -(-whole.size // (2 * piece_bytes))  # Even, as ranges are read two at a time.
     # Whatever is wrong with the file is reported when it is read.
     with suppress(OddflowError), open_stream(whole.path) as stream:
         ranges = find_ranges(stream, parser, whole.size, count)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from oddflow.readers.formats.zeek import ZEEK
+from oddflow.readers.lines import MAX_LINE_BYTES
 from oddflow.readers.parser import LogParser
 from oddflow.readers.streams import Stream
 
 _SAMPLE_BYTES = 1 << 14
-_STEP_BYTES = 1 << 20
+_STEP_BYTES = 1 << 18
 
 
 class Range(NamedTuple):
@@ -45,7 +46,8 @@ def find_ranges(stream: Stream, parser: LogParser, size: int, count: int) -> Ite
 def _follow_headers(stream: Stream, parser: LogParser, goal: int) -> None:
     """Read on to a line's end at or after `goal`, showing the parser only Zeek's headers."""
     while (left := goal - stream.file.tell()) > 0:
-        if not (chunk := next(stream.chunks(min(left, _STEP_BYTES)), b"")):
+        if not (block := stream.file.read(min(left, _STEP_BYTES))):
             return
-        if b"#" in chunk:
-            parser.feed(b"\n".join(re.findall(rb"\n(#.*)", b"\n" + chunk)))
+        rest = b"" if block.endswith(b"\n") else stream.file.readline(MAX_LINE_BYTES + 1)
+        if b"#" in block or b"#" in rest:
+            parser.feed(b"\n".join(re.findall(rb"\n(#.*)", b"\n" + block + rest)))

@@ -105,6 +105,7 @@ class Stream:
                 quotes = sum(_count(block, b'"') for block in blocks if b'"' in block)
                 blocks += self._rest_of_cell() if quotes % 2 else []
             chunk = b"".join(blocks)
+            blocks.clear()  # Or they would stay in memory while the chunk is parsed.
             limit -= len(chunk)
             yield chunk[: chunk.rfind(b"\n") + 1] if self.cut else chunk
 
