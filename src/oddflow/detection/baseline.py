@@ -8,13 +8,12 @@ import polars as pl
 
 from oddflow.detection.activities import ACTIVITY
 from oddflow.detection.conversations import KEYS, NAMES
-from oddflow.detection.features import BEHAVIOR_NAMES, strength
+from oddflow.detection.features import BEHAVIOR_NAMES, NOTABLE, strength
 from oddflow.detection.points import join_periods
 from oddflow.detection.results import Coverage
 from oddflow.detection.timing import microseconds
 
-NOTABLE = 1.0  # Duller behaviour than this is never an incident, so it need not be remembered.
-OVERLAP = 0.03
+OVERLAP = 0.03  # Two logs of one network have at least this share of destinations in common.
 SHORT = 3  # A log may be this many times as long as its baseline before trust falls.
 HABIT_COLUMNS = [*NAMES, "fan", "dst_local", "from_inside", "last", *BEHAVIOR_NAMES]
 

@@ -13,6 +13,7 @@ import polars as pl
 from oddflow.detection.groups import Array
 
 STEP = 0.25
+NOTABLE = 1.0  # Behaviour that is nearer than this to the dullest resembles everything.
 
 # Services that ask for a password: FTP, SSH, Telnet, mail, directories, SMB, databases, desktops.
 LOGIN_PORTS = (
@@ -48,6 +49,7 @@ def _on_udp(ports: tuple[int, ...]) -> pl.Expr:
     return (pl.col("protocol") == "udp") & pl.col("dst_port").is_in(ports)
 
 
+RARE_DESTINATION = _scarcity("clients", 8)
 _REPEAT = pl.when(_on_udp(ROUTINE_PORTS)).then(0.5).otherwise(1)
 _POOL = pl.when(_on_udp(POOLED_PORTS)).then(3).otherwise(0)  # Eight times as many hosts.
 _SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
@@ -74,14 +76,14 @@ BEHAVIOR = (
 
 # Where it does it. Being new or rare matters only as far as there is behaviour to go with it.
 CONTEXT = (
-    Feature("clients", "Hosts that use the destination", "hosts", 3 * _scarcity("clients", 8)),
+    Feature("clients", "Hosts that use the destination", "hosts", 3 * RARE_DESTINATION),
     Feature("port_users", "Conversations on the port", "conversations",
             1.5 * _scarcity("port_users", 16)),
     Feature("new", "New since the baseline", "share", 3 * pl.col("new") * pl.col("trust")),
     Feature("internal", "Stays in the network", "share", 1.5 * pl.col("internal")),
     Feature("outbound", "Leaves the network", "share", 1.5 * pl.col("outbound")),
-    Feature("login", "Service takes passwords", "share", 2.5 * pl.col("login")),
-    Feature("session", "Other TCP service", "share", 2.25 * pl.col("session")),
+    Feature("login", "Login service", "share", 2.5 * pl.col("login")),
+    Feature("session", "TCP service", "share", 2.25 * pl.col("session")),
 )  # fmt: skip
 FULL_CONTEXT = 4.0  # How far out behaviour must be for context to count in full.
 

@@ -28,8 +28,8 @@ class Technique:
 class Reason:
     """One fact that sets an incident apart, beside the same fact about its neighbours."""
 
-    feature: str  # A stable name, such as "bytes_sent".
-    label: str  # The same in words: "Sent".
+    feature: str  # A stable name, such as "upload".
+    label: str  # The same in words: "Sent out in a day".
     value: float
     neighbor_value: float
     unit: str  # Of both values: "bytes", "seconds", "share", or what is counted, such as "flows".
@@ -95,7 +95,7 @@ class Incident:
     severity: Severity
     kind: str  # A key of `oddflow.detection.kinds.KINDS`.
     technique: Technique | None
-    reason: str  # One sentence.
+    reason: str  # Up to three facts in a sentence, then any remarks.
     reasons: tuple[Reason, ...]  # Weightiest first.
     neighbors: tuple[Neighbor, ...]  # Nearest first.
     start: datetime

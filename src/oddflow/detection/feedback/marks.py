@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from oddflow.detection.features import BEHAVIOR_NAMES, behavior
+from oddflow.detection.features import BEHAVIOR_NAMES, NOTABLE, RARE_DESTINATION, behavior
 from oddflow.detection.feedback.cases import Case, Mark
 from oddflow.detection.groups import Array
 from oddflow.detection.threshold import CALIBRATED
@@ -16,9 +16,7 @@ from oddflow.scoring.votes import Ballots
 # Distances are in the units of a score, in which twice the traffic is a step of about 0.6.
 CLOSE_COPY = 1.0  # How far behaviour may go beyond a benign case and still be quiet.
 ALIKE, ALIKE_ON_ITS_PORT = 1.25, 2.5  # How far from a malicious case it may be, to be voted on.
-NOTABLE = 1.0  # Duller behaviour than this resembles everything.
 NOVELTY = 3.0  # How far a new contact with a rare destination stands from the baseline's traffic.
-POPULAR = 8  # With this many clients, a destination is not rare at all.
 N_VOTERS, MISS_COST = 5, 10
 RAISE = 3.0  # From the usual threshold at least, so that it is over any that a budget gives.
 
@@ -31,7 +29,7 @@ _GROWS_WITH_TIME = {
 # Of many sources only the worst is measured, and the others may each have called more often.
 _VARIES_BY_SOURCE = ("hourly_flows", "failures", "visits", "regularity", "repeats")
 _SCOPE = ["src_ip", "dst_ip", "protocol", "dst_port", "inward", "kind", "hosts", "ports", "crowd"]
-_NOVELTY = pl.col("new") * (1 - pl.col("clients").clip(1, POPULAR).log(POPULAR))
+_NOVELTY = pl.col("new") * RARE_DESTINATION
 _NORMAL, _MALICIOUS = 0, 1
 
 
