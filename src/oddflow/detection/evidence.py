@@ -153,7 +153,7 @@ def _samples(
     fields = FLOW_SCHEMA.names()
     for known, more in (fields[:1], fields[1:2]), (fields[:2], fields[2:]):
         wanted = wanted.filter(pl.col("chosen").any().over("incident", *known))
-        requests = [(partitions[n], rows) for (n,), rows in wanted.group_by("part")]
+        requests = [(partitions[n], rows) for (n,), rows in wanted.sort("row").group_by("part")]
         fetched = pl.concat(runner.map("Fetching samples", _fetch, requests, more))
         wanted = fetched.sort("incident", *known, *more).with_columns(wanted["chosen"])
     samples: dict[int, list[SampleFlow]] = {}

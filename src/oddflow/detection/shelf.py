@@ -1,6 +1,5 @@
 """Where tables wait between the steps of a scan: in memory, or in temporary files."""
 
-import itertools
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -68,13 +67,15 @@ def load(*parts: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
 
 
 def take(parts: Sequence[Stored], rows: Array, columns: Sequence[str]) -> pl.DataFrame:
-    """Give some rows of `load(*parts)`, reading only the parts that hold them."""
-    heights = np.array([part.height for part in parts])
-    part_of_row = np.searchsorted(np.cumsum(heights), rows, side="right")
-    needed = np.isin(np.arange(len(parts)), part_of_row)
-    skipped = np.cumsum(heights * ~needed)
-    places: Array = rows - skipped[part_of_row]
-    return load(*itertools.compress(parts, needed), columns=columns)[places]
+    """Give some rising rows of `load(*parts)`, reading only the parts that hold them."""
+    starts = np.cumsum([0, *(part.height for part in parts[:-1])])
+    by_part = np.split(rows, np.searchsorted(rows, starts[1:]))
+    tables: list[pl.DataFrame] = [
+        _load(part, columns)[its - start]
+        for part, start, its in zip(parts, starts, by_part, strict=True)
+        if len(its)
+    ]
+    return pl.concat(tables)
 
 
 def _load(part: Stored, columns: Sequence[str] | None) -> pl.DataFrame:

@@ -41,6 +41,8 @@ def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
     if not (shared := _is_shared(keys)).any():
         return records
     suspects = records.with_row_index().filter(shared)
+    # Busy hosts and coarse clocks make many suspects, most of which differ in another column.
+    suspects = suspects.filter(_is_shared(suspects.select(_IDENTITY).hash_rows()))
     # Sorting makes the choice among near copies independent of the order of the files.
     details = [name for name in records.columns if name not in _IDENTITY]
     repeats = suspects.sort(*details, "index", nulls_last=True).filter(

@@ -30,6 +30,7 @@ STDIN = "-"
 
 # Each line costs some memory, however short it is.
 _CHUNK_LINES = 500_000
+_STRIDE = 251  # Lines are counted in a sample of the bytes. A prime keeps in step with few widths.
 _BLOCK_BYTES = 1 << 20
 _MOST_LINES_IN_A_CELL = 1000
 
@@ -114,7 +115,8 @@ class Stream:
         while size > 0 and lines < _CHUNK_LINES:
             if not (block := self.file.read(min(size, _BLOCK_BYTES))):
                 return
-            size, lines = size - len(block), lines + _count(block, b"\n")
+            size -= len(block)
+            lines += _STRIDE * _count(block[::_STRIDE], b"\n")
             yield block
 
     def _rest_of_cell(self) -> Iterator[bytes]:

@@ -181,6 +181,13 @@ def _read_identifiers(cells: pl.Series, _: str | None) -> pl.Series:
     return _as_text(cells).str.strip_chars()
 
 
+def _read_truth(cells: pl.Series, _: str | None) -> pl.Series:
+    cells = _as_text(cells)
+    if ((is_true := cells == "T") | (cells == "F")).all():
+        return is_true
+    return _respell(cells, lambda text: _TRUTH.get(text.lower()), pl.Boolean())
+
+
 ADDRESS = Kind("an IP address", pl.String(), _read_addresses)
 PORT = Kind("a port from 0 to 65535", pl.Int32(), _read_ports)
 COUNT = Kind("a whole number, zero or more", pl.Int64(), _read_counts)
@@ -191,5 +198,5 @@ LOWER = words(None, str.lower, pl.String())
 SERVICE = words(None, _service, pl.String())
 STATE = words(None, lambda text: text.upper() if text.upper() in STATES else None, pl.String())
 PROTOCOL = words(None, _protocol, pl.String())
-TRUTH = words("T or F", lambda text: _TRUTH.get(text.lower()), pl.Boolean())
+TRUTH = Kind("T or F", pl.Boolean(), _read_truth, pl.String())
 FLAGS = words("TCP flags", _flags, pl.UInt8())
