@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from oddflow.detection.saved.marking import mark as mark
     from oddflow.detection.saved.marking import unmark as unmark
     from oddflow.detection.scanning import scan as scan
+    from oddflow.detection.synthetic.example import example as example
     from oddflow.errors import OddflowError as OddflowError
     from oddflow.estimators.ekmc import EKMC as EKMC
     from oddflow.estimators.intrusion_detector import IntrusionDetector as IntrusionDetector
@@ -42,6 +43,7 @@ _HOMES = {
     "SDMR": "estimators.sdmr",
     "ecs_event": "report.ecs",
     "evaluate": "evaluation.comparison",
+    "example": "detection.synthetic.example",
     "learn": "detection.saved.learn",
     "list_marks": "detection.saved.marking",
     "load": "estimators.saving",

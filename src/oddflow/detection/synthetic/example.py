@@ -20,7 +20,7 @@ class Example:
 
 
 def example(seed: int = 0) -> Example:
-    """Make the two days."""
+    """Make the synthetic office of `oddflow demo`: frames of flows, `.baseline` and `.today`."""
     office, tuesday = Office(seed=seed), MONDAY + DAY
     rng = np.random.default_rng([seed, 1])
 
