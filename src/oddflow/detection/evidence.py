@@ -12,7 +12,7 @@ from oddflow.detection.runners import Runner
 from oddflow.detection.shelf import load, take
 from oddflow.detection.timing import SECOND, microseconds, moment
 from oddflow.detection.traffic import Partition
-from oddflow.readers.schema import FLOW_SCHEMA, TIME
+from oddflow.readers.schema import FLOW_SCHEMA
 
 N_SAMPLES = 20
 N_CANDIDATES = 1000  # The samples of a large incident are picked from about this many flows.
@@ -143,29 +143,25 @@ def _samples(
     begins_step = place * (N_SAMPLES - 1) // gaps != (place - 1) * (N_SAMPLES - 1) // gaps
     wanted = (
         pl.concat(table.with_columns(part=number) for number, table in enumerate(candidates))
-        .cast({"start": TIME})
         .sort("incident", "start")
         .with_columns(chosen=begins_step.over("incident"))
+        # Flows that start together are all fetched, since only their other fields can order them.
+        .filter(pl.col("chosen").any().over("incident", "start"))
     )
-    if wanted.is_empty():
-        return []
-    # Only their other fields can order flows that start together. Mostly the id is enough.
-    fields = FLOW_SCHEMA.names()
-    for known, more in (fields[:1], fields[1:2]), (fields[:2], fields[2:]):
-        wanted = wanted.filter(pl.col("chosen").any().over("incident", *known))
-        requests = [(partitions[n], rows) for (n,), rows in wanted.sort("row").group_by("part")]
-        fetched = pl.concat(runner.map("Fetching samples", _fetch, requests, more))
-        wanted = fetched.sort("incident", *known, *more).with_columns(wanted["chosen"])
+    requests = [(partitions[n], rows) for (n,), rows in wanted.sort("row").group_by("part")]
     samples: dict[int, list[SampleFlow]] = {}
-    for flow in wanted.filter("chosen").select("incident", *fields).iter_rows(named=True):
-        flow["flow_id"] = flow["flow_id"] or _describe(flow)
-        samples.setdefault(flow.pop("incident"), []).append(SampleFlow(**flow))
+    if fetched := runner.map("Fetching samples", _fetch, requests):
+        flows = pl.concat(fetched).sort("incident", *FLOW_SCHEMA).filter(wanted["chosen"])
+        for flow in flows.iter_rows(named=True):
+            flow["flow_id"] = flow["flow_id"] or _describe(flow)
+            samples.setdefault(flow.pop("incident"), []).append(SampleFlow(**flow))
     return [tuple(flows) for flows in samples.values()]
 
 
-def _fetch(request: tuple[Partition, pl.DataFrame], fields: list[str]) -> pl.DataFrame:
+def _fetch(request: tuple[Partition, pl.DataFrame]) -> pl.DataFrame:
     part, wanted = request
-    return wanted.hstack(take(part.flows, wanted["row"].to_numpy(), fields))
+    flows = take(part.flows, wanted["row"].to_numpy(), list(FLOW_SCHEMA))
+    return flows.with_columns(wanted["incident"])
 
 
 def _describe(flow: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from oddflow.detection.activities import Fan
 from oddflow.detection.conversations import NAMES
 from oddflow.detection.kinds import kind
 from oddflow.detection.reference import Jury
+from oddflow.detection.shelf import detached
 from oddflow.detection.threshold import BUDGET, CALIBRATED, threshold_for
 from oddflow.detection.traffic import Partition
 
@@ -80,7 +81,7 @@ def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame
         wanted = flagged | (VISIBLE & (pl.col("score") >= (scores.top_k(ruling.top).min() or 0)))
     leads = worst_of_each(table.filter(wanted))
     leads = leads.filter(flagged | ((~flagged).cum_sum() <= (ruling.top or 0)))
-    return part.adding(table.select("activity", VISIBLE)), leads.with_columns(kind=_KIND)
+    return part.adding(table.select("activity", VISIBLE)), detached(leads).with_columns(kind=_KIND)
 
 
 def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:

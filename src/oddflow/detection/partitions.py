@@ -20,7 +20,7 @@ from oddflow.readers.reading import FileReading
 MB = 1 << 20
 IN_MEMORY_ROWS = 2_500_000  # Any more go through temporary files.
 PARTITION_ROWS = 300_000
-FEWEST_TASKS, MOST_BUCKETS = 4, 2048
+FEWEST_TASKS, MOST_BUCKETS = 6, 2048
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _bucket_count(pieces: Sequence[Piece]) -> int:
     """Give a small log enough buckets to share among threads, and a large one more."""
     is_pipe = any(not piece.portable and piece.frame is None for piece in pieces)
     size = sum(map(_text_size, pieces))
-    wanted = max(min(size // (4 * MB), 16), size // (64 * MB), 128 if is_pipe else 1)
+    wanted = max(min(size // (4 * MB), 16), size // (40 * MB), 128 if is_pipe else 1)
     return min(wanted, MOST_BUCKETS)
 
 
@@ -125,13 +125,20 @@ def _read(pieces: Sequence[Piece], shelf: Shelf, n_buckets: int) -> _Dealt:
         for records in reader:
             waiting.append(records)
             n_waiting += len(records)
-            if n_waiting > min(10_000 * n_buckets, 3 * PARTITION_ROWS):
-                dealt.deal(pl.concat(waiting), shelf, n_buckets)
-                waiting, n_waiting = [], 0
+            if n_waiting > min(10_000 * n_buckets, 2 * PARTITION_ROWS):
+                dealt.deal(_drain(waiting), shelf, n_buckets)
+                n_waiting = 0
         dealt.readings.append(reader.reading)
     if waiting:
-        dealt.deal(pl.concat(waiting), shelf, n_buckets)
+        dealt.deal(_drain(waiting), shelf, n_buckets)
     return dealt
+
+
+def _drain(batches: list[pl.DataFrame]) -> pl.DataFrame:
+    """Move batches into one table, so that they are not in memory twice."""
+    table = pl.concat(batches, rechunk=True)
+    batches.clear()
+    return table
 
 
 def _pair(parts: list[Stored], shelf: Shelf, n_buckets: int) -> _Dealt:

@@ -21,7 +21,9 @@ from oddflow.neighbors.parallel import run_blocks, thread_count
 Result = TypeVar("Result")
 Progress = Callable[[str], None]
 
-MOST_THREADS = 2  # Each holds a partition in memory. Polars spreads its own work further.
+# Each holds a partition in memory, and Polars spreads its own work further. Even two cores take
+# three, since a thread often waits for Polars' pool.
+THREADS = 3
 PATIENCE = 5  # Seconds to wait for a scheduler, and three times as long for its first worker.
 
 
@@ -46,7 +48,7 @@ class Runner:
             return result
 
         self._report(title, 0, len(parts))
-        return run_blocks(run, parts, min(thread_count(None), MOST_THREADS))
+        return run_blocks(run, parts, THREADS if thread_count(None) > 1 else 1)
 
     def _report(self, title: str, done: int, total: int) -> None:
         if total:

@@ -75,7 +75,12 @@ def take(parts: Sequence[Stored], rows: Array, columns: Sequence[str]) -> pl.Dat
         for part, start, its in zip(parts, starts, by_part, strict=True)
         if len(its)
     ]
-    return pl.concat(tables)
+    return detached(pl.concat(tables))
+
+
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Copy the text of a few rows, or they would keep that of their whole table in memory."""
+    return rows.with_columns(pl.col(pl.String) + "")
 
 
 def _load(part: Stored, columns: Sequence[str] | None) -> pl.DataFrame:

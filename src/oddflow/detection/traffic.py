@@ -15,7 +15,7 @@ from oddflow.detection.partitions import lanes, partition
 from oddflow.detection.points import cell_keys, join_partitions, points_of
 from oddflow.detection.results import Coverage
 from oddflow.detection.runners import Runner
-from oddflow.detection.shelf import Shelf, Stored, load
+from oddflow.detection.shelf import Shelf, Stored, detached, load
 from oddflow.detection.tally import Tally
 from oddflow.detection.timing import moment
 from oddflow.readers import reading
@@ -120,7 +120,7 @@ def _place(part: Partition, context: Context) -> tuple[Partition, pl.DataFrame]:
     conversations = context.add_to(before)
     conversations = conversations.with_columns(cell_keys(cells(conversations)))
     added = conversations.select(pl.exclude(before.columns), "fan")
-    return part.adding(added), points_of(conversations)
+    return part.adding(added), detached(points_of(conversations))
 
 
 def _with_account(coverage: Coverage, account: reading.Reading) -> Coverage:

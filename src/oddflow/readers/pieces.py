@@ -104,7 +104,7 @@ def _is_frame(log: object) -> bool:
 
 def _split(whole: Piece, piece_bytes: int) -> list[Piece]:
     parser = LogParser(whole.name, whole.options)
-    count = 2 * -(-whole.size // (2 * piece_bytes))  # Even, as ranges are read two at a time.
+    count = 3 * -(-whole.size // (3 * piece_bytes))  # A scan reads three ranges at a time.
     # Whatever is wrong with the file is reported when it is read.
     with suppress(OddflowError), open_stream(whole.path) as stream:
         ranges = find_ranges(stream, parser, whole.size, count)
