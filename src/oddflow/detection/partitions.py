@@ -18,7 +18,7 @@ from oddflow.readers.pieces import Piece, PieceReader
 from oddflow.readers.reading import FileReading
 
 MB = 1 << 20
-IN_MEMORY_ROWS = 2_500_000  # Any more go through temporary files.
+IN_MEMORY_ROWS, IN_MEMORY_BYTES = 2_500_000, 512 * MB  # Any more go through temporary files.
 PARTITION_ROWS = 300_000
 FEWEST_TASKS, MOST_BUCKETS = 6, 2048
 
@@ -53,7 +53,8 @@ class _Dealt:
 
 def partition(pieces: Sequence[Piece], runner: Runner) -> Partitioned:
     """Read logs. If they fit in memory, no file is written."""
-    shelf = Shelf(runner.folder, room=0 if runner.is_cluster else IN_MEMORY_ROWS)
+    may_fit = not runner.is_cluster and sum(map(_text_size, pieces)) < IN_MEMORY_BYTES
+    shelf = Shelf(runner.folder, room=IN_MEMORY_ROWS if may_fit else 0)
     n_buckets = _bucket_count(pieces)
     if all(piece.portable for piece in pieces):
         dealt = runner.map("Reading", _read, list(_tasks(pieces)), shelf, n_buckets)
