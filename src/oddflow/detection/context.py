@@ -9,7 +9,7 @@ from oddflow.detection.activities import ACTIVITY, Fan
 from oddflow.detection.baseline import Baseline
 from oddflow.detection.conversations import KEYS
 from oddflow.detection.features import BEHAVIOR_NAMES, LOGIN_PORTS, behavior
-from oddflow.detection.groups import key_of
+from oddflow.detection.groups import Lookup, key_of
 from oddflow.detection.tally import ARRIVAL, Tally
 
 MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
@@ -38,9 +38,10 @@ _SETTING = {
 class Context:
     """Small tables that every partition needs."""
 
-    destinations: pl.DataFrame  # destination, clients, probed, seen
-    ports: pl.DataFrame  # port, port_users
-    crowds: pl.DataFrame  # arrival, crowd
+    destinations: Lookup  # clients, seen
+    ports: Lookup  # port_users
+    crowds: Lookup  # crowd
+    probed: pl.Series  # The destinations that many strangers try.
     habits: pl.DataFrame | None  # activity, and its behaviour in the baseline
     is_probed: bool
     trust: float
@@ -59,12 +60,13 @@ class Context:
             habits = baseline.habits.with_columns(**KEYS).select(
                 *BEHAVIOR_NAMES, "protocol", "dst_port", "from_inside", activity=ACTIVITY
             )
+        destinations = destinations.filter(pl.col("seen") | (pl.col("clients") > 1))
+        crowds = _crowds(tally.arrivals).select("crowd", arrival=key_of("destination", "slot"))
         return cls(
-            destinations.filter(pl.col("seen") | (pl.col("clients") > 1)).select(
-                "destination", "clients", "seen", probed=pl.col("strangers") >= MANY_STRANGERS
-            ),
-            ports,
-            _crowds(tally.arrivals).select("crowd", arrival=key_of("destination", "slot")),
+            Lookup(destinations, "destination", clients=1, seen=False),
+            Lookup(ports, "port", port_users=1),
+            Lookup(crowds, "arrival", crowd=1),
+            destinations.filter(pl.col("strangers") >= MANY_STRANGERS)["destination"],
             habits,
             tally.strangers >= MANY_STRANGERS,
             trust,
@@ -72,9 +74,13 @@ class Context:
 
     def add_to(self, conversations: pl.DataFrame) -> pl.DataFrame:
         """Give conversations every feature, and mark the `familiar` and the `background` ones."""
-        table = self._with_counts(conversations)
+        table = conversations.with_columns(
+            *self.destinations[conversations["destination"]],
+            *self.ports[conversations["port"]],
+            *self.crowds[conversations.select(key_of("destination", ARRIVAL)).to_series()],
+        )
         # A sensor sees strangers probe only those addresses that are behind it.
-        probed = self.destinations.filter("probed")["destination"].implode()
+        probed = self.probed.implode()
         inside = pl.col("src_local") | pl.col("source").is_in(probed)
         inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
         table = table.with_columns(inside=inside, inward=inward).with_columns(**_SETTING)
@@ -86,20 +92,6 @@ class Context:
             fan=pl.when(in_crowd).then(pl.lit(Fan.CROWD, pl.UInt8)).otherwise("fan"),
         )
         return self._with_novelty(table.with_columns(activity=ACTIVITY))
-
-    def _with_counts(self, conversations: pl.DataFrame) -> pl.DataFrame:
-        counts = (
-            conversations.lazy()
-            .select("destination", "port", arrival=key_of("destination", ARRIVAL))
-            .join(self.destinations.lazy(), "destination", "left", maintain_order="left")
-            .join(self.ports.lazy(), "port", "left", maintain_order="left")
-            .join(self.crowds.lazy(), "arrival", "left", maintain_order="left")
-            .select(
-                pl.col("clients", "port_users", "crowd").fill_null(1),
-                pl.col("seen").fill_null(False),
-            )
-        )
-        return conversations.hstack(counts.collect())
 
     def _with_novelty(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.habits is None:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.neighbors.jit import kernel
+from oddflow.neighbors.jit import inlined, kernel
 
 Array = NDArray[Any]
 
@@ -33,11 +33,9 @@ class Groups:
     """
 
     def __init__(self, keys: pl.Series) -> None:
-        slots = np.zeros(1 << (3 * len(keys) // 2).bit_length(), np.int32)
         self.of_row, first_row = np.empty((2, len(keys)), np.int32)
-        self.first_row = first_row[
-            : _number(frozen(keys.to_numpy()), slots, self.of_row, first_row)
-        ]
+        count = _number(frozen(keys.to_numpy()), _slots(len(keys)), self.of_row, first_row)
+        self.first_row = first_row[:count]
 
     def __len__(self) -> int:
         return len(self.first_row)
@@ -54,6 +52,29 @@ class Groups:
         return together, offsets
 
 
+class Lookup:
+    """Values by key. A join would hash the table again for each partition, and sort its result.
+
+    Examples
+    --------
+    >>> table = pl.DataFrame({"key": pl.Series([7, 3], dtype=pl.UInt64), "users": [20, 5]})
+    >>> Lookup(table, "key", users=1)[pl.Series([3, 4], dtype=pl.UInt64)]["users"].to_list()
+    [5, 1]
+    """
+
+    def __init__(self, table: pl.DataFrame, key: str, **defaults: object) -> None:
+        self._keys = table[key].to_numpy()
+        self._slots = _slots(2 * len(table))
+        _number(frozen(self._keys), self._slots, *np.empty((2, len(table)), np.int32))
+        values = table.select(list(defaults))
+        self._values = pl.concat([pl.DataFrame([defaults], values.schema), values], rechunk=True)
+
+    def __getitem__(self, keys: pl.Series) -> pl.DataFrame:
+        rows = np.empty(len(keys), np.uint32)
+        _find(frozen(self._keys), frozen(self._slots), frozen(keys.to_numpy()), rows)
+        return self._values[rows]
+
+
 def frozen(values: Array) -> Array:
     """View as read-only, as Polars' own arrays are, so that a kernel compiles for one type."""
     view = np.ascontiguousarray(values).view()
@@ -61,15 +82,31 @@ def frozen(values: Array) -> Array:
     return view
 
 
+def _slots(n_keys: int) -> Array:
+    """Make an open-addressing table. A slot holds one more than a key's first row, or zero."""
+    return np.zeros(1 << (3 * n_keys // 2).bit_length(), np.int32)
+
+
+@inlined
+def _slot_of(key: np.uint64, keys: Array, slots: Array) -> np.int64:
+    mask = len(slots) - 1
+    slot = np.int64((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
+    while slots[slot] and keys[slots[slot] - 1] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _find(keys: Array, slots: Array, wanted: Array, rows: Array) -> None:
+    for place, key in enumerate(wanted):
+        rows[place] = slots[_slot_of(key, keys, slots)]
+
+
 @kernel
 def _number(keys: Array, slots: Array, of_row: Array, first_row: Array) -> int:
-    """Fill an open-addressing table whose slots hold one more than a key's first row."""
-    mask, count = len(slots) - 1, 0
+    count = 0
     for row in range(len(keys)):
-        key = keys[row]
-        slot = np.int64((key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
-        while slots[slot] and keys[slots[slot] - 1] != key:
-            slot = (slot + 1) & mask
+        slot = _slot_of(keys[row], keys, slots)
         if slots[slot]:
             of_row[row] = of_row[slots[slot] - 1]
         else:

@@ -8,6 +8,7 @@ import polars as pl
 
 from oddflow.detection.activities import Fan
 from oddflow.detection.conversations import NAMES
+from oddflow.detection.groups import Lookup
 from oddflow.detection.kinds import kind
 from oddflow.detection.reference import Jury
 from oddflow.detection.shelf import detached
@@ -38,7 +39,7 @@ _KIND = pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")).otherwise
 class Ruling:
     """What a partition needs to pick its leads."""
 
-    scores: pl.DataFrame  # cell, score
+    scores: Lookup  # By cell.
     threshold: float
     top: int | None
     review: Review | None
@@ -67,7 +68,7 @@ class Ruling:
             # A log that is noisier than its baseline is no reason to expect less of it.
             if (usual := jury.baseline_scores()) is not None:
                 threshold = min(threshold, threshold_for(usual, budget, jury.trust))
-        return cls(scored.select("cell", "score"), threshold, top, review)
+        return cls(Lookup(scored, "cell", score=None), threshold, top, review)
 
 
 def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame]:
@@ -86,8 +87,7 @@ def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame
 
 def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:
     """Add `score`, `hidden_by` and `remark`, and settle which activity each is reported in."""
-    scores = table.select("cell").join(ruling.scores, "cell", "left", maintain_order="left")
-    table = table.with_columns(scores["score"]).with_columns(_SCORE)
+    table = table.with_columns(*ruling.scores[table["cell"]]).with_columns(_SCORE)
     # A source's port scans are no neighbours of one another, but each target is judged alone.
     activity = pl.col("activity") + pl.col("destination") * (pl.col("fan") == Fan.PORTS)
     is_intense = (pl.col("fan") != Fan.NONE) | (pl.col("hourly_flows") >= INTENSE)

@@ -140,7 +140,7 @@ def judge(
     )
     owners = points.select("cell", "owner")
     leads = ranking.leads.join(owners, "cell", "left", maintain_order="left")
-    flagged = points.filter(ruling.scores["score"] > threshold, ~points["familiar"])
+    flagged = points.filter(ruling.scores[points["cell"]]["score"] > threshold, ~points["familiar"])
     return ScanResult(
         incidents=tuple(assemble(leads, jury.compare(leads), flagged, found, threshold)),
         threshold=threshold,

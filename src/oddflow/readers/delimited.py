@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from oddflow.errors import OddflowError
 from oddflow.readers.errors import UnknownContentError
 from oddflow.readers.lines import Lines
+from oddflow.readers.numbers import MISSING
 
 MAX_COLUMNS = 5000
 SEPARATORS = "\t,;| "
@@ -178,6 +179,8 @@ def _parse(
         return pl.DataFrame(schema=schema).select(names)
     # Polars would take a chunk that starts with these bytes for a zlib stream.
     shield = lines.data.startswith((b"x^", b"x\x01"))
+    # Polars tries each marker on each cell. Only text has a second one, and its readers know most.
+    markers = [*dialect.missing[:1], *(text for text in dialect.missing[1:] if text not in MISSING)]
     rows = pl.scan_csv(
         b"\n" + lines.data if shield else lines.data,
         skip_lines=shield,
@@ -185,7 +188,7 @@ def _parse(
         schema=schema,
         separator=dialect.separator,
         quote_char=dialect.quote,
-        null_values=list(dialect.missing) or None,
+        null_values=markers[0] if len(markers) == 1 else markers or None,
     )
     return rows.select(names).collect()
 
