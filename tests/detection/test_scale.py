@@ -12,6 +12,7 @@ from oddflow.detection import partitions, runners, traffic
 from oddflow.detection.synthetic.office import PUBLIC_SERVER
 from oddflow.detection.synthetic.profiles import Profile
 from oddflow.detection.synthetic.zeek import zeek_log
+from oddflow.readers import pieces
 from tests.detection.test_scanning import ATTACKS
 from tests.detection.traffic import SERVER, attacker, days, tuesday_with
 
@@ -99,6 +100,15 @@ def test_one_way_records_find_their_replies_across_partitions(request, tmp_path)
     assert expected.logs.flow_count == pytest.approx(len(flows), rel=0.01)
     request.getfixturevalue("scratch")
     assert scan(tmp_path / "vpc.log", top=20) == expected
+
+
+def test_a_large_file_whose_header_changes_is_read_whole(logs, monkeypatch, tmp_path):
+    options, expected = logs
+    texts = [path.read_text() for path in sorted(options["logs"].iterdir())]
+    texts[-1] = texts[-1].replace("#fields", "#fields\tnode").replace("\n1", "\nworker\t1")
+    (joined := tmp_path / "joined.log").write_text("".join(texts))
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 100_000)
+    assert scan(**options | {"logs": joined}).incidents == expected.incidents
 
 
 def test_a_full_disk_names_the_remedy(logs, scratch, monkeypatch):

@@ -10,12 +10,12 @@ from polars.testing import assert_frame_equal
 
 from benchmarks.log_writers import WRITERS, aws, zeek_json, zeek_tsv
 from oddflow import OddflowError, read_flows
-from oddflow.readers import streams
+from oddflow.readers import pieces, ranges, streams
 from oddflow.readers.logs import in_order, read_logs
 from oddflow.readers.merging import host_pair_hash, merge_records
 from oddflow.readers.overlap import feed_overlapped
 from oddflow.readers.parser import LogParser
-from oddflow.readers.pieces import PieceReader, plan_pieces
+from oddflow.readers.pieces import PieceReader, in_ranges, plan_pieces
 from oddflow.readers.reading import summarize
 
 
@@ -41,16 +41,26 @@ def test_an_empty_folder_is_refused(tmp_path):
         read_flows(tmp_path)
 
 
-@pytest.mark.parametrize("write", [zeek_tsv, zeek_json])
-def test_ranges_of_a_file_add_up_to_the_file(write, flows, saved):
-    renamed = write(flows[30:]).replace("service", "note" if write is zeek_tsv else "service")
-    path = saved(write(flows[:30]) + "half a li\n" + renamed + "and anoth")
-    pieces = pickle.loads(pickle.dumps(plan_pieces(path, piece_bytes=1000)))
-    assert len(pieces) > 5
-    readers = [PieceReader(piece) for piece in pieces]
-    found, _ = merge_records(pl.concat(batch for reader in readers for batch in reader))
+@pytest.mark.parametrize(
+    ("write", "column", "attempts"),
+    [(zeek_tsv, "service", 1), (zeek_json, "service", 1), (zeek_tsv, "renamed", 2)],
+)
+def test_ranges_of_a_file_add_up_to_the_file(write, column, attempts, flows, saved, monkeypatch):
+    later = write(flows[30:]).replace("service", column)
+    path = saved(write(flows[:30]) + "half a li\n" + later + "and anoth")
     whole, reading = read_logs(path)
-    assert_frame_equal(found, whole)
+    counts = []
+
+    def read(parts):
+        counts.append(len(parts))
+        readers = [PieceReader(part) for part in pickle.loads(pickle.dumps(parts))]
+        return pl.concat(batch for reader in readers for batch in reader), readers
+
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(ranges, "_SAMPLE_BYTES", 1000)
+    records, readers = in_ranges(read, plan_pieces(path))
+    assert (counts[0] > 5, len(counts)) == (True, attempts)
+    assert_frame_equal(merge_records(records)[0], whole)
     assert summarize(reader.reading for reader in readers) == reading
     assert reading.bad_rows == 2
 
@@ -69,7 +79,7 @@ def test_a_parser_restarted_after_every_few_lines_misses_nothing(name, flows, sa
 
 def test_a_compressed_log_comes_in_bounded_batches(flows, saved, monkeypatch):
     monkeypatch.setattr(streams, "CHUNK_BYTES", 1500)
-    (piece,) = plan_pieces(saved(gzip.compress(zeek_tsv(flows).encode())), piece_bytes=100)
+    (piece,) = plan_pieces(saved(gzip.compress(zeek_tsv(flows).encode())))
     sizes = [len(batch) for batch in PieceReader(piece)]
     assert sum(sizes) == 60
     assert max(sizes) < 15

@@ -20,7 +20,7 @@ from oddflow.detection.tally import Tally
 from oddflow.detection.timing import moment
 from oddflow.readers import reading
 from oddflow.readers.merging import merge_records
-from oddflow.readers.pieces import Piece
+from oddflow.readers.pieces import Piece, in_ranges
 
 _LINK = (
     pl.col("start").dt.epoch("us"),
@@ -62,7 +62,7 @@ class Traffic:
         cls, pieces: Sequence[Piece], networks: tuple[Network, ...], runner: Runner
     ) -> "Traffic":
         """Read logs of any size."""
-        read = partition(pieces, runner)
+        read = in_ranges(lambda parts: partition(parts, runner), pieces)
         if not read.partitions:
             reading.summarize(read.readings)  # Raises, with the reason why there are no flows.
         steps = runner.map(

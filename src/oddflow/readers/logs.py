@@ -1,7 +1,8 @@
 """Read flow logs whole."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import takewhile
 from threading import Event
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from oddflow.readers.merging import merge_records
 from oddflow.readers.options import ReadOptions
-from oddflow.readers.pieces import Logs, Piece, PieceReader, plan_pieces
+from oddflow.readers.pieces import Logs, Piece, PieceReader, in_ranges, plan_pieces
 from oddflow.readers.reading import FileReading, Reading, summarize
 from oddflow.readers.schema import FLOW_SCHEMA, RECORD_SCHEMA
 
@@ -77,8 +78,16 @@ def read_logs(
     logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
 ) -> tuple[pl.DataFrame, Reading]:
     """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
+    results = in_ranges(partial(_read_all, progress=progress), plan_pieces(logs, options))
+    batches = [batch for found, _ in results for batch in found]
+    flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
+    return flows, summarize((reading for _, reading in results), duplicates)
 
-    pieces, stopped = plan_pieces(logs, options), Event()
+
+def _read_all(
+    pieces: Sequence[Piece], progress: Callable[[str], None] | None
+) -> list[tuple[list[pl.DataFrame], FileReading]]:
+    stopped = Event()
 
     def read(piece: Piece) -> tuple[list[pl.DataFrame], FileReading]:
         if progress:
@@ -90,10 +99,7 @@ def read_logs(
     try:
         # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
         side_by_side = len(pieces) > 1 and all(piece.portable for piece in pieces)
-        results = list(pool.map(read, pieces) if side_by_side else map(read, pieces))
+        return list(pool.map(read, pieces) if side_by_side else map(read, pieces))
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
-    batches = [batch for found, _ in results for batch in found]
-    flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
-    return flows, summarize((reading for _, reading in results), duplicates)

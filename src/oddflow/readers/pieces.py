@@ -3,11 +3,11 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from oddflow.readers.frames import read_frames, to_polars
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.overlap import feed_overlapped
 from oddflow.readers.parser import LogParser
-from oddflow.readers.ranges import find_ranges
+from oddflow.readers.ranges import HeaderChangedError, find_ranges
 from oddflow.readers.reading import FileReading
 from oddflow.readers.streams import STDIN, Stream, naming, open_stream
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Log: TypeAlias = Union[str, os.PathLike[str], pl.DataFrame, pl.LazyFrame, "pd.DataFrame"]
 Logs: TypeAlias = Log | Iterable[Log]
+Result = TypeVar("Result")
 
 PIECE_BYTES = 64 << 20
 
@@ -45,7 +46,7 @@ class Piece:
     size: int = 0  # Bytes on disk.
     in_folder: bool = False
     offset: int | None = None  # Where the range starts, if this is one.
-    state: dict[str, Any] | None = None  # The parser's state there.
+    state: dict[str, Any] | None = None  # The parser's state there, unless the header changes.
     frame: pl.DataFrame | None = field(default=None, compare=False, repr=False)
 
     @property
@@ -54,10 +55,8 @@ class Piece:
         return self.frame is None and self.path != STDIN and Path(self.path).is_file()
 
 
-def plan_pieces(
-    logs: Logs, options: ReadOptions | None = None, *, piece_bytes: int = PIECE_BYTES
-) -> list[Piece]:
-    """List the pieces of some files, folders and frames, in a fixed order."""
+def plan_pieces(logs: Logs, options: ReadOptions | None = None) -> list[Piece]:
+    """List some files, folders and frames as whole pieces, in a fixed order."""
     options = options or ReadOptions()
     pieces = []
     listed: Any = [logs] if isinstance(logs, str | os.PathLike) or _is_frame(logs) else logs
@@ -71,12 +70,19 @@ def plan_pieces(
             pieces.append(Piece("standard input", STDIN, options))
         else:
             in_folder = Path(name).is_dir()
-            for path in list_files(Path(name)) if in_folder else [Path(name)]:
-                whole = Piece(
-                    str(path), str(path.absolute()), options, path.stat().st_size, in_folder
-                )
-                pieces += _split(whole, piece_bytes) if whole.size > piece_bytes else [whole]
+            pieces += [
+                Piece(str(path), str(path.absolute()), options, path.stat().st_size, in_folder)
+                for path in (list_files(Path(name)) if in_folder else [Path(name)])
+            ]
     return pieces
+
+
+def in_ranges(read: Callable[[Sequence[Piece]], Result], pieces: Sequence[Piece]) -> Result:
+    """Read with large files cut into ranges, or start again with them whole if that misleads."""
+    if all(piece.portable for piece in pieces):  # A pipe cannot be read twice.
+        with suppress(HeaderChangedError):
+            return read([part for piece in pieces for part in _split(piece)])
+    return read(pieces)
 
 
 def list_files(folder: Path) -> list[Path]:
@@ -102,9 +108,11 @@ def _is_frame(log: object) -> bool:
     return isinstance(log, pl.DataFrame | pl.LazyFrame) or hasattr(log, "iloc")
 
 
-def _split(whole: Piece, piece_bytes: int) -> list[Piece]:
+def _split(whole: Piece) -> list[Piece]:
+    if whole.size <= PIECE_BYTES:
+        return [whole]
     parser = LogParser(whole.name, whole.options)
-    count = 3 * -(-whole.size // (3 * piece_bytes))  # A scan reads three ranges at a time.
+    count = 3 * -(-whole.size // (3 * PIECE_BYTES))  # A scan reads three ranges at a time.
     # Whatever is wrong with the file is reported when it is read.
     with suppress(OddflowError), open_stream(whole.path) as stream:
         ranges = find_ranges(stream, parser, whole.size, count)
@@ -156,7 +164,7 @@ class PieceReader:
     def _read_text(self, stream: Stream) -> Iterator[pl.DataFrame]:
         piece = self.piece
         stream.require_text()
-        parser = LogParser(piece.name, piece.options, piece.state)
+        parser = LogParser(piece.name, piece.options, piece.state if piece.offset else None)
         self.reading = parser.reading
         if piece.offset:
             stream.file.seek(piece.offset)
@@ -167,6 +175,8 @@ class PieceReader:
             yield records
             if piece.in_folder and parser.headers.other_log and not self.reading.format:
                 break
+        if piece.state and parser.state()["headers"] != piece.state["headers"]:
+            raise HeaderChangedError
         if self.reading.format or piece.offset:
             return
         cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()

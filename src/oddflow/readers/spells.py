@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.neighbors.jit import kernel
+from oddflow.neighbors.lanes import prefetch
 from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.readers.states import ACK, SYN
 
@@ -16,6 +17,7 @@ Integers = NDArray[np.int64]
 
 NEVER = np.iinfo(np.int64).max
 UNKNOWN_FLAGS = 256
+_AHEAD = 16
 
 
 class Records(NamedTuple):
@@ -50,7 +52,9 @@ def gather(
     `slots` is an empty hash table, a power of two long, for the latest spell of each key.
     """
     count, mask = 0, len(slots) - 1
-    for row in order:
+    for place, row in enumerate(order):
+        later = records.key[order[min(place + _AHEAD, len(order) - 1)]]
+        prefetch(slots, np.int64(later >> np.uint64(1)) & mask)
         key, start = records.key[row], records.start[row]
         slot = np.int64(key >> np.uint64(1)) & mask
         while slots[slot] >= 0 and records.key[spells.record[slots[slot]]] != key:
