@@ -8,6 +8,7 @@ its scan as much again.
 """
 
 import gzip
+import os
 import sys
 import tarfile
 from collections.abc import Iterator
@@ -34,6 +35,8 @@ def results() -> Iterator[Result]:
         write_sites(log, 20, n_hosts=8)
         yield Result("`oddflow scan`", "2.1 million flows among 8 hosts", _scan(log))
         write_sites(log, 200)
+        os.sync()
+        _scan(log)  # So slow a command is timed once, and the others have a warm file cache too.
         yield Result("`oddflow scan`", "21 million flows, 8.5 million conversations", _scan(log))
 
 

@@ -25,6 +25,7 @@ from oddflow.scoring.weights import feature_weights, rescale, sdmr_threshold
 # More rows than this barely move the forest's importances.
 _FOREST_ROWS = 10_000
 _FOREST_ROWS_OF_A_RARE_CLASS = 200
+_ROWS_WORTH_A_THREAD = 5_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -138,7 +139,7 @@ class SDMR(SelectorMixin, BaseEstimator):
             self.n_estimators,
             criterion="entropy",
             random_state=random,
-            n_jobs=thread_count(self.n_jobs),
+            n_jobs=thread_count(self.n_jobs) if len(rows) > _ROWS_WORTH_A_THREAD else 1,
         )
         importances: Floats = forest.fit(ranks, codes[rows]).feature_importances_
         return importances
