@@ -1,4 +1,4 @@
-"""Time `learn`, `scan --model`, `mark` and `watch` on a small and a large synthetic office.
+"""Time the commands of daily use on a small and a large synthetic office.
 
 No other Python tool keeps a baseline or follows a log, so there are no peers.
 `benchmarks.daily_live` measures a running watch.
@@ -31,23 +31,24 @@ def _commands(office: Office, folder: Path) -> Iterator[Result]:
     def timed(*arguments: object, runs: int = runs):
         return time_command([ODDFLOW, *arguments], runs=runs)
 
-    yield Result("oddflow learn", size, timed("learn", monday, "--output", model))
+    yield Result("`oddflow flows`, as CSV", size, timed("flows", monday, "--format", "csv"))
+    yield Result("`oddflow learn`", size, timed("learn", monday, "--output", model))
     from_logs = {"scan --baseline": timed("scan", tuesday, "--baseline", monday)}
     scan = ["scan", tuesday, "--model", model]
-    yield Result("oddflow scan --model", size, timed(*scan), beside=from_logs)
+    yield Result("`oddflow scan --model`", size, timed(*scan), beside=from_logs)
 
     command = [ODDFLOW, *map(str, scan), "--top", "2", "--format", "jsonl"]
     lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
     first, second = (json.loads(line)["event"]["id"] for line in lines)
     yield Result(
-        "oddflow mark", f"model of {size}", timed("mark", "benign", first, "--model", model)
+        "`oddflow mark`", f"model of {size}", timed("mark", "benign", first, "--model", model)
     )
     timed("mark", "malicious", second, "--model", model, runs=1)
-    yield Result("oddflow scan --model, with marks", size, timed(*scan))
+    yield Result("`oddflow scan --model`, with marks", size, timed(*scan))
     watch = ["watch", tuesday, "--model", model, "--once", "--fresh"]
-    yield Result("oddflow watch --once", size, timed(*watch))
+    yield Result("`oddflow watch --once`", size, timed(*watch))
     update = ["learn", tuesday, "--output", model, "--update"]
-    yield Result("oddflow learn --update", size, timed(*update, runs=1))
+    yield Result("`oddflow learn --update`", size, timed(*update, runs=1))
 
 
 if __name__ == "__main__":

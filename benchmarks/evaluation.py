@@ -1,7 +1,8 @@
-"""Times the model file beside joblib, and evaluation beside scikit-learn's cross-validation."""
+"""Times the detector, its file and its evaluation beside scikit-learn, and the papers' runs."""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,11 +12,11 @@ import polars as pl
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from benchmarks.harness import ODDFLOW, Result, main, time_call, time_command
-from benchmarks.table_data import KDD_TRAIN, path_of
+from benchmarks.table_data import KDD_TEST, KDD_TRAIN, path_of, read
 from oddflow import IntrusionDetector, load, save
 from oddflow.evaluation.comparison import evaluate
 from oddflow.readers.labels import Labeled, split_labels
@@ -28,6 +29,7 @@ def results() -> Iterator[Result]:
     for title, file in INPUTS.items():
         table = read_table(path_of(file))
         data = split_labels(table)
+        yield fit_and_predict(title, data)
         yield model_file(title, data)
         ours = time_call(partial(evaluate, table, methods=["knn"], baselines=[]))
         peers = {"scikit-learn": time_call(partial(cross_validate_knn, data))}
@@ -35,16 +37,30 @@ def results() -> Iterator[Result]:
     title, file = next(iter(INPUTS.items()))
     whole = time_command([ODDFLOW, "evaluate", path_of(file)], runs=1)
     yield Result("`oddflow evaluate`: every method and baseline", title, whole)
+    with TemporaryDirectory() as folder:
+        outputs = "--report", Path(folder, "page.html"), "--json", Path(folder, "figures.json")
+        for paper, size in product(("nndv", "ekmc"), (["--quick"], [])):
+            timing = time_command([ODDFLOW, "reproduce", paper, *size, *outputs], runs=1)
+            yield Result(f"`oddflow reproduce {paper}`", "quick" if size else "in full", timing)
+
+
+def fit_and_predict(title: str, data: Labeled) -> Result:
+    test = read(KDD_TEST).features
+    ours, peer = (
+        time_call(lambda model=model: model.fit(data.features, data.labels).predict(test))
+        for model in (IntrusionDetector(), knn(data))
+    )
+    return Result("`IntrusionDetector`", f"{title}, KDDTest+", ours, {"scikit-learn k-NN": peer})
 
 
 def model_file(title: str, data: Labeled) -> Result:
     """Time a round trip and the first answer, which pays for rebuilding the index."""
     detector, row = IntrusionDetector().fit(data.features, data.labels), data.features.head(1)
 
-    def round_trip(write, read) -> None:
+    def round_trip(write, reopen) -> None:
         with TemporaryDirectory() as folder:
             write(detector, Path(folder, "kdd.model"))
-            read(Path(folder, "kdd.model")).predict(row)
+            reopen(Path(folder, "kdd.model")).predict(row)
 
     ours = time_call(partial(round_trip, save, load))
     compressed = time_call(partial(round_trip, partial(joblib.dump, compress=1), joblib.load))
@@ -53,14 +69,17 @@ def model_file(title: str, data: Labeled) -> Result:
     return Result("`save`, `load`, one prediction", title, ours, peers)
 
 
-def cross_validate_knn(data: Labeled) -> None:
+def knn(data: Labeled) -> Pipeline:
     text = data.features.select(pl.col(pl.String)).columns
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), text),
         remainder=make_pipeline(FunctionTransformer(np.log1p), StandardScaler()),
     )
-    model = make_pipeline(encoder, KNeighborsClassifier())
-    cross_validate(model, data.features, data.is_attack, scoring=["accuracy", "roc_auc"])
+    return make_pipeline(encoder, KNeighborsClassifier())
+
+
+def cross_validate_knn(data: Labeled) -> None:
+    cross_validate(knn(data), data.features, data.is_attack, scoring=["accuracy", "roc_auc"])
 
 
 if __name__ == "__main__":
