@@ -187,3 +187,88 @@ def test_output_for_the_screen_is_refused_with_the_way_to_export_it(saved):
     text = "Date first seen     Duration Proto   Src IP Addr:Port   Dst IP Addr:Port   Bytes\n"
     with pytest.raises(OddflowError, match="nfdump -o csv"):
         read_flows(saved(text))
+
+
+LOOKALIKES = {
+    "dhcp": {"uids": "C1", "client_addr": "10.9.0.7", "server_addr": "10.9.0.1", "duration": 0.1},
+    "notice": {"note": "Scan", "src": "10.9.0.7", "dst": "10.9.0.1", "suppress_for": 3600.0},
+    "signatures": {"src_addr": "10.9.0.7", "dst_addr": "10.9.0.1", "sig_id": "s"},
+}
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_zeeks_other_logs_are_no_flows_even_if_they_have_two_addresses(name, flows, saved):
+    row = {"ts": 1705300000.5, **LOOKALIKES[name]}
+    tsv = f"#path\t{name}\n" + "\t".join(["#fields", *row]) + "\n"
+    tsv += "\t".join(map(str, row.values())) + "\n"
+    saved(tsv, "logs/tsv.log")
+    saved(json.dumps(row) + "\n", "logs/json.log")
+    found, reading = read_logs(saved(zeek_tsv(flows), "logs/conn.log").parent)
+    assert (len(found), len(reading.passed_over)) == (60, 2)
+    assert len(read_flows(saved(zeek_tsv(flows) + tsv))) == 60
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"event":{"start":1705300000},"source":{"ip":"10.0.0.1"},"destination":{"ip":"10.0.0.2"},'
+        '"oddflow":{"kind":"beacon"}}',
+        "start,src_ip,dst_ip,destination_count\n1705300000,10.0.0.1,10.0.0.2,1",
+    ],
+)
+def test_incidents_are_not_read_back_as_flows(text, saved):
+    with pytest.raises(OddflowError, match="these are oddflow's incidents"):
+        read_flows(saved(text))
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize(
+    ("packets", "sizes"), [({}, (9000, None)), ({"orig_pkts": 9, "resp_pkts": 5}, (9360, 200))]
+)
+def test_a_zeek_export_without_ip_bytes_keeps_its_payload(as_json, packets, sizes, saved):
+    row = {"ts": 1.5, "id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.2", "proto": "tcp"}
+    row |= {"orig_bytes": 9000, "resp_bytes": 0, **packets}
+    text = json.dumps(row) if as_json else pl.DataFrame([row]).write_csv()
+    assert read_flows(saved(text)).select("src_bytes", "dst_bytes").rows() == [sizes]
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize(
+    "borrowed", [{"first_seen": 1705300000}, {"src_pkts": 3}, {"conn_state": "SF"}]
+)
+def test_one_borrowed_name_does_not_make_a_table_a_sensors_log(as_json, borrowed, saved):
+    row = {"start_time": 1705300000, "src_addr": "10.0.0.1", "dst_addr": "10.0.0.2", **borrowed}
+    row |= {"dst_port": 22, "protocol": "tcp", "bytes_sent": 300, "bytes_received": 500}
+    found = read_flows(saved(json.dumps(row) if as_json else pl.DataFrame([row]).write_csv()))
+    assert found.select("dst_port", "protocol", "dst_bytes").rows() == [(22, "tcp", 500)]
+
+
+def test_netflow_fields_with_one_way_counts_and_columns_for_each_ip_version(saved):
+    text = (
+        "FIRST_SWITCHED,IPV4_SRC_ADDR,IPV4_DST_ADDR,IPV6_SRC_ADDR,IPV6_DST_ADDR,L4_SRC_PORT,"
+        "L4_DST_PORT,PROTOCOL,IN_BYTES\n"
+        "1705300000,10.0.0.1,10.0.0.2,::,::,50000,443,6,900\n"
+        "1705300000,10.0.0.2,10.0.0.1,,,443,50000,6,7000\n"
+        "1705300001,0.0.0.0,0.0.0.0,2001:db8::1,2001:db8::2,50000,443,6,800\n"
+    )
+    assert read_flows(saved(text)).select("src_ip", "src_bytes", "dst_bytes").rows() == [
+        ("10.0.0.1", 900, 7000),
+        ("2001:db8::1", 800, None),
+    ]
+    both = "ts,src,dst,IN_BYTES,OUT_BYTES\n1705300000,10.0.0.1,10.0.0.2,900,7000"
+    assert read_flows(saved(both)).select("src_bytes", "dst_bytes").rows() == [(900, 7000)]
+
+
+def test_a_json_key_that_the_first_lines_lack_is_read(saved):
+    ping = {"ts": 1705300000, "src_ip": "10.0.0.1", "dst_ip": "10.0.0.2"}
+    rows = [ping] * 300 + [ping | {"dst_port": 22}] * 300
+    found = read_flows(saved("\n".join(map(json.dumps, rows))))
+    assert found["dst_port"].to_list() == [None, 22]
+
+
+def test_a_column_that_may_hold_a_missing_field_is_pointed_out(saved, caplog):
+    path = saved("ts,src,dst,tx_bytes\n1705300000,10.0.0.1,10.0.0.2,900")
+    read_flows(path, columns={"src_bytes": "tx_bytes"})
+    assert not caplog.text
+    read_flows(path)
+    assert "If 'tx_bytes' or another does, name it with --column src_bytes=NAME" in caplog.text

@@ -8,11 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.readers.formats.base import KINDS, TIMES
-from oddflow.readers.formats.zeek import ZEEK
 from oddflow.readers.layout import FORMATS, Layout
 from oddflow.readers.numbers import unreadable
 from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, TIME
 from oddflow.readers.times import Clock, refuse_day_numbers
+
+_A_TIME = "a time such as 2024-01-15T10:00:00+01:00"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Converted:
     def describe(self, layout: Layout, index: int) -> str:
         """Say what is wrong with one of the bad rows."""
         field, cell = self.reasons.row(index)
-        expected = "a time" if field in TIMES else layout.format.kind(field).expected
+        expected = _A_TIME if field in TIMES else layout.format.kind(field).expected
         found = "missing" if cell is None else repr(cell[:40])
         return f"{layout.column(field).replace('/', '.')} is {found}, expected {expected}"
 
@@ -39,6 +40,7 @@ def convert(cells: pl.DataFrame, layout: Layout, clock: Clock) -> Converted:
         if (skipped := others.to_series()).any():
             cells, rows = cells.filter(~skipped), rows[~skipped.to_numpy()]
     cells = _with_date(cells) if "date" in cells else cells
+    cells = _with_ipv6(cells) if "src_ipv6" in cells and "dst_ipv6" in cells else cells
     fields = pl.DataFrame({column.name: _read(column, layout, clock) for column in cells})
     reasons = _find_faults(cells, fields, layout)
     if not reasons.is_empty():
@@ -55,11 +57,22 @@ def _with_date(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.with_columns(start=date + " " + time)
 
 
+def _with_ipv6(cells: pl.DataFrame) -> pl.DataFrame:
+    """Take the IPv6 addresses of a table that has columns for each version, where it has any."""
+    is_set = (
+        pl.col("src_ipv6", "dst_ipv6").cast(pl.String).str.contains("[1-9A-Fa-f].*:|:.*[1-9A-Fa-f]")
+    )
+    return cells.with_columns(
+        pl.when(pl.any_horizontal(is_set)).then(f"{name}v6").otherwise(name).alias(name)
+        for name in ("src_ip", "dst_ip")
+    )
+
+
 def _read(cells: pl.Series, layout: Layout, clock: Clock) -> pl.Series:
     decimal_mark = layout.dialect.decimal_mark if layout.dialect else "."
     if cells.name in TIMES:
         times = clock.read(cells, decimal_mark, usual_order=layout.format.usual_date_order)
-        if layout.format is not ZEEK:  # Whose sandbox logs do count their seconds from zero.
+        if not layout.is_zeek:  # Whose sandbox logs do count their seconds from zero.
             refuse_day_numbers(times)
         return times
     return layout.format.kind(cells.name).read(cells, decimal_mark)

@@ -35,6 +35,7 @@ def read_frames(
             lack = describe_lack(frame.columns, options.columns)
             raise UnknownContentError(lack or "no columns give a start time and two addresses")
         reading.format, reading.unmatched = layout.format_name, layout.unmatched(options.columns)
+        reading.overlooked = layout.overlooked()
         cells = {field: _plain(frame.to_series(place)) for field, place in layout.positions.items()}
         converted = convert(pl.DataFrame(cells), layout, clock)
         if len(bad := converted.bad_rows):

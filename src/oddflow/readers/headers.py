@@ -116,7 +116,10 @@ class Headers:
             dialect = replace(dialect, separator=separator, quote='"', decimal_mark=None)
         names = [name.strip('"') for name in dialect.split(line)]
         is_conn = not re.match("open_|conn.long|conn.summary", self.zeek_path)
-        self.layout = find_layout(names, mapping, dialect) if is_conn else None
+        layout = find_layout(names, mapping, dialect) if is_conn else None
+        # Some of Zeek's other logs would pass for a table with times and addresses.
+        is_flows = layout and (layout.is_zeek or self.zeek_path == "conn" or "src_ip" in mapping)
+        self.layout = layout if is_flows else None
         self.other_log = None if self.layout else self.zeek_path
         if self.other_log == "conn":
             self.lack, self.other_log = describe_lack(names, mapping), "unnamed"

@@ -17,9 +17,12 @@ _MAX_BRACKETS = 2000
 
 
 def sample_values(lines: Lines, count: int) -> dict[str, Any]:
-    """Give each key of the first lines with a value that it has. A slash marks nesting."""
+    """Give each key of `count` lines, from the first on and evenly spread, with a value it has.
+
+    A slash marks nesting.
+    """
     values: dict[str, Any] = {}
-    for number in range(min(count, len(lines))):
+    for number in range(0, len(lines), -(-len(lines) // count) or 1):
         with suppress(ValueError, RecursionError):
             for key, value in _flatten(json.loads(lines.text(number)), "", _MAX_DEPTH):
                 if values.get(key) is None and len(values) < MAX_COLUMNS:

@@ -117,6 +117,7 @@ class LogParser:
         if layout := self.headers.layout:
             self.reading.format = self.reading.format or layout.format_name
             self.reading.unmatched = layout.unmatched(self.options.columns)
+            self.reading.overlooked = layout.overlooked()
         return lines.between(number)
 
     def _read_wrapped_header(self, lines: Lines, number: int) -> int:

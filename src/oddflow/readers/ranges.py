@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from oddflow.readers.formats.zeek import ZEEK
 from oddflow.readers.lines import MAX_LINE_BYTES
 from oddflow.readers.parser import LogParser
 from oddflow.readers.streams import Stream
@@ -32,7 +31,7 @@ def find_ranges(stream: Stream, parser: LogParser, size: int, count: int) -> Ite
         return
     parser.feed(next(stream.chunks(_SAMPLE_BYTES)))
     layout = parser.headers.layout
-    if not layout or (layout.dialect and layout.format is not ZEEK):
+    if not layout or (layout.dialect and not layout.is_zeek):
         return
     start, state = 0, parser.state() | {"lines": 0}
     while start < size:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from oddflow.errors import OddflowError
+from oddflow.readers.formats.suricata import SURICATA
 
 logger = logging.getLogger("oddflow")
 
@@ -25,6 +26,7 @@ class FileReading:
     cut: bool = False  # A compressed stream or a capture broke off.
     passed_over: str | None = None  # Why the file was not used.
     unmatched: list[str] = field(default_factory=list)  # Columns that were mapped in vain.
+    overlooked: dict[str, str] = field(default_factory=dict)  # Columns that may be worth mapping.
     lines: int = 0
     continues: bool = False  # This range follows another of the same file.
 
@@ -111,6 +113,8 @@ def _refuse_unusable(reading: Reading) -> None:
         raise OddflowError("no logs were given.")
     first, *others = reading.read or reading.files
     cause = first.passed_over or f"read as {first.format}, the file holds no flows"
+    if first.format == SURICATA.name:
+        cause += ". Add flow to the types of eve-log in suricata.yaml"
     if first.cut:
         cause = "the file is cut short or corrupt before its first flow"
     rest = f" No flows in the other {len(reading.files) - 1:,} either." if others else ""
@@ -129,6 +133,13 @@ def _warn(reading: Reading) -> None:
         if file.cut:
             kept = _count(file.records, "record")
             logger.warning("%s: incomplete: cut short or corrupt after %s", file.name, kept)
+    for file in [file for file in reading.files if file.overlooked][:1]:
+        for name, column in file.overlooked.items():
+            logger.warning(
+                "%s: no column is known to give %s. If %r or another does, name it with --column "
+                "%s=NAME",
+                file.name, name, column[:40], name,
+            )  # fmt: skip
     if unused := reading.passed_over:
         files = _count(len(unused), "file")
         logger.info("passed over %s (%s: %s)", files, unused[0].name, unused[0].passed_over)

@@ -14,7 +14,7 @@ _SPREADSHEET_DAYS = 36_526, 54_789  # The years 2000 to 2049.
 _LAST_MICROSECOND = 7_258_118_400 * 10**6  # The year 2200.
 
 _CLOCK = re.compile(
-    r"(?P<gap>T|[ _+.,:]+|,? at )\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?"
+    r"(?P<gap>T|[ _+.,:]+|,? at | @ )\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?"
     r"(?P<half> ?[AP]M)?(?P<space> ?)(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$",
     re.IGNORECASE | re.ASCII,
 )

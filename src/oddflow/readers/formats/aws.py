@@ -27,7 +27,7 @@ def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
 
 AWS = Format(
     name="AWS VPC flow",
-    marks=("log-status", "interface-id", "account-id", "vpc-id", "pkt-srcaddr"),
+    marks=("log-status", "interface-id", "account-id", "vpc-id", "subnet-id", "pkt-srcaddr"),
     columns={
         "start": "start",
         "end": "end",

@@ -76,6 +76,14 @@ def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:
     return (size - ETHERNET_HEADER * packets).clip(0)
 
 
+def smallest_ip_header() -> pl.Expr:
+    return pl.when(pl.col("src_ip").str.contains(":", literal=True)).then(40).otherwise(20)
+
+
+def smallest_transport_header() -> pl.Expr:
+    return pl.col("protocol").replace_strict({"tcp": 20, "udp": 8}, default=0)
+
+
 def with_icmp_ports(flows: pl.LazyFrame, kind: pl.Expr, code: pl.Expr) -> pl.LazyFrame:
     """Follow Zeek: the type is the source port, and the partner's type or the code is the other."""
     icmp = pl.col("protocol") == "icmp"

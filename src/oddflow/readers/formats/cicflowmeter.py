@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from oddflow.readers import values
-from oddflow.readers.formats.base import Format
+from oddflow.readers.formats.base import Format, smallest_ip_header, smallest_transport_header
 from oddflow.readers.states import connection_state
 
 # The tool starts a new row at the first packet that comes this many seconds after a row's start.
@@ -14,8 +14,7 @@ _CUT = 120
 
 def _ip_bytes(side: str) -> pl.Expr:
     """Add the smallest IP and transport headers to the payload that the tool counts."""
-    network = pl.when(pl.col("src_ip").str.contains(":", literal=True)).then(40).otherwise(20)
-    transport = pl.col("protocol").replace_strict({"tcp": 20, "udp": 8}, default=0)
+    network, transport = smallest_ip_header(), smallest_transport_header()
     packets = pl.col(f"{side}_packets")
     # The logged header length counts TCP options, but overflows in some published files.
     logged = pl.col(f"{side}_headers")

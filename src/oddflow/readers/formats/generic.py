@@ -19,6 +19,13 @@ def _spellings(sides: tuple[str, ...], *nouns: str) -> str:
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
+    # NetFlow's "in" counts are one side's only beside "out" counts. Alone, they are a record's.
+    has_reply = pl.any_horizontal(pl.col("dst_packets", "dst_bytes").is_not_null())
+    for name in ("packets", "bytes"):
+        flows = flows.with_columns(
+            pl.coalesce(name, f"in_{name}"),
+            pl.coalesce(f"src_{name}", pl.when(has_reply).then(f"in_{name}")),
+        )
     sided = pl.col("src_packets", "dst_packets", "src_bytes", "dst_bytes")
     counted = pl.col("packets").is_not_null() | pl.col("bytes").is_not_null()
     unsided = counted & pl.all_horizontal(sided.is_null())
@@ -49,15 +56,19 @@ GENERIC = Format(
     marks=(),
     columns={
         "start": "start|start_time|first_seen|flow_start|flow_start_milliseconds|flow_start_seconds"
-        "|event.start|stime|date_first_seen|date_flow_start|timestamp|ts|datetime|time|date",
+        "|event.start|stime|date_first_seen|date_flow_start|first_switched|timestamp_start"
+        "|time_flow_start_ns|timestamp|ts|datetime|time|date",
         "end": "end|end_time|last_seen|flow_end|flow_end_milliseconds|flow_end_seconds|event.end"
-        "|ltime|etime",
+        "|ltime|etime|last_switched|timestamp_end|time_flow_end_ns",
         "date": "date",
         "flow_id": "flow_id|uid",
         "src_ip": _spellings(_SOURCE, "ip", "addr", "address", "ip_addr", "ip_address")
-        + "|ipv4_src_addr|sourceIPv4Address|src|source",
+        + "|ipv4_src_addr|sourceIPv4Address|ipv6_src_addr|sourceIPv6Address|src|source",
         "dst_ip": _spellings(_DESTINATION, "ip", "addr", "address", "ip_addr", "ip_address")
-        + "|ipv4_dst_addr|destinationIPv4Address|dst|dest|destination",
+        + "|ipv4_dst_addr|destinationIPv4Address|ipv6_dst_addr|destinationIPv6Address"
+        + "|dst|dest|destination",
+        "src_ipv6": "ipv6_src_addr|sourceIPv6Address",
+        "dst_ipv6": "ipv6_dst_addr|destinationIPv6Address",
         "src_port": _spellings(_SOURCE, "port", "pt") + "|l4_src_port|sourceTransportPort",
         "dst_port": _spellings(_DESTINATION, "port", "pt")
         + "|l4_dst_port|destinationTransportPort|dsport|port",
@@ -66,17 +77,27 @@ GENERIC = Format(
         "duration": "duration|dur|duration_seconds|duration_sec|duration_s",
         "milliseconds": "duration_ms|flow_duration_milliseconds",
         "nanoseconds": "event.duration",
-        "src_packets": _spellings(_SOURCE, "packets", "pkts") + "|packets_sent|pkts_sent|in_pkts",
+        "src_packets": _spellings(_SOURCE, "packets", "pkts") + "|packets_sent|pkts_sent|sentpkt",
         "dst_packets": _spellings(_DESTINATION, "packets", "pkts")
-        + "|packets_received|pkts_received|out_pkts",
-        "src_bytes": _spellings(_SOURCE, "bytes") + "|bytes_sent|sent_bytes|sentbyte|in_bytes",
-        "dst_bytes": _spellings(_DESTINATION, "bytes")
+        + "|packets_received|pkts_received|rcvdpkt|out_pkts",
+        "src_bytes": "src_ip_bytes|"
+        + _spellings(_SOURCE, "bytes")
+        + "|bytes_sent|sent_bytes|sentbyte",
+        "dst_bytes": "dst_ip_bytes|"
+        + _spellings(_DESTINATION, "bytes")
         + "|bytes_received|received_bytes|rcvdbyte|out_bytes",
-        "packets": "packets|pkts|packetDeltaCount",
-        "bytes": "bytes|octets|octetDeltaCount",
+        "packets": "packets|pkts|packetDeltaCount|total_packets",
+        "in_packets": "in_pkts",
+        "in_bytes": "in_bytes",
+        "bytes": "bytes|octets|octetDeltaCount|total_bytes",
         "tcp_flags": "tcp_flags|tcpControlBits",
         "state": "state|conn_state",
     },
-    kinds={"milliseconds": values.SECONDS, "nanoseconds": values.NUMBER, "date": values.IDENTIFIER},
+    kinds={
+        "milliseconds": values.SECONDS,
+        "nanoseconds": values.NUMBER,
+        **dict.fromkeys(("in_packets", "in_bytes"), values.COUNT),
+        **dict.fromkeys(("date", "src_ipv6", "dst_ipv6"), values.IDENTIFIER),
+    },
     finish=_finish,
 )
