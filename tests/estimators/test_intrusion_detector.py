@@ -331,3 +331,12 @@ def test_the_budget_holds_when_most_rows_come_in_bursts_that_never_recur():
     bursts = np.repeat(rng.lognormal(size=(1000, 5)), np.where(rng.random(1000) < 0.9, 50, 1), 0)
     detector = IntrusionDetector(false_alarm_rate=0.02).fit(pl.DataFrame(bursts))
     assert 0.005 < detector.is_attack(pl.DataFrame(rng.lognormal(size=(5000, 5)))).mean() < 0.04
+
+
+@pytest.mark.parametrize(("n_rows", "tail"), [(200, 1.4), (1000, 1.7)])
+def test_the_budget_holds_when_normal_rows_keep_bringing_new_text(n_rows, tail):
+    rng = np.random.default_rng(0)
+    size = n_rows + 4000
+    table = pl.DataFrame({"rate": rng.normal(size=size), "app": rng.zipf(tail, size).astype(str)})
+    detector = IntrusionDetector(false_alarm_rate=0.02).fit(table[:n_rows])
+    assert detector.is_attack(table[n_rows:]).mean() < 0.04

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from oddflow.encoding.categories import TextColumn
 from oddflow.encoding.encoder import Encoder
 from oddflow.estimators.contrast import Contrast
 from oddflow.estimators.references import N_NEIGHBORS, Reference, Rows, Space
@@ -20,6 +21,8 @@ from oddflow.scoring.votes import Ballots
 
 # A squared distance below this is none: such a row is judged as an exact copy is.
 _TOUCHING = 1e-10
+# A column of text keeps bringing new values if more rows than this hold one of their own.
+_LONE_ROWS, _LONE_SHARE = 2, 0.005
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,12 @@ class Distance:
     def fit(cls, normal: Rows, shuffled: Ints, n_jobs: int | None) -> Self:
         encoder = Encoder.fit(normal.frame, scaling="squashed")
         sample = encoder.transform(normal.frame[shuffled[:SAMPLE_SIZE]])
-        return cls(Reference(normal, Space(encoder, steadiness(sample, n_jobs=n_jobs)), n_jobs))
+        weights = steadiness(sample, n_jobs=n_jobs)
+        for place, column in enumerate(encoder.columns):
+            if isinstance(column, TextColumn):
+                own = encoder.sources == place
+                weights[own] = _allowing_for_new_values(weights[own], sample[:, own])
+        return cls(Reference(normal, Space(encoder, weights), n_jobs))
 
     @property
     def encoder(self) -> Encoder:
@@ -122,6 +130,19 @@ class Poll:
 
     def nearest_attacks(self) -> pl.Series:
         return self.vote.attacks.nearest_numbers(self.search)
+
+
+def _allowing_for_new_values(weights: Floats, one_hot: Floats) -> Floats:
+    """Weigh a new value as those seen once, which stand in for it when the threshold is set.
+
+    Otherwise it would count in full, as it never occurs in training, and always raise an alarm.
+    """
+    is_lone = one_hot.sum(axis=0) == 1
+    if is_lone.sum() <= max(_LONE_ROWS, _LONE_SHARE * len(one_hot)):
+        return weights
+    level = weights[is_lone].mean()
+    is_lone[-1] = True  # The coordinate of all other values.
+    return np.where(is_lone, level, np.minimum(weights, level))
 
 
 def _pull(found: Neighborhoods) -> Floats:
