@@ -128,3 +128,13 @@ def test_a_published_table_needs_no_options(oddflow, public_data):
     text, arff = (predictions(oddflow, folder / f"KDDTest+.{end}.gz") for end in ("txt", "arff"))
     assert text.height == 22_544
     assert text.equals(arff)
+
+
+@pytest.mark.parametrize("method", ["hybrid", "nndv", "knn", "ekmc"])
+@pytest.mark.parametrize("name", ["0", "Normal"])
+def test_only_the_value_named_as_normal_is_learned_as_normal(oddflow, method, name):
+    sizes = [*range(500, 700), *range(30), *range(90_000, 90_030)]
+    table = pl.DataFrame({"size": sizes, "label": ["2"] * 200 + [name] * 30 + ["1"] * 30})
+    table.write_csv("coded.csv")
+    oddflow("train", "coded.csv", "--output", "m", "--method", method, "--normal", 2)
+    assert predictions(oddflow, "coded.csv")["is_attack"][200:].all()

@@ -153,6 +153,7 @@ def test_thinned_curves_keep_their_area():
         (TABLE, {"split": "pair"}, "no split 'pair'"),
         (TABLE, {"folds": 1}, "cannot make 1 folds"),
         (TABLE, {"split": "time"}, "--time-column"),
+        (TABLE, {"time_column": "service"}, "service is '.*', expected a time"),
         (TABLE, {"split": "order", "test_share": 30}, "between 0 and 1"),
         (TABLE, {"methods": ["svm"]}, "no method 'svm'"),
         (TABLE, {"baselines": ["svm"]}, "no baseline 'svm'"),
@@ -167,3 +168,26 @@ def test_thinned_curves_keep_their_area():
 def test_what_cannot_be_evaluated_says_why(table, options, message):
     with pytest.raises(OddflowError, match=message):
         quick(table, **options)
+
+
+@pytest.mark.parametrize("normal", ["0", "good", "false"])
+@pytest.mark.parametrize("swapped", [False, True])
+def test_each_table_may_have_its_own_word_for_normal(normal, swapped, tmp_path):
+    coded = pl.col("label").replace_strict({"normal": normal}, default="1")
+    paths = tmp_path / "a.csv", tmp_path / "b.csv"
+    (TABLE.with_columns(coded) if swapped else TABLE).write_csv(paths[0])
+    (TEST if swapped else TEST.with_columns(coded)).write_csv(paths[1])
+    assert quick(paths[0], test=paths[1]).setup.test_attacks == (TEST["label"] != "normal").sum()
+
+
+def test_a_test_table_of_attacks_alone_is_said_to_be_one(caplog):
+    found = quick(test=TEST.filter(pl.col("label") != "normal"))
+    assert found.setup.test_attacks == found.setup.test_rows
+    assert "No test row is labelled 'normal'" in caplog.text
+
+
+def test_the_label_may_be_named_for_a_test_table_when_training_has_none():
+    unlabeled = TABLE.filter(label="normal").drop("label")
+    renamed = TEST.with_columns(pl.col("label").replace("normal", "ok")).rename({"label": "seen"})
+    found = quick(unlabeled, test=renamed, label="seen", normal="ok", methods=["nndv"])
+    assert without_times(found) == without_times(quick(unlabeled, test=TEST, methods=["nndv"]))

@@ -1,5 +1,6 @@
 """Tables are read whole or refused, and their labels are found or asked for."""
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -154,3 +155,48 @@ def test_a_header_may_have_a_number_among_its_names(saved):
     assert read_table(saved("bytes,packets,443\n5,6,1\n")).columns == ["bytes", "packets", "443"]
     assert len(read_table(saved("0,1,2,label\n5,6,1,normal\n"))) == 1
     assert len(read_table(saved("0,1,2,normal\n5,6,1,normal\n"))) == 2
+
+
+KINDS = ["normal"] * 20 + ["dos", "scan"] * 5
+CODES = [0] * 20 + [1, 2] * 5
+FLAGS = [0] * 20 + [1] * 10
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "why"),
+    [
+        ("label_encoded", CODES, "second copy of the label"),
+        ("Attack Flag", FLAGS, "second copy of the label"),
+        ("family", [None] * 20 + ["flood"] * 10, "second copy of the label"),
+        ("group", [kind.upper() for kind in KINDS], "second copy of the label"),
+        ("failed_logins", FLAGS, None),
+        ("threat_level", [0] * 21 + [1] * 9, None),
+        ("record_id", range(90, 0, -3), "identifier"),
+        ("sessionId", [f"s{row}" for row in range(30)], "identifier"),
+        ("vlan_id", CODES, None),
+        ("load_index", np.arange(30) / 7, None),
+        ("created_at", 1.7e9 + np.arange(30), "timestamp"),
+        ("first_seen_ms", 1_700_000_000_000 + np.arange(30), "timestamp"),
+        ("idle_time", np.arange(30) * 6e7, None),
+        ("src_ip", 167_772_160 + np.arange(30), "address"),
+        ("client", ["10.0.0.1:443"] * 30, "address"),
+        ("src_ip_bytes", CODES, None),
+    ],
+)
+def test_columns_are_left_out_under_other_names_but_evidence_stays(name, cells, why):
+    table = pl.DataFrame({"bytes": 5, name: cells, "label": KINDS})
+    assert split_labels(table).left_out.get(name) == why
+
+
+@pytest.mark.parametrize("name", ["label_code", "attack_detected", "classification"])
+def test_a_column_that_may_be_the_label_is_not_learned_from_unasked(name):
+    table = pl.DataFrame({"bytes": 5, name: FLAGS})
+    with pytest.raises(OddflowError, match=f"perhaps '{name}'.*--label.*--keep"):
+        split_labels(table)
+    assert split_labels(table, label=name).is_attack.sum() == 10
+    assert split_labels(table, keep=[name]).features.columns == table.columns
+
+
+def test_a_normal_value_that_no_row_has_is_named():
+    with pytest.raises(OddflowError, match=r"no row has 'ok' in column 'label'.*'dos', 'normal'"):
+        split_labels(pl.DataFrame({"bytes": 5, "label": KINDS}), normal="ok")

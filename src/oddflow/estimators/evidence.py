@@ -142,7 +142,7 @@ def _allowing_for_new_values(weights: Floats, one_hot: Floats) -> Floats:
         return weights
     level = weights[is_lone].mean()
     is_lone[-1] = True  # The coordinate of all other values.
-    return np.where(is_lone, level, np.minimum(weights, level))
+    return np.asarray(np.where(is_lone, level, np.minimum(weights, level)))
 
 
 def _pull(found: Neighborhoods) -> Floats:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from oddflow.encoding.labels import NORMAL
 from oddflow.errors import OddflowError
 from oddflow.scoring.calibration import check_rate
 
@@ -20,6 +21,7 @@ def make_detector(
     """Give the named method, not yet fitted. It takes raw frames, as `IntrusionDetector` does.
 
     Each has `fit`, `predict`, `is_attack`, `anomaly_score` and `explain`, and can be saved.
+    Normal rows are labelled "normal": any other label is an attack, even 0.
     """
     if method not in METHODS:
         raise OddflowError(f"there is no method {method!r}. Choose from {', '.join(METHODS)}.")
@@ -35,7 +37,7 @@ def make_detector(
     if method == "hybrid":
         from oddflow.estimators.hybrid import Hybrid
 
-        return Hybrid(**budget, random_state=random_state, n_jobs=n_jobs)
+        return Hybrid(**budget, normal_label=NORMAL, random_state=random_state, n_jobs=n_jobs)
     # Only these need scikit-learn, which takes a second to import.
     from oddflow.estimators.table_methods import EKMCMethod, KNNMethod, NNDVMethod
 

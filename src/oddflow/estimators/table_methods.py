@@ -26,7 +26,7 @@ class _TableMethod(ABC):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a frame and its labels. Without labels, every row is taken as normal."""
         table = training_table(X, y)
-        self._fit(table, attack_names(y, table.height).fill_null(NORMAL))
+        self._fit(table, attack_names(y, table.height, NORMAL).fill_null(NORMAL))
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         return self
 

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from oddflow.encoding.frames import as_frame, select_columns
 from oddflow.encoding.labels import NORMAL, in_one_spelling
 from oddflow.errors import OddflowError
+from oddflow.readers.delimited import simplify
 from oddflow.readers.labels import Labeled, split_labels
 from oddflow.readers.streams import naming
-from oddflow.readers.tables import read_table
+from oddflow.readers.tables import Types, read_table
 
 logger = logging.getLogger("oddflow")
 
@@ -47,10 +48,20 @@ class Dataset:
     ) -> Self:
         """Read paths or frames. The first table alone decides which columns are features."""
         table = _read(source)
-        training = tested = split_labels(table, label=label, normal=normal, keep=keep, drop=drop)
+        named = {"label": label, "normal": normal}
+        if (
+            test_source is not None
+            and label
+            and simplify(label) not in map(simplify, table.columns)
+        ):
+            named = {}  # They describe the test table alone.
+        training = tested = split_labels(table, **named, keep=keep, drop=drop)
         features, labels = training.features, training.labels
         if test_source is not None:
-            test = _read(test_source, like=table.schema)
+            # One table may number its classes while the other names them.
+            like = dict(table.schema)
+            like |= {name: pl.String() for name in like if name == training.label_column}
+            test = _read(test_source, like=like)
             with naming(path_of(test_source) or "the test table"):
                 features = pl.concat([features, _like(features, test)], how="vertical_relaxed")
                 tested = _test_labels(test, training, label, normal)
@@ -61,6 +72,8 @@ class Dataset:
                 f"found no label column to test against in {where}. Name it with --label."
             )
         replace(tested, left_out=training.left_out).log_choices()
+        if tested.is_attack is not None and tested.is_attack.all():
+            logger.warning("No test row is labelled %r, so all count as attacks.", tested.normal)
         labels = in_one_spelling(labels)  # Or "DOS" would pass for a type unseen beside "DoS".
         return cls(table, features, labels, tested.label_column, training.left_out)
 
@@ -75,7 +88,7 @@ def path_of(source: Any) -> str | None:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
-def _read(source: Any, like: pl.Schema | None = None) -> pl.DataFrame:
+def _read(source: Any, like: Types | None = None) -> pl.DataFrame:
     if (path := path_of(source)) is not None:
         return read_table(path, like=like)
     frame = as_frame(source)
@@ -101,10 +114,10 @@ def _test_labels(
     """Look where training had its labels. If they are called otherwise here, find them afresh."""
     if training.label_column is not None and training.label_column in test:
         label = training.label_column
-        # In a table of attacks alone, only training can say which value would be normal.
-        with suppress(OddflowError):
-            return split_labels(test, label=label, normal=training.normal)
-    return split_labels(test, label=label, normal=normal)
+    with suppress(OddflowError):
+        return split_labels(test, label=label, normal=normal)
+    # In a table of attacks alone, only training can say which value would be normal.
+    return split_labels(test, label=label, normal=normal or training.normal)
 
 
 def _joined(training: Labeled, tested: pl.Series) -> pl.Series:

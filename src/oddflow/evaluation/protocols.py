@@ -68,12 +68,11 @@ class Protocol:
             cells = select_columns(table, [self.time_column]).to_series()
             if cells.dtype != pl.String:
                 return cells
-            table = cells.to_frame("timestamp")
-        times = time_order(table)
+        times = time_order(table, column=self.time_column)
         if times is None:
             raise OddflowError(
                 "found no column of times. Name it with --time-column, or use --split order if "
                 "the rows are already in order of time."
             )
-        logger.info("Rows are put in order by %s.", self.time_column or times.name)
+        logger.info("Rows are put in order by %s.", times.name)
         return times

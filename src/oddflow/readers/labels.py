@@ -1,6 +1,7 @@
 """Find a table's labels, and set them apart from its features."""
 
 import logging
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -8,6 +9,7 @@ from difflib import get_close_matches
 import polars as pl
 
 from oddflow.encoding.labels import NORMAL as NORMAL
+from oddflow.encoding.labels import spelling
 from oddflow.errors import OddflowError
 from oddflow.readers.bookkeeping import timestamps, why_left_out
 from oddflow.readers.delimited import simplify
@@ -21,9 +23,15 @@ _LABEL_NAMES = (
     "label", "labels", "class", "target", "isattack", "attack", "ismalicious", "malicious",
     "isanomaly", "anomaly", "binarylabel", "attacklabel", "attackcat", "attackcategory",
     "attacktype", "attackname", "attackclass", "attackfamily", "detailedlabel", "sublabel",
-    "outcome", "xattack", "y",
+    "outcome", "xattack", "isintrusion", "intrusion", "isanomalous", "anomalous", "groundtruth",
+    "classlabel", "y",
 )  # fmt: skip
 _VAGUE_NAMES = ("type", "category", "subcategory", "family", "result", "verdict", "status")
+# Such a name is not enough to choose a column, but is a reason to look at it.
+_LABEL_LIKE = re.compile(
+    "label|attack|anomal|intrusion|malicious|malware|threat|truth|^class|^ytrue"
+)
+_MOST_CODES = 50
 _NORMAL_WORDS = ("normal", "benign", "legitimate", "legit", "benigntraffic", "normaltraffic")
 _PLACEHOLDERS = ("none", "-", "(empty)")
 _NEGATIVES = ("0", "false", "no", "good", "clean", *_PLACEHOLDERS)
@@ -85,13 +93,18 @@ def split_labels(
     """
     kept, dropped = ({_resolve(table, name) for name in names} for names in (keep, drop))
     candidates = [name for name in _label_columns(table) if name not in kept]
-    column = _resolve(table, label) if label else _choose_label(table, candidates, dropped, normal)
+    column = (
+        _resolve(table, label)
+        if label
+        else _choose_label(table, candidates, kept | dropped, normal)
+    )
     others = [name for name in candidates if name != column]
     labels = name_column = None
     if column:
         labels, normal = _read_labels(table[column], normal)
+        rest = (other for other in table if other.name not in {column, *others, *kept})
+        others += [other.name for other in rest if _repeats(other, table[column], labels)]
         labels, name_column = _with_attack_names(labels, table.select(others))
-        others += [other.name for other in table.drop(column) if _repeats(other, table[column])]
     reasons = {name: why_left_out(table, name) for name in table.columns if name != column}
     reasons |= dict.fromkeys(others, "second copy of the label") | dict.fromkeys(
         dropped, "as asked"
@@ -112,9 +125,11 @@ def attack_family(name: str) -> str:
     return KDD_FAMILIES.get(name, name)
 
 
-def time_order(table: pl.DataFrame, *, day_first: bool | None = None) -> pl.Series | None:
-    """Give the table's timestamps as times, or None if it has none."""
-    if (cells := timestamps(table)) is None:
+def time_order(
+    table: pl.DataFrame, *, column: str | None = None, day_first: bool | None = None
+) -> pl.Series | None:
+    """Give `column`, or else the table's timestamps, as times. None means that it has none."""
+    if (cells := table[_resolve(table, column)] if column else timestamps(table)) is None:
         return None
     is_cic = "flowduration" in map(simplify, table.columns)
     times = Clock(day_first=day_first).read(cells, usual_order="dmY" if is_cic else None)
@@ -160,11 +175,18 @@ def _says_normal(cells: pl.Series) -> bool:
     )
 
 
+def _may_be_label(cells: pl.Series) -> bool:
+    is_named = _LABEL_LIKE.search(simplify(cells.name))
+    return bool(is_named and 1 < cells.n_unique() <= _MOST_CODES) or _says_normal(cells)
+
+
 def _label_columns(table: pl.DataFrame) -> list[str]:
     by_name = [(simplify(name), name) for name in table.columns]
     named = [name for wanted in _LABEL_NAMES for simple, name in by_name if simple == wanted]
     named = [
-        name for name in named if table[name].dtype == pl.String or table[name].n_unique() <= 50
+        name
+        for name in named
+        if table[name].dtype == pl.String or table[name].n_unique() <= _MOST_CODES
     ]
     # With no better sign, the last column is the label if "normal" is among its values.
     vague = [name for simple, name in by_name if simple in _VAGUE_NAMES] + table.columns[-1:]
@@ -172,15 +194,19 @@ def _label_columns(table: pl.DataFrame) -> list[str]:
 
 
 def _choose_label(
-    table: pl.DataFrame, candidates: list[str], dropped: Collection[str], normal: str | None
+    table: pl.DataFrame, candidates: list[str], ruled_out: Collection[str], normal: str | None
 ) -> str | None:
-    candidates = [name for name in candidates if name not in dropped]
+    candidates = [name for name in candidates if name not in ruled_out]
     if not candidates:
-        suspects = [column.name for column in table if _says_normal(column)]
-        if normal is None and not (suspects := [name for name in suspects if name not in dropped]):
-            return None
-        hint = f" (perhaps {_listed(suspects)})" if suspects else ""
-        raise OddflowError(f"cannot tell which column is the label{hint}. Name it with --label.")
+        rest = (column for column in table if column.name not in ruled_out)
+        if suspects := [column.name for column in rest if _may_be_label(column)]:
+            raise OddflowError(
+                f"cannot tell which column is the label (perhaps {_listed(suspects)}). Name it "
+                "with --label. If there is none, pass those columns to --keep or --drop."
+            )
+        if normal is not None:
+            raise OddflowError("cannot tell which column is the label. Name it with --label.")
+        return None
     normals = {name: _normal_values(table[name], normal) for name in candidates}
     usable = [name for name in candidates if normals[name]]
     # A column of attack names is often blank for some attacks as well as for normal rows.
@@ -222,6 +248,11 @@ def _read_labels(cells: pl.Series, normal: str | None) -> tuple[pl.Series, str]:
             f"{cells.name!r}. Fill it in or remove the row, or name another column with --label."
         )
     values, normals = _values(cells), _normal_values(cells, normal)
+    if not normals and normal is not None:
+        raise OddflowError(
+            f"no row has {normal!r} in column {cells.name!r}, which holds {_listed(values)}. "
+            "Pass one of those to --normal, or name another column with --label."
+        )
     if not normals and len(values) == 1:
         raise OddflowError(
             f"every value of {cells.name!r} is {_listed(values)}, so there are no normal rows to "
@@ -236,8 +267,7 @@ def _read_labels(cells: pl.Series, normal: str | None) -> tuple[pl.Series, str]:
     attacks = [value for value in values if value not in names]
     if len(attacks) == 1 and attacks[0].casefold() in ("0", "1", "-1", "true", "false", "yes"):
         names[attacks[0]] = "attack"
-    elif NORMAL in attacks:
-        names[NORMAL] = "labelled normal"
+    names |= {value: "labelled normal" for value in attacks if spelling(value) == NORMAL}
     return _spelled(cells).replace(names).alias("label"), normals[0]
 
 
@@ -249,12 +279,20 @@ def _with_attack_names(labels: pl.Series, others: pl.DataFrame) -> tuple[pl.Seri
     for column in others.select(pl.col(pl.String)):
         names = _spelled(column)
         usable = attacks & ~names.str.to_lowercase().is_in(
-            [*_NORMAL_WORDS, *_NEGATIVES, "true", "1"]
+            [*_NORMAL_WORDS, *_NEGATIVES, "true", "yes", "1"]
         )
         if usable.any():
             return names.zip_with(usable.fill_null(False), labels).alias("label"), column.name
     return labels, None
 
 
-def _repeats(column: pl.Series, label: pl.Series) -> bool:
-    return column.dtype == label.dtype == pl.String and column.equals(label)
+def _repeats(column: pl.Series, written: pl.Series, labels: pl.Series) -> bool:
+    """Tell whether a column is the label over again, perhaps as codes or in other words."""
+    if column.dtype == written.dtype == pl.String and column.equals(written):
+        return True
+    # Real evidence can part the classes too, so the name or the values must also suggest a label.
+    if simplify(column.name) not in _VAGUE_NAMES and not _may_be_label(column):
+        return False
+    of_normal, of_attacks = column.filter(labels == NORMAL), column.filter(labels != NORMAL)
+    is_shared = of_attacks.is_in(of_normal.head(1).implode(), nulls_equal=True).any()
+    return of_normal.n_unique() == 1 and len(of_attacks) > 0 and not is_shared
