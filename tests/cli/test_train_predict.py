@@ -138,3 +138,28 @@ def test_only_the_value_named_as_normal_is_learned_as_normal(oddflow, method, na
     table.write_csv("coded.csv")
     oddflow("train", "coded.csv", "--output", "m", "--method", method, "--normal", 2)
     assert predictions(oddflow, "coded.csv")["is_attack"][200:].all()
+
+
+def test_a_column_that_is_not_used_may_hold_anything(oddflow, tables):
+    oddflow("train", "train.csv", "--output", "m")
+    expected = predictions(oddflow)
+    ports = pl.when(pl.int_range(pl.len()) == 9).then(pl.lit("http")).otherwise(pl.lit("80"))
+    for name in ("train", "new"):
+        table = pl.read_csv(f"{name}.csv")
+        table.with_columns(extra=ports).write_csv(f"{name}.text")
+        table.with_columns(extra=[1, 2]).write_parquet(f"{name}.parquet")
+    for end in ("text", "parquet"):
+        assert predictions(oddflow, f"new.{end}").equals(expected)
+    for end in ("text", "parquet"):
+        assert "extra" in oddflow("train", f"train.{end}", "--output", "m").stderr
+        assert oddflow("train", f"train.{end}", "-o", "m", "--drop", "Extra").returncode == 0
+        assert predictions(oddflow).equals(expected)
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_model_from_python_reads_a_file_with_the_types_that_it_learned(oddflow, header):
+    table = pl.DataFrame({"size": range(200), "zone": ["007", "010"] * 100})
+    table = table.with_columns(secure=pl.col("size") > 80)
+    save(detector := IntrusionDetector().fit(table), "m")
+    table.write_csv("new.csv", include_header=header)
+    assert predictions(oddflow).equals(detector.explain(table).select(FIELDS))

@@ -200,3 +200,16 @@ def test_a_column_that_may_be_the_label_is_not_learned_from_unasked(name):
 def test_a_normal_value_that_no_row_has_is_named():
     with pytest.raises(OddflowError, match=r"no row has 'ok' in column 'label'.*'dos', 'normal'"):
         split_labels(pl.DataFrame({"bytes": 5, "label": KINDS}), normal="ok")
+
+
+@pytest.mark.parametrize("gap", [",", ",\t", "\t"])
+def test_an_arff_row_that_is_commented_out_is_not_read(saved, gap):
+    top = "@relation r\n@attribute proto string\n@attribute size real\n@data\n"
+    rows = "tcp,1\n%udp,2\nicmp,3\n%udp,4".replace(",", gap)
+    assert read_table(saved(top + rows)).rows() == [("tcp", 1), ("icmp", 3)]
+
+
+@pytest.mark.parametrize("text", ['{"a":1,"b":2}\n{"a":3,"b":4}\n', '[\n {\n  "a": 1\n }\n]'])
+def test_json_is_not_taken_for_a_table(saved, text):
+    with pytest.raises(OddflowError, match="this is JSON"):
+        read_table(saved(text))

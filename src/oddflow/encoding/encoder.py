@@ -65,6 +65,11 @@ class Encoder:
         return [column.name for column in self.columns]
 
     @property
+    def numeric(self) -> list[str]:
+        """Those of them that hold numbers."""
+        return [column.name for column in self.columns if isinstance(column, NumberColumn)]
+
+    @property
     def sources(self) -> NDArray[np.intp]:
         """For each coordinate, the place in `columns` of the column that it comes from."""
         return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from oddflow.encoding.encoder import Encoder
 from oddflow.encoding.labels import attack_names
 from oddflow.encoding.training import training_table
 from oddflow.errors import OddflowError
@@ -60,6 +61,11 @@ class Hybrid:
         return self
 
     @property
+    def encoder_(self) -> Encoder:
+        """How each column is read."""
+        return self._judge().distance.encoder
+
+    @property
     def threshold_(self) -> float:
         """The score above which a row is an attack, at the present `false_alarm_rate`."""
         return threshold_for(self._judge().normal_scores, self.false_alarm_rate)
@@ -106,7 +112,7 @@ class Hybrid:
         return pl.concat(parts).with_columns(row=row).select(*FIELDS, *_EVIDENCE)
 
     def _batches(self, X: Any, first_row: int = 0) -> Iterable[pl.DataFrame]:
-        frame = self._judge().distance.encoder.select(X, first_row=first_row)
+        frame = self.encoder_.select(X, first_row=first_row)
         return frame.iter_slices(_ROWS_AT_ONCE) if frame.height else [frame]
 
     def _judge(self) -> Judge:

@@ -162,6 +162,12 @@ class EKMCMethod(_VotingMethod):
         self.n_jobs = n_jobs
 
     @property
+    def encoder_(self) -> Encoder:
+        """How each of the columns that SDMR kept is read."""
+        encoder: Encoder = self.classifier_.encoder_
+        return encoder
+
+    @property
     def _voter(self) -> Any:
         return self.classifier_.classifier_
 

@@ -18,7 +18,7 @@ from oddflow.errors import OddflowError
 from oddflow.readers.delimited import simplify
 from oddflow.readers.labels import Labeled, split_labels
 from oddflow.readers.streams import naming
-from oddflow.readers.tables import Types, read_table
+from oddflow.readers.tables import Types, all_but, read_table
 
 logger = logging.getLogger("oddflow")
 
@@ -47,7 +47,7 @@ class Dataset:
         drop: Sequence[str],
     ) -> Self:
         """Read paths or frames. The first table alone decides which columns are features."""
-        table = _read(source)
+        table = _read(source, drop)
         named = {"label": label, "normal": normal}
         if (
             test_source is not None
@@ -61,7 +61,7 @@ class Dataset:
             # One table may number its classes while the other names them.
             like = dict(table.schema)
             like |= {name: pl.String() for name in like if name == training.label_column}
-            test = _read(test_source, like=like)
+            test = _read(test_source, drop, like=like)
             with naming(path_of(test_source) or "the test table"):
                 features = pl.concat([features, _like(features, test)], how="vertical_relaxed")
                 tested = _test_labels(test, training, label, normal)
@@ -88,9 +88,9 @@ def path_of(source: Any) -> str | None:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
-def _read(source: Any, like: Types | None = None) -> pl.DataFrame:
+def _read(source: Any, drop: Sequence[str], like: Types | None = None) -> pl.DataFrame:
     if (path := path_of(source)) is not None:
-        return read_table(path, like=like)
+        return read_table(path, like=like, needed=all_but(drop))
     frame = as_frame(source)
     if frame.is_empty():
         raise OddflowError("the table has no rows.")

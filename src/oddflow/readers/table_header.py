@@ -41,6 +41,8 @@ def find_header(lines: Lines, known: Sequence[str]) -> TableHeader:
     """Read the top of a file. `known` names the columns of a file that has no header."""
     if re.match(rb"(?i)(?:\s*+%.*+)*+\s*+@relation", lines.data):
         return _arff_header(lines)
+    if re.match(rb'[\s\[]*\{\s*"', lines.data):
+        raise OddflowError("this is JSON. Save the table as CSV, TSV, Parquet or ARFF")
     top = lines.between(0, _SAMPLE_LINES)
     top = unwrap(top, guess_dialect(top.data.decode()))
     texts = top.texts()
@@ -153,6 +155,8 @@ def _arff_header(lines: Lines) -> TableHeader:
     numeric = ("real", "numeric", "integer")
     types = {name: pl.Float64() if kind in numeric else pl.String() for name, kind in columns}
     dialect = Dialect(
-        ",", quote='"' if b'"' in body and b"'" not in body else "'", decimal_mark="."
+        "\t" if b"\t" in body and b"," not in body else ",",
+        quote='"' if b'"' in body and b"'" not in body else "'",
+        decimal_mark=".",
     )
     return TableHeader(first_row, dialect, [name for name, _ in columns], types, comment="%")

@@ -1,15 +1,19 @@
 """Decide whether a table's column is numbers or text, and read it as that."""
 
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.readers.numbers import to_numbers, unreadable
 
+Needed: TypeAlias = Callable[[str], bool]
+
 # In a column of text, "-" and "none" are values like any other.
 _MISSING_TEXT = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 _TRUTH = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+_TRUTH_NUMBERS = {word: int(word.lower() == "true") for word in (*_TRUTH, "true", "false")}
 _IPV4 = r"^\s*\d+(\.\d+){3}\s*$"
 # Below this share of words, a column is numbers with mistakes in it.
 _STRAY_SHARE = 0.05
@@ -44,15 +48,16 @@ def with_types(
     types: Mapping[str, pl.DataType],
     mark: str | None,
     place: Callable[[int], str],
+    needed: Needed,
 ) -> pl.DataFrame:
-    """Give each column its type, or name the first cell that cannot have it."""
+    """Give each column its type, or name the first needed cell that cannot have it."""
     ready = {column.name for column in frame if column.dtype == types[column.name] == pl.Float64}
     return frame.with_columns(
         pl.selectors.by_name(*ready).fill_nan(None),
         *(
             _as_text(column)
             if types[column.name] == pl.String
-            else _as_numbers(column, mark, place)
+            else _as_numbers(column, mark, place, needed)
             for column in frame
             if column.name not in ready
         ),
@@ -66,10 +71,17 @@ def _as_text(cells: pl.Series) -> pl.Series:
     return text.replace(respelled) if text.is_in(list(respelled)).any() else text
 
 
-def _as_numbers(cells: pl.Series, mark: str | None, place: Callable[[int], str]) -> pl.Series:
+def _as_numbers(
+    cells: pl.Series, mark: str | None, place: Callable[[int], str], needed: Needed
+) -> pl.Series:
     cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
     numbers = to_numbers(cells, mark)
-    if numbers.null_count() > cells.null_count() and (bad := unreadable(cells, numbers)).any():
+    if numbers.null_count() == cells.null_count() or not needed(cells.name):
+        return numbers
+    if cells.dtype == pl.String:  # Training may have had these as 1 and 0, or as Booleans.
+        truths = cells.replace_strict(_TRUTH_NUMBERS, default=None, return_dtype=pl.Float64)
+        numbers = numbers.fill_null(truths)
+    if (bad := unreadable(cells, numbers)).any():
         row = bad.arg_true()[0]
         ambiguous = to_numbers(cells.slice(row, 1), ".")[0] is not None
         remedy = (

@@ -4,7 +4,8 @@ Unlike a log, a table is never read in part: a row that cannot be read is an err
 """
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from typing import TypeAlias
@@ -15,19 +16,30 @@ from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
 from oddflow.readers import parquet
-from oddflow.readers.delimited import Cells, describe_misfit, is_blank, read_cells, unwrap
+from oddflow.readers.delimited import Cells, describe_misfit, is_blank, read_cells, simplify, unwrap
 from oddflow.readers.lines import Lines
 from oddflow.readers.numbers import to_numbers
 from oddflow.readers.streams import STDIN, Stream, naming, open_stream
 from oddflow.readers.table_header import TableHeader, distinct_names, find_header
-from oddflow.readers.table_types import holds_numbers, infer_types, with_types
+from oddflow.readers.table_types import Needed, holds_numbers, infer_types, with_types
 
 Types: TypeAlias = Mapping[str, pl.DataType | type[pl.DataType]]
 
 _GUESS_LINES = 200
 
 
-def read_table(path: str | os.PathLike[str], *, like: Types | None = None) -> pl.DataFrame:
+def all_but(names: Collection[str]) -> Needed:
+    """Say that every column is needed except these, however they were retyped."""
+    spare = set(map(simplify, names))
+    return lambda name: simplify(name) not in spare
+
+
+_ALL = all_but(())
+
+
+def read_table(
+    path: str | os.PathLike[str], *, like: Types | None = None, needed: Needed = _ALL
+) -> pl.DataFrame:
     """Read a whole table. Every column is Float64 or String, and a missing cell is null.
 
     Parameters
@@ -37,8 +49,10 @@ def read_table(path: str | os.PathLike[str], *, like: Types | None = None) -> pl
     like : mapping, optional
         The names and types of the training table's columns, in order. They name the columns of a
         file that has no header, and settle the spelling and type of any that both tables have.
+    needed : callable, optional
+        Tells by its name whether a column will be used. In any other, a bad cell is only null.
     """
-    table = pl.concat(table_batches(path, like=like))
+    table = pl.concat(table_batches(path, like=like, needed=needed))
     # A column that was empty at first could only be read as text.
     late = (column for column in table if column.dtype == pl.String and column[0] is None)
     late = (column for column in late if column.name not in (like or ()))
@@ -48,7 +62,7 @@ def read_table(path: str | os.PathLike[str], *, like: Types | None = None) -> pl
 
 
 def table_batches(
-    path: str | os.PathLike[str], *, like: Types | None = None
+    path: str | os.PathLike[str], *, like: Types | None = None, needed: Needed = _ALL
 ) -> Iterator[pl.DataFrame]:
     """Yield the rows of a table in order, in bounded batches that all have the same types."""
     path = os.fspath(path)
@@ -59,7 +73,9 @@ def table_batches(
     with naming("standard input" if path == STDIN else path), open_stream(path) as stream:
         is_parquet = stream.head.startswith(parquet.MAGIC)
         batches = (
-            _parquet_batches(stream, path, types) if is_parquet else _text_batches(stream, types)
+            _parquet_batches(stream, path, types, needed)
+            if is_parquet
+            else _text_batches(stream, types, needed)
         )
         rows = 0
         for batch in filter(len, batches):
@@ -74,17 +90,22 @@ def table_batches(
 
 
 def _parquet_batches(
-    stream: Stream, path: str, types: dict[str, pl.DataType]
+    stream: Stream, path: str, types: dict[str, pl.DataType], needed: Needed
 ) -> Iterator[pl.DataFrame]:
     known, rows = list(types), 0
     for batch in parquet.parquet_batches(stream, path):
         batch.columns = distinct_names(batch.columns, known)
         for name, dtype in batch.schema.items():
             if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-                raise OddflowError(f"column {name!r} holds {dtype}, expected numbers or text")
+                if needed(name):
+                    raise OddflowError(
+                        f"column {name!r} holds {dtype}, expected numbers or text. "
+                        "Convert it, or leave it out of training with --drop"
+                    )
+                batch = batch.with_columns(pl.lit(None).alias(name))
             is_number = dtype.is_numeric() or dtype == pl.Duration
             types.setdefault(name, pl.Float64() if is_number else pl.String())
-        yield with_types(batch, types, ".", partial(_row_name, rows))
+        yield with_types(batch, types, ".", partial(_row_name, rows), needed)
         rows += len(batch)
 
 
@@ -92,14 +113,16 @@ def _row_name(rows_above: int, row: int) -> str:
     return f"row {rows_above + row} (counting from 0)"
 
 
-def _text_batches(stream: Stream, types: dict[str, pl.DataType]) -> Iterator[pl.DataFrame]:
+def _text_batches(
+    stream: Stream, types: dict[str, pl.DataType], needed: Needed
+) -> Iterator[pl.DataFrame]:
     stream.require_text()
     chunks = stream.chunks()
     top = Lines.of(next(chunks, b""))
     if stream.cut and not len(top):
         return
     header = find_header(top, list(types))
-    table = _TextTable(header, types, top.between(header.first_row))
+    table = _TextTable(header, types, top.between(header.first_row), needed)
     rest = (Lines.of(chunk, lines_before=table.lines) for chunk in chunks)
     yield from map(table.read, chain([top.between(header.first_row)], rest))
 
@@ -107,8 +130,11 @@ def _text_batches(stream: Stream, types: dict[str, pl.DataType]) -> Iterator[pl.
 class _TextTable:
     """Reads the rows under one header. The first chunk settles the types not yet known."""
 
-    def __init__(self, header: TableHeader, known: dict[str, pl.DataType], rows: Lines) -> None:
+    def __init__(
+        self, header: TableHeader, known: dict[str, pl.DataType], rows: Lines, needed: Needed
+    ) -> None:
         self.header = header
+        self.needed = needed
         self.lines = header.first_row
         self.names = distinct_names(header.names, list(known))
         self.types = {**header.types, **known}
@@ -119,6 +145,8 @@ class _TextTable:
         self._void: list[str] = []
 
     def read(self, lines: Lines) -> pl.DataFrame:
+        if self.header.comment == "%" and b"%" in lines.data:  # It may have the shape of a row.
+            lines = Lines.of(re.sub(rb"(?m)^[ \t]*%.*", b"", lines.data))
         lines = unwrap(lines, self.dialect, len(self.names))
         mark = self.dialect.decimal_mark or ("." if self.dialect.separator == "," else None)
         cells = self._read_cells(lines, self.types if self._settled else self._guess(lines, mark))
@@ -134,7 +162,9 @@ class _TextTable:
             ]
             self._settled = True
         above, self.lines = self.lines, self.lines + len(lines)
-        typed = with_types(frame, self.types, mark, lambda row: f"line {above + numbers[row] + 1}")
+        typed = with_types(
+            frame, self.types, mark, lambda row: f"line {above + numbers[row] + 1}", self.needed
+        )
         return typed.drop(pl.selectors.by_name(self._void))
 
     def _guess(self, lines: Lines, mark: str | None) -> dict[str, pl.DataType]:

@@ -33,8 +33,13 @@ def command(
     from oddflow.readers.tables import table_batches
 
     detector, notes = _load(model, false_alarm_rate)
-    numeric = set(notes.get("numeric", ()))
-    like = {name: pl.Float64 if name in numeric else pl.String for name in notes.get("columns", ())}
+    features = list(detector.feature_names_in_)
+    # A model that was saved from Python has no notes on its table.
+    numeric = set(notes.get("numeric", detector.encoder_.numeric))
+    like = {
+        name: pl.Float64 if name in numeric else pl.String
+        for name in notes.get("columns", features)
+    }
     verdicts: Counter[str] = Counter()
 
     def judge(batch: pl.DataFrame) -> pl.DataFrame:
@@ -42,7 +47,8 @@ def command(
         verdicts.update(dict(answers["verdict"].value_counts().iter_rows()))
         return answers.select(FIELDS)
 
-    print_rows(map(judge, table_batches(table, like=like)), output_format)
+    batches = table_batches(table, like=like, needed=features.__contains__)
+    print_rows(map(judge, batches), output_format)
     n_rows, n_normal, n_unknown = verdicts.total(), verdicts[NORMAL], verdicts[UNKNOWN]
     say(
         f"Rows: {n_rows:,}. Normal: {n_normal:,}. "

@@ -43,14 +43,14 @@ def command(
     from oddflow.estimators.methods import make_detector
     from oddflow.estimators.saving import save
     from oddflow.readers.labels import split_labels
-    from oddflow.readers.tables import read_table
+    from oddflow.readers.tables import all_but, read_table
     from oddflow.storage.container import check_replaceable
 
     detector = make_detector(method, false_alarm_rate=false_alarm_rate, random_state=seed)
     check_replaceable(output, "estimator")
     with progress() as step:
         step(f"Reading {table}")
-        rows = read_table(table)
+        rows = read_table(table, needed=all_but(drop or ()))
         data = split_labels(rows, label=label, normal=normal, keep=keep or (), drop=drop or ())
         data.log_choices()
         step(f"Learning from {rows.height:,} rows")
