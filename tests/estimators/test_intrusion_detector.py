@@ -340,3 +340,18 @@ def test_the_budget_holds_when_normal_rows_keep_bringing_new_text(n_rows, tail):
     table = pl.DataFrame({"rate": rng.normal(size=size), "app": rng.zipf(tail, size).astype(str)})
     detector = IntrusionDetector(false_alarm_rate=0.02).fit(table[:n_rows])
     assert detector.is_attack(table[n_rows:]).mean() < 0.04
+
+
+@pytest.mark.parametrize("convert", [np.asarray, list])
+@pytest.mark.parametrize("labels", [["normal", "dos"], [0.0, 1.0]])
+def test_the_label_column_is_left_out_when_y_has_lost_its_name(convert, labels):
+    table = pl.DataFrame({"size": range(40), "Label": labels * 20, "class": ["a", "b"] * 20})
+    detector = IntrusionDetector().fit(table, convert(table["Label"]))
+    assert detector.feature_names_in_.tolist() == ["size", "class"]
+
+
+def test_pandas_gaps_do_not_change_what_a_category_is_called():
+    ports = pd.Series([80, 443, None] * 20)
+    detector = IntrusionDetector().fit(pd.DataFrame({"port": ports.astype("category")}))
+    assert detector.is_attack(pd.DataFrame({"port": [80, 23]})).tolist() == [False, True]
+    assert not detector.is_attack(np.array([[443], [pd.NA]], dtype=object)).any()

@@ -191,3 +191,16 @@ def test_the_label_may_be_named_for_a_test_table_when_training_has_none():
     renamed = TEST.with_columns(pl.col("label").replace("normal", "ok")).rename({"label": "seen"})
     found = quick(unlabeled, test=renamed, label="seen", normal="ok", methods=["nndv"])
     assert without_times(found) == without_times(quick(unlabeled, test=TEST, methods=["nndv"]))
+
+
+def test_codes_that_were_text_in_training_may_be_numbers_in_the_test_frame():
+    training, test = (each.with_columns(zone=pl.col("bytes") % 3) for each in (TABLE, TEST))
+    as_codes = pl.col("zone").cast(int).cast(str)
+    expected = quick(training.with_columns(as_codes), test=test.with_columns(as_codes))
+    assert without_times(quick(training.with_columns(as_codes), test=test)) == without_times(
+        expected
+    )
+
+
+def test_one_column_to_drop_needs_no_list():
+    assert quick(drop="bytes").setup.left_out == {"bytes": "as asked"}

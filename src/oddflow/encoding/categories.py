@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from oddflow.encoding.frames import as_text
+
 
 def as_categories(cells: pl.Series) -> pl.Series:
     """Read a column as text without case or padding. A missing cell is the empty text."""
     cells = cells.alias("value")  # Polars would read a name such as "*" as a pattern.
-    if cells.dtype.is_float():  # A column of codes is read as floats once it has a gap.
-        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String).str.strip_chars().str.to_lowercase().fill_null("")
+    return as_text(cells).str.strip_chars().str.to_lowercase().fill_null("")
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,13 @@ def as_series(values: Any) -> pl.Series:
     return _from_objects(array.tolist()) if array.dtype == object else pl.Series(array)
 
 
+def as_text(cells: pl.Series) -> pl.Series:
+    """Write 80.0 as "80", since a column of codes is read as floats once it has a gap."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String)
+
+
 def select_columns(table: Any, names: Sequence[str]) -> pl.DataFrame:
     """Take the named columns, in that order. An array's columns are taken by position.
 
@@ -94,12 +101,13 @@ def _from_pandas(column: Any) -> pl.Series:
         ) from None
     values = _from_objects([*distinct.tolist(), None])
     if column.dtype.name == "category":
-        values = values.cast(pl.String).cast(pl.Categorical)
+        values = as_text(values).cast(pl.Categorical)
     return values.gather(codes)  # A missing cell has code -1, which picks the None.
 
 
 def _from_objects(values: list[Any]) -> pl.Series:
-    cells = [None if value != value else value for value in values]  # NaN marks a gap in text too.
+    # NaN marks a gap in text too. pandas' own mark refuses to be compared.
+    cells = [None if type(cell).__name__ == "NAType" or cell != cell else cell for cell in values]
     cells = [float(cell) if isinstance(cell, Decimal) else cell for cell in cells]
     if any(all(isinstance(cell, kind | None) for cell in cells) for kind in (Real, date)):
         return pl.Series(cells, strict=False)

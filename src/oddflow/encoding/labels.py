@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.encoding.frames import as_series
+from oddflow.encoding.frames import as_series, as_text
 from oddflow.errors import OddflowError
 
 NORMAL = "normal"
@@ -72,9 +72,8 @@ def _label_text(labels: Any, n_rows: int) -> pl.Series:
     cells = as_series(np.ravel(labels) if shape[1:] else labels)
     if len(cells) != n_rows:
         raise OddflowError(f"X has {n_rows} rows, but y has {len(cells)}. Give one for each row.")
-    if cells.dtype.is_float():
-        cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    cells = as_text(cells)
     if cells.has_nulls():
         row = cells.is_null().arg_true()[0]
         raise OddflowError(f"row {row} has no label. Fill it in or remove the row.")
-    return cells.cast(pl.String)
+    return cells

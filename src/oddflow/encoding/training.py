@@ -3,14 +3,18 @@
 import logging
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddflow.encoding.encoder import holds_numbers
-from oddflow.encoding.frames import as_frame, as_series
+from oddflow.encoding.frames import as_frame, as_series, as_text
 from oddflow.encoding.numbers import as_numbers
 from oddflow.errors import OddflowError
 
 logger = logging.getLogger("oddflow")
+
+# An array of labels no longer has the name of its column.
+_LABEL_NAMES = ("label", "labels", "class", "target", "y")
 
 
 def training_table(table: Any, labels: Any = None) -> pl.DataFrame:
@@ -33,7 +37,10 @@ def _why_left_out(cells: pl.Series, labels: Any) -> str | None:
     if cells.dtype in (pl.Datetime, pl.Date, pl.Time):
         return "timestamp"
     is_namesake = hasattr(labels, "name") and str(labels.name) == cells.name
-    return "the label" if is_namesake and cells.equals(as_series(labels)) else None
+    may_be_label = is_namesake or cells.name.strip().lower() in _LABEL_NAMES
+    if may_be_label and np.shape(labels) == cells.shape:
+        return "the label" if as_text(cells).equals(as_text(as_series(labels))) else None
+    return None
 
 
 def _plain(cells: pl.Series) -> pl.Series:

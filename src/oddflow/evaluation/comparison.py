@@ -91,6 +91,7 @@ def evaluate(
     random = np.random.default_rng(random_state)
 
     progress("Reading")
+    keep, drop = ([names] if isinstance(names, str) else names for names in (keep, drop))
     if time_column and time_column not in keep:  # Every test row is later than training was.
         drop = [*drop, time_column]
     data = Dataset.load(table, test, label=label, normal=normal, keep=keep, drop=drop)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.encoding.frames import as_frame, select_columns
+from oddflow.encoding.frames import as_frame, as_text, select_columns
 from oddflow.encoding.labels import NORMAL, in_one_spelling
 from oddflow.errors import OddflowError
 from oddflow.readers.delimited import simplify
@@ -105,7 +105,9 @@ def _like(features: pl.DataFrame, test: pl.DataFrame) -> pl.DataFrame:
     for trained, tested in zip(features, chosen, strict=True):
         if trained.dtype != pl.String and tested.dtype == pl.String:
             raise OddflowError(f"{tested.name!r} holds text, but numbers in training. Convert it")
-    return chosen
+    return chosen.with_columns(
+        as_text(chosen[name]) for name, kind in features.schema.items() if kind == pl.String
+    )
 
 
 def _test_labels(
