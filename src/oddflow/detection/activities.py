@@ -66,7 +66,7 @@ def with_activities(conversations: pl.DataFrame) -> pl.DataFrame:
     )
     fans = _Fans(table)
     # What a scan finds open answers with a little more than a probe, and is part of the scan.
-    fans.claim(Fan.PORTS, key_of("source", "destination"), probe, stragglers=small)
+    fans.claim(Fan.PORTS, key_of("source", "destination"), probe | brief & failed, stragglers=small)
     fans.claim(Fan.HOSTS, _SERVICE, probe, stragglers=small)
     probe = probe | (fans.fan != Fan.NONE)
     fans.claim(Fan.HOSTS, _SERVICE, brief & ~probe, must_be_alike=True)

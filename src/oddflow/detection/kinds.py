@@ -21,6 +21,7 @@ KINDS: dict[str, Technique | None] = {
 }
 
 FLOOD, HURRIED = 3_600, 240  # Flows an hour.
+LOADED = 1_000  # Bytes a flow. No scanner sends this much to a port that does not answer.
 QUICKEST_BEAT = 1.5  # Seconds. Any busy loop is as regular as this.
 WIDE = 0.85  # How far along its axis the smallest sweep is.
 CLEAR = 1.5  # How far along an axis a feature must be to give its name.
@@ -38,7 +39,9 @@ def kind() -> pl.Expr:
     has_beat = (axis["regularity"] >= CLEAR) & (pl.col("interval") >= QUICKEST_BEAT)
     is_steady = has_beat | (axis["visits"] >= 1)
     is_flood = (fan == Fan.CROWD) | (pl.col("hourly_flows") >= FLOOD)
+    is_loaded = pl.col("src_bytes") > LOADED * pl.col("flow_count")
     descriptions = [
+        ("flood", (fan == Fan.PORTS) & pl.col("failed") & is_loaded),
         ("port-scan", fan == Fan.PORTS),
         ("password-spraying", (fan == Fan.HOSTS) & is_login & ~pl.col("probe")),
         ("sweep", (fan == Fan.SCATTER) | (is_wide & (pl.col("probe") | pl.col("internal")))),

@@ -6,9 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from oddflow.detection.activities import Fan
+from oddflow.detection.activities import SMALLEST_FAN, Fan
 from oddflow.detection.features import BEHAVIOR_NAMES
 from oddflow.detection.leads import PROBING, VISIBLE, worst_of_each
+from oddflow.detection.timing import HOUR
+
+_SIZE = (pl.col("src_bytes") / pl.col("flow_count") + 1).log(2).round()
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,10 @@ class Ranking:
     def of(cls, parts: list[pl.DataFrame], threshold: float, top: int | None) -> "Ranking":
         flagged = pl.col("score") > threshold
         leads = worst_of_each(pl.concat(parts)).with_columns(name=_name())
-        leads = leads.with_columns(story=pl.when(flagged).then(_story()).otherwise("name"))
+        leads = leads.with_columns(effort=pl.when(flagged).then(_effort()))
+        shared = pl.when(pl.len().over("effort") >= SMALLEST_FAN).then("effort")
+        story = pl.when(flagged).then(pl.coalesce(shared, _story())).otherwise("name")
+        leads = leads.with_columns(story=story)
         shown = leads.filter(VISIBLE)
         hidden = leads.join(shown.filter(flagged), "story", "anti").drop_nulls("hidden_by")
         # Named after its earliest activity, an incident keeps its id as more of the log arrives.
@@ -63,19 +69,31 @@ def _story() -> pl.Expr:
     """Spell out what flagged activities must share to be one incident."""
     kind = pl.col("kind")
     pace = (2 * (pl.col("interval") + 1).log(2)).round()
-    size = (pl.col("src_bytes") / pl.col("flow_count") + 1).log(2).round()
     return pl.coalesce(
         pl.when(kind.is_in(["port-scan", "sweep"])).then(
             _words("src_ip", pl.lit("scan"), pl.when(~pl.col("inward")).then("protocol"))
         ),
         # One program that calls several addresses keeps to one pace and one size.
         pl.when(kind.is_in(["beacon", "dead-channel"])).then(
-            _words("src_ip", "protocol", "dst_port", "inward", kind, pace, size)
+            _words("src_ip", "protocol", "dst_port", "inward", kind, pace, _SIZE)
         ),
         pl.when(pl.col("fan") == Fan.NONE, pl.col("activity") != PROBING).then(
             _words("src_ip", "dst_ip", "kind")
         ),
         "name",
+    )
+
+
+def _effort() -> pl.Expr:
+    """Spell out what the parts of a spread attack share. Only many such make one incident."""
+    alike = _words("kind", "protocol", "dst_port", _SIZE)
+    return (
+        pl.when((pl.col("fan") != Fan.NONE) | (pl.col("activity") == PROBING))
+        .then(None)
+        .when(~pl.col("from_inside"))
+        .then(_words(pl.lit("to"), "dst_ip", alike, pl.col("first") // HOUR))
+        .when(pl.col("kind") == "upload")
+        .then(_words(pl.lit("from"), "src_ip", "inward", alike))
     )
 
 

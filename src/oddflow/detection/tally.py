@@ -17,7 +17,11 @@ SLOT = HOUR // 6
 # that stays counts only if it makes a flow a minute or more.
 _STAY = pl.col("last") - pl.col("first")
 _IS_REGULAR = (_STAY >= SLOT // 2) & (pl.col("hourly_flows") < _STAY.clip(0, HOUR) * 60 // HOUR)
-ARRIVAL = pl.when(~pl.col("src_local"), pl.col("fan") == Fan.NONE, ~_IS_REGULAR).then(
+# A scanner is no part of a crowd, but a reflected flood does land on many UDP ports.
+_MAY_CROWD = (pl.col("fan") == Fan.NONE) | (pl.col("fan") == Fan.PORTS) & (
+    pl.col("protocol") == "udp"
+)
+ARRIVAL = pl.when(~pl.col("src_local"), _MAY_CROWD, ~_IS_REGULAR).then(
     (pl.col("first") // SLOT).alias("slot")
 )
 IS_STRANGER = ~pl.col("src_local") & pl.col("failed")

@@ -83,9 +83,13 @@ def _is_needless(name: str, lead: Row, facts: dict[str, str]) -> bool:
 
 
 def _remarks(lead: Row, totals: Row) -> Iterator[str]:
-    is_merged = totals["destination_count"] > 1 and lead["fan"] in (Fan.NONE, Fan.PORTS)
-    if is_merged and lead["kind"] != "probing":
-        yield f"The figures are for {lead['dst_ip']}, one of {totals['destination_count']:,} hosts."
+    parts = [(lead["dst_ip"], totals["destination_count"], "hosts")]
+    if lead["fan"] == Fan.NONE:
+        parts.append((lead["src_ip"], totals["source_count"], "sources"))
+        parts.append((_amount("session", lead), totals["port_count"], "ports"))
+    if lead["fan"] in (Fan.NONE, Fan.PORTS) and lead["kind"] != "probing":
+        for name, count, noun in [part for part in parts if part[1] > 1][:1]:
+            yield f"The figures are for {name}, one of {count:,} {noun}."
     if lead["familiar"]:
         yield "The baseline has it too, which lowers its score."
     if lead["remark"]:

@@ -81,7 +81,8 @@ def _covering(table: pl.DataFrame, places: Array, marks: Sequence[Mark]) -> tupl
             is_alike = np.linalg.norm(places[rows] - peaks[number], axis=1) <= ALIKE_ON_ITS_PORT
             covering[rows[is_alike | (found["kind"] == case.kind).to_numpy()]] = number
             continue
-        free = _VARIES_BY_SOURCE if case.source_count > 1 else _GROWS_WITH_TIME.get(case.kind, ())
+        is_summary = case.kind == "probing" or case.peaks.get("crowd", 1) > 1
+        free = _VARIES_BY_SOURCE if is_summary else _GROWS_WITH_TIME.get(case.kind, ())
         excess = np.maximum(places[rows] - peaks[number], 0) * ~np.isin(BEHAVIOR_NAMES, free)
         is_copy = np.linalg.norm(excess, axis=1) <= CLOSE_COPY
         covering[rows[is_copy]], outgrown[rows[~is_copy]] = number, number
@@ -99,8 +100,10 @@ def _has_the_ends_of(case: Case) -> pl.Expr:
     protocol = pl.col("protocol") == case.protocol if case.protocol else pl.lit(True)
     if case.kind == "probing":
         has_spread = pl.col("kind") == "probing"
-    elif case.source_count > 1:
+    elif case.peaks.get("crowd", 1) > 1:
         return destination & (pl.col("crowd") > 1)
+    elif case.source_count > 1:
+        return pl.col("src_ip").is_in(case.sources) & destination & port & protocol
     else:
         fans = [pl.col(name) > 1 for name in ("hosts", "ports") if case.peaks.get(name, 1) > 1]
         has_spread = pl.any_horizontal(False, *fans)
