@@ -63,6 +63,26 @@ def test_a_closed_pipe_costs_neither_the_report_nor_the_exit_code(log, tmp_path)
     assert "Incidents, worst first" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("redirection", ["2>&1", ">&- 2>&- <&-"])
+def test_messages_that_nobody_reads_cost_nothing_either(redirection, log, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    options = ["--fail-on", "low", "--report", tmp_path / "report.html"]
+    command = [sys.executable, "-m", "oddflow", "scan", log, *options]
+    run = subprocess.run(["sh", "-c", f'"$@" {redirection}', "sh", *command], stdout=writer)
+    os.close(writer)
+    assert run.returncode == 3
+    assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_blamed_on_the_output(log):
+    with Path("/dev/full").open("wb") as full:
+        command = [sys.executable, "-m", "oddflow", "flows", log]
+        run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (run.returncode, run.stderr) == (1, "error: standard output: No space left on device\n")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from oddflow import OddflowError, scan
+from oddflow import OddflowError, learn, mark, scan
 from oddflow.detection.synthetic.attacks import CHECK_IN, SMB_LOGIN
 from oddflow.detection.synthetic.office import FILES, INTRANET, MONDAY, PUBLIC_SERVER, Office
 from oddflow.detection.synthetic.profiles import HOUR, Profile
@@ -131,7 +131,7 @@ def test_the_internets_probing_is_one_summary_that_hides_no_local_scan():
     ("sources", "count", "seconds"), [(3_000, 9_000, 200), (120, 50_000, 5_000)]
 )
 def test_a_flood_from_many_sources_is_one_incident(sources, count, seconds):
-    helpers = [f"198.51.{n // 250}.{n % 250 + 1}" for n in range(sources)]
+    helpers = remote_hosts(sources)
     silence = Profile(443, unanswered=1)
     flood = attacker(SERVER).flood(
         PUBLIC_SERVER, count=count, seconds=seconds, profile=silence, helpers=helpers
@@ -228,6 +228,8 @@ def test_a_tiny_log_says_that_it_is_too_small(count):
     [
         ({"top": 0}, "top is 0"),
         ({"budget": 0}, "budget is 0"),
+        ({"top": 10**30}, "top is 1000"),
+        ({"baseline": ""}, "the name of a log is empty"),
         ({"threshold": float("nan")}, "threshold is nan"),
         ({"local_networks": ["10.0.0/33"]}, "10.0.0/33"),
     ],
@@ -290,3 +292,51 @@ def test_a_small_spoofed_flood_is_found_and_a_busy_servers_clients_are_no_crowd(
     pages = Profile(443, "ssl", 900, 40_000, 1, 1)
     rush = outsider.flood(INTRANET, count=6_000, seconds=3_000, profile=pages, helpers=remote[:300])
     assert not scan(rush)
+
+
+def remote_hosts(count):
+    return [f"198.51.{n // 250}.{n % 250 + 1}" for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("source", "helpers", "target", "size"),
+    [(SERVER, remote_hosts(500), PUBLIC_SERVER, 3_000), (VICTIM, [], SERVER, 14_000)],
+    ids=["reflected", "outbound"],
+)
+def test_a_udp_flood_of_random_ports_is_one_flood(source, helpers, target, size):
+    junk = Profile(0, protocol="udp", unanswered=1)
+    flood = attacker(source).flood(target, count=9_000, seconds=100, profile=junk, helpers=helpers)
+    flood = flood.with_columns(dst_port=1024 + pl.int_range(9_000), src_bytes=size)
+    [(rank, incident)] = incidents_of(flood, scan(tuesday_with(flood)))
+    assert (rank, incident.kind) == (1, "flood")
+    assert incident.flow_count >= 9_000
+
+
+def test_a_few_sources_that_do_the_same_at_once_are_one_incident_and_one_mark(tmp_path):
+    flood = attacker(SERVER).flood(
+        PUBLIC_SERVER, count=15_000, seconds=400, profile=CHECK_IN, helpers=remote_hosts(7)
+    )
+    learn(days()[0], model := tmp_path / "model")
+    [(_, incident)] = incidents_of(flood, scan(tuesday_with(flood), model=model))
+    assert (incident.source_count, incident.flow_count) == (8, 15_000)
+    assert incident.reason.endswith("one of 8 sources.")
+    mark(incident, "benign", model=model)
+    marked = {flow.src_ip for flow in incident.flows}
+    left = scan(tuesday_with(flood), model=model)
+    assert not marked & {flow.src_ip for each in left for flow in each.flows}
+
+
+def test_an_upload_spread_over_many_addresses_is_one_incident():
+    upload = attacker().upload(SERVER, size=2.4e9, pieces=60)
+    upload = upload.with_columns(dst_ip=pl.Series(remote_hosts(30) * 2), src_bytes=33_000_000)
+    [(_, incident)] = incidents_of(upload, scan(tuesday_with(upload), baseline=days()[0]))
+    assert (incident.kind, incident.destination_count) == ("upload", 30)
+
+
+def test_a_baseline_that_includes_the_log_gets_a_warning(tmp_path, caplog):
+    for name, flows in zip(("monday", "tuesday"), days(), strict=True):
+        flows.write_parquet(tmp_path / name)
+    scan(tmp_path, baseline=tmp_path / "monday")
+    assert "includes" not in caplog.text
+    scan(tmp_path / "tuesday", baseline=tmp_path)
+    assert "The baseline includes the logs being scanned" in caplog.text

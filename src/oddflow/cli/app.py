@@ -62,6 +62,9 @@ def _prepare_process() -> None:
     )
     # So would glibc, until it has seen a block this large freed. The block is never touched.
     bytes(31 << 20)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed, as by `2>&-`.
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
     # Unwind, so that temporary files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 

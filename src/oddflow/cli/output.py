@@ -1,11 +1,12 @@
 """Results, on standard output."""
 
-import os
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from oddflow.cli.terminal import silence
 
 if TYPE_CHECKING:
     import polars as pl
@@ -22,9 +23,11 @@ def write(data: str | bytes) -> None:
         sys.stdout.buffer.write(data.encode(errors="replace") if isinstance(data, str) else data)
         sys.stdout.buffer.flush()
     except BrokenPipeError:
-        # Python flushes again on exit, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
         raise typer.Exit from None
+    except OSError as error:
+        silence(sys.stdout)
+        raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 def print_rows(batches: "Iterable[pl.DataFrame]", output_format: Format) -> None:

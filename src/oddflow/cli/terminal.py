@@ -1,16 +1,26 @@
 """Messages and progress, on standard error."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from oddflow.report.text import printable
 
 
 def say(message: str) -> None:
     """Print one line for the user, with any control characters spelled out."""
-    print(printable(message), file=sys.stderr, flush=True)
+    try:
+        print(printable(message), file=sys.stderr, flush=True)
+    except BrokenPipeError:  # Under `2>&1 | head`, the rest of the work still matters.
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    """Give up on a stream that has failed. Python flushes again on exit, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class MessageHandler(logging.Handler):

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from oddflow.detection import evidence
 from oddflow.detection.addresses import parse_networks
@@ -22,7 +23,7 @@ from oddflow.detection.traffic import Traffic
 from oddflow.detection.units import count_text
 from oddflow.errors import OddflowError
 from oddflow.readers.options import ReadOptions
-from oddflow.readers.pieces import Logs, plan_pieces
+from oddflow.readers.pieces import Logs, Piece, plan_pieces
 from oddflow.storage.atomic import StrPath
 
 logger = logging.getLogger("oddflow")
@@ -92,9 +93,13 @@ def scan(
     pieces = plan_pieces(logs, options)
     with open_runner(scheduler, progress) as runner:
         if baseline is not None and not isinstance(baseline, Baseline):
-            baseline = remember(
-                Traffic.read(plan_pieces(baseline, options), networks, runner), runner
-            )
+            earlier = plan_pieces(baseline, options)
+            if _files(pieces) and _files(pieces) <= _files(earlier):
+                logger.warning(
+                    "The baseline includes the logs being scanned, so their attacks count as "
+                    "usual. Give only earlier logs as the baseline."
+                )
+            baseline = remember(Traffic.read(earlier, networks, runner), runner)
         if saved:
             baseline = saved.baseline.merged(baseline) if baseline else saved.baseline
         traffic = Traffic.read(pieces, networks, runner)
@@ -107,12 +112,15 @@ def scan(
     return result
 
 
+def _files(pieces: Iterable[Piece]) -> set[Path]:
+    return {Path(piece.path).resolve() for piece in pieces if piece.portable}
+
+
 def check_limits(*, top: int | None = None, budget: int, threshold: float | None) -> None:
     """Refuse settings that make no sense, before any long work."""
-    if top is not None and top < 1:
-        raise OddflowError(f"top is {top}; use a whole number of at least 1.")
-    if budget < 1:
-        raise OddflowError(f"budget is {budget}; use a whole number of at least 1.")
+    for name, count in (("top", top), ("budget", budget)):
+        if count is not None and not 1 <= count <= 10**9:
+            raise OddflowError(f"{name} is {count}; use a whole number from 1 to a billion.")
     if threshold is not None and not 0 <= threshold < math.inf:
         raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
 

@@ -68,6 +68,8 @@ def plan_pieces(logs: Logs, options: ReadOptions | None = None) -> list[Piece]:
             )
         elif (name := os.fspath(log)) == STDIN:
             pieces.append(Piece("standard input", STDIN, options))
+        elif not name:  # As an unset shell variable gives. It would mean the current folder.
+            raise OddflowError("the name of a log is empty. Give a file, a folder or -.")
         else:
             in_folder = Path(name).is_dir()
             pieces += [
