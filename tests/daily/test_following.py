@@ -171,3 +171,12 @@ def test_any_run_of_writes_rotations_and_restarts(tmp_path_factory, steps, whole
             log.write_bytes(header())
     assert follower.catch_up() == sorted(IDS[: everything.count(b"\n", 0, written)])
     follower.stop()
+
+
+def test_the_rows_of_zeeks_other_json_logs_are_not_bad_rows(tmp_path):
+    lease = b'{"ts":1.5,"uids":["C1"],"client_addr":"10.0.0.7","server_addr":"10.0.0.1"}\n'
+    append(tmp_path / "dhcp.log", lease * 3)
+    append(tmp_path / "conn.log", header() + text(0, 5))
+    follower = Follower(tmp_path)
+    assert (follower.catch_up(), follower.files.bad_rows) == (sorted(IDS[:5]), 0)
+    follower.stop()

@@ -181,3 +181,12 @@ def test_writers_keep_what_others_wrote_while_they_worked(model):
     learned = learn(day(1), model, update=True, progress=meanwhile)
     assert learned.baseline.flow_count == others[0].baseline.flow_count + learned.added.flow_count
     assert [each.case.id for each in list_marks(model)] == [incident.id]
+
+
+def test_an_archive_that_has_only_gained_other_logs_is_nothing_new(tmp_path):
+    (archive := tmp_path / "archive").mkdir()
+    write(archive / "conn.log", day(0))
+    learn(archive, model := tmp_path / "model")
+    (archive / "dns.log").write_text("#path\tdns\n#fields\tts\tquery\n1.5\ta\n")
+    learned = learn(archive, model, update=True)
+    assert (learned.added.flow_count, learned.baseline.flow_count) == (0, len(day(0)))

@@ -272,3 +272,25 @@ def test_a_column_that_may_hold_a_missing_field_is_pointed_out(saved, caplog):
     assert not caplog.text
     read_flows(path)
     assert "If 'tx_bytes' or another does, name it with --column src_bytes=NAME" in caplog.text
+
+
+def test_a_frame_with_nested_fields_is_read_like_its_json(flows, saved):
+    alerts = suricata(flows[:5]).replace('"event_type":"flow"', '"event_type":"alert"')
+    path = saved(alerts + suricata(flows[5:]))
+    assert_frame_equal(read_flows(pl.read_ndjson(path)), read_flows(path))
+
+
+def test_a_zone_in_an_arrow_column_outranks_the_option(flows):
+    table = flows.to_pandas(use_pyarrow_extension_array=True)
+    assert read_flows(table, time_zone="Asia/Tokyo")["start"].equals(flows["start"])
+
+
+def test_each_cause_for_passing_over_files_is_told(flows, saved, caplog):
+    for name in ("dns", "http"):
+        saved(f"#path\t{name}\n#fields\tts\tuid\n", f"logs/{name}.log")
+    saved(zeek_tsv(flows).encode("utf-16"), "logs/saved.log")
+    with caplog.at_level("INFO", "oddflow"):
+        read_flows(saved(zeek_tsv(flows), "logs/conn.log").parent)
+    zeek, other = caplog.messages
+    assert zeek.startswith("passed over 2 files")
+    assert "saved.log: this is not UTF-8" in other

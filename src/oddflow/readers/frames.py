@@ -20,7 +20,8 @@ def to_polars(frame: Any) -> pl.DataFrame:
     if not hasattr(frame, "iloc"):
         return as_frame(frame)
     frame = frame.reset_index(drop=set(frame.index.names) <= {None, *frame.columns})
-    zoned = [str(name) for name, dtype in frame.dtypes.items() if getattr(dtype, "tz", None)]
+    types = {str(name): getattr(kind, "pyarrow_dtype", kind) for name, kind in frame.dtypes.items()}
+    zoned = [name for name, dtype in types.items() if getattr(dtype, "tz", None)]
     return as_frame(frame).with_columns(pl.selectors.by_name(zoned).dt.replace_time_zone("UTC"))
 
 
@@ -29,7 +30,7 @@ def read_frames(
 ) -> Iterator[pl.DataFrame]:
     """Yield the records in the batches of one table. Rows stand in for lines in the account."""
     clock = Clock(options.time_zone, options.day_first, options.year)
-    for frame in frames:
+    for frame in map(_flat, frames):
         layout = find_layout(frame.columns, options.columns)
         if not layout:
             lack = describe_lack(frame.columns, options.columns)
@@ -44,6 +45,13 @@ def read_frames(
         reading.lines += len(frame)
         reading.records += len(converted.records)
         yield converted.records
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Give nested fields columns of their own, named as in JSON lines."""
+    while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
+        frame = frame.unnest(nested, separator="/")
+    return frame
 
 
 def _plain(column: pl.Series) -> pl.Series:

@@ -1,10 +1,12 @@
 """The account of what was read and what was skipped."""
 
 import logging
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from oddflow.errors import OddflowError
+from oddflow.readers.errors import NoFlowsError
 from oddflow.readers.formats.suricata import SURICATA
 
 logger = logging.getLogger("oddflow")
@@ -110,7 +112,7 @@ def _refuse_unusable(reading: Reading) -> None:
                 raise OddflowError(f"{first.name}: there is no column {name!r}. Check --column.")
         return
     if not reading.files:
-        raise OddflowError("no logs were given.")
+        raise NoFlowsError("no logs were given.")
     first, *others = reading.read or reading.files
     cause = first.passed_over or f"read as {first.format}, the file holds no flows"
     if first.format == SURICATA.name:
@@ -118,7 +120,7 @@ def _refuse_unusable(reading: Reading) -> None:
     if first.cut:
         cause = "the file is cut short or corrupt before its first flow"
     rest = f" No flows in the other {len(reading.files) - 1:,} either." if others else ""
-    raise OddflowError(f"{first.name}: {cause}.{rest}")
+    raise (NoFlowsError if reading.complete else OddflowError)(f"{first.name}: {cause}.{rest}")
 
 
 def _warn(reading: Reading) -> None:
@@ -140,11 +142,20 @@ def _warn(reading: Reading) -> None:
                 "%s=NAME",
                 file.name, name, column[:40], name,
             )  # fmt: skip
-    if unused := reading.passed_over:
-        files = _count(len(unused), "file")
-        logger.info("passed over %s (%s: %s)", files, unused[0].name, unused[0].passed_over)
+    _list_passed_over(reading)
     if reading.duplicates:
         logger.info("dropped %s", _count(reading.duplicates, "repeated record"))
+
+
+def _list_passed_over(reading: Reading) -> None:
+    """Give a line for each cause, so that a log that needs help is not lost among Zeek's others."""
+    by_cause: dict[str, list[FileReading]] = {}
+    for file in reading.passed_over:
+        cause = re.sub(r".*Flows are in its conn log|\(found .*", "", str(file.passed_over))
+        by_cause.setdefault(cause, []).append(file)
+    for files in list(by_cause.values())[:_FILES_SHOWN]:
+        count, first = _count(len(files), "file"), files[0]
+        logger.info("passed over %s (%s: %s)", count, first.name, first.passed_over)
 
 
 def _count(number: int, noun: str) -> str:

@@ -27,7 +27,6 @@ from oddflow.readers.streams import Stream, naming, open_stream
 logger = logging.getLogger("oddflow")
 
 _POLL_SECONDS = 0.2
-_MOST_TOLD = 10
 
 
 class Files(Source):
@@ -43,7 +42,7 @@ class Files(Source):
         once: bool = False,
     ) -> None:
         super().__init__()
-        self._options, self._once, self._told = options, once, set[str]()
+        self._options, self._once = options, once
         self._listing = Listing(path, since, position and position.get("listing"))
         self._cursors = Cursors(position.get("cursors") if position else None)
         self._round = self._read_changed()
@@ -142,12 +141,10 @@ class Files(Source):
 
     def _pass_over(self, entry: Entry, error: Exception) -> None:
         """Mention a file that is not read: each damaged one, and the first few foreign ones."""
-        is_foreign = isinstance(error.__context__, UnknownContentError)
-        if not is_foreign:
+        if isinstance(error.__context__, UnknownContentError):
+            self._mention(entry.name, error)
+        else:
             logger.warning("Cannot read %s", error)
-        elif len(self._told) < _MOST_TOLD and entry.name not in self._told:
-            self._told.add(entry.name)
-            logger.info("Passing over %s", error)
 
 
 def _whole_lines(stream: Stream) -> bytes:

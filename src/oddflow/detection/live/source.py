@@ -16,6 +16,7 @@ logger = logging.getLogger("oddflow")
 
 CHUNK_BYTES = MAX_LINE_BYTES  # So only the last line of a chunk can be too long.
 _WARNING_SECONDS = 60
+_MOST_TOLD = 10
 
 
 class Source(ABC):
@@ -26,6 +27,7 @@ class Source(ABC):
     def __init__(self) -> None:
         self.bad_rows = 0
         self._untold, self._first_untold, self._next_warning = 0, "", 0.0
+        self._told = set[str]()
 
     @abstractmethod
     def read(self, wait: float) -> pl.DataFrame | None:
@@ -48,10 +50,19 @@ class Source(ABC):
 
     def _parse(self, parser: LogParser, lines: bytes) -> pl.DataFrame:
         records, reading = parser.feed(lines), parser.reading
-        if reading.bad_rows:
+        if reading.bad_rows and not reading.format and parser.headers.lack:
+            self._mention(reading.name, f"{reading.name}: {parser.headers.lack}.")
+            parser.reading = FileReading(reading.name, lines=reading.lines)
+        elif reading.bad_rows:
             self._skip(reading.bad_rows, f"{reading.name} {reading.describe_bad_rows()}")
             parser.reading = FileReading(reading.name, reading.format, lines=reading.lines)
         return records
+
+    def _mention(self, name: str, cause: object) -> None:
+        """Say why a file is not read, once, and only for the first few."""
+        if len(self._told) < _MOST_TOLD and name not in self._told:
+            self._told.add(name)
+            logger.info("Passing over %s", cause)
 
     def _skip(self, count: int, description: str) -> None:
         self._first_untold = self._first_untold if self._untold else description

@@ -206,6 +206,8 @@ def _folder_for(name: str, judge: Judge, state: Path | None, *, must_exist: bool
 
 
 def _kind_of(path: str) -> type[Source]:
+    if not path:  # As an unset shell variable gives. It would mean the current folder.
+        raise OddflowError("the path is empty. Give a file, a folder, an interface or -.")
     if path == STDIN or is_stream(Path(path)):
         return Pipe
     is_interface = not Path(path).exists() and path in {name for _, name in socket.if_nameindex()}

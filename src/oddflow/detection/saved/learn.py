@@ -20,6 +20,7 @@ from oddflow.detection.timing import moment
 from oddflow.detection.traffic import Traffic
 from oddflow.detection.units import count_text
 from oddflow.errors import OddflowError
+from oddflow.readers.errors import NoFlowsError
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.pieces import Logs, Piece, plan_pieces
 from oddflow.storage.atomic import StrPath
@@ -88,11 +89,15 @@ def learn(
     seen = set(old.fingerprints.tolist() if old else ())
     known = {path for path, fingerprint in prints.items() if fingerprint in seen}
     unread = [piece for piece in pieces if piece.path not in known]
-    if old and known and not unread:
-        news, left_out = old, 0
-    else:
-        with open_runner(scheduler, progress) as runner:
+    try:
+        with open_runner(scheduler if unread else None, progress) as runner:
             news, left_out = _study(Traffic.read(unread, networks, runner), old, runner)
+    except NoFlowsError as error:  # An archive also grows by files that are no flow logs.
+        if not (old and known):
+            raise
+        if unread:
+            logger.info("%s", error)
+        news, left_out = old, 0
     news.fingerprints = np.array(list(prints.values()), np.uint64)
     news.local_networks = tuple(dict.fromkeys(map(str, networks)))
     before, after = _save(news, output, update=update, keep_days=keep_days)
