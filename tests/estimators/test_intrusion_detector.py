@@ -342,6 +342,15 @@ def test_the_budget_holds_when_normal_rows_keep_bringing_new_text(n_rows, tail):
     assert detector.is_attack(table[n_rows:]).mean() < 0.04
 
 
+@pytest.mark.parametrize("tail", [1.3, 2.2])
+def test_rare_text_does_not_hide_an_odd_number(tail):
+    rng = np.random.default_rng(0)
+    numbers = pl.DataFrame(np.exp(rng.normal(6, 0.5, (2000, 4))), schema=list("abcd"))
+    table = numbers.with_columns(app=rng.zipf(tail, 2000).astype(str))
+    detector = IntrusionDetector().fit(table[:1500])
+    assert detector.is_attack(table[1500:].with_columns(a=np.exp(10.5))).mean() > 0.95
+
+
 @pytest.mark.parametrize("convert", [np.asarray, list])
 @pytest.mark.parametrize("labels", [["normal", "dos"], [0.0, 1.0]])
 def test_the_label_column_is_left_out_when_y_has_lost_its_name(convert, labels):

@@ -16,13 +16,12 @@ from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.search import Search
 from oddflow.scoring.costs import class_precedence
 from oddflow.scoring.departure import departures
-from oddflow.scoring.stretch import SAMPLE_SIZE, relevance, steadiness
+from oddflow.scoring.stretch import SAMPLE_SIZE, joint_steadiness, relevance, steadiness
 from oddflow.scoring.votes import Ballots
 
 # A squared distance below this is none: such a row is judged as an exact copy is.
 _TOUCHING = 1e-10
-# A column of text keeps bringing new values if more rows than this hold one of their own.
-_LONE_ROWS, _LONE_SHARE = 2, 0.005
+_RARE_VALUES, _RARE_SHARE = 2, 0.005
 
 
 @dataclass(frozen=True)
@@ -37,9 +36,10 @@ class Distance:
         sample = encoder.transform(normal.frame[shuffled[:SAMPLE_SIZE]])
         weights = steadiness(sample, n_jobs=n_jobs)
         for place, column in enumerate(encoder.columns):
-            if isinstance(column, TextColumn):
-                own = encoder.sources == place
-                weights[own] = _allowing_for_new_values(weights[own], sample[:, own])
+            own = encoder.sources == place
+            # Each rare value is steady on its own. Together they would take the whole budget.
+            if isinstance(column, TextColumn) and _has_long_tail(sample[:, own]):
+                weights[own] = joint_steadiness(weights[own])
         return cls(Reference(normal, Space(encoder, weights), n_jobs))
 
     @property
@@ -132,17 +132,11 @@ class Poll:
         return self.vote.attacks.nearest_numbers(self.search)
 
 
-def _allowing_for_new_values(weights: Floats, one_hot: Floats) -> Floats:
-    """Weigh a new value as those seen once, which stand in for it when the threshold is set.
-
-    Otherwise it would count in full, as it never occurs in training, and always raise an alarm.
-    """
-    is_lone = one_hot.sum(axis=0) == 1
-    if is_lone.sum() <= max(_LONE_ROWS, _LONE_SHARE * len(one_hot)):
-        return weights
-    level = weights[is_lone].mean()
-    is_lone[-1] = True  # The coordinate of all other values.
-    return np.asarray(np.where(is_lone, level, np.minimum(weights, level)))
+def _has_long_tail(one_hot: Floats) -> bool:
+    """Tell whether many rows of a text column have too few of their value to be neighbours."""
+    counts = one_hot.sum(axis=0)
+    rare = counts[(counts > 0) & (counts <= N_NEIGHBORS)]
+    return len(rare) > _RARE_VALUES and rare.sum() > _RARE_SHARE * len(one_hot)
 
 
 def _pull(found: Neighborhoods) -> Floats:

@@ -1,6 +1,6 @@
 """How much to stretch each coordinate before measuring distance.
 
-Both functions take rows in random order and look at the first few thousand, so their time does not
+Rows come in random order and only the first few thousand are looked at, so the time does not
 grow with the table.
 """
 
@@ -32,6 +32,15 @@ def steadiness(normal: Floats, *, n_jobs: int | None = None) -> Floats:
     jitter = np.sqrt(((normal[nearest[:, 1:]] - probes[:, None]) ** 2).mean(axis=(0, 1)))
     floor = _FLOOR * np.sqrt((jitter[jitter > 0] ** 2).mean())
     return np.asarray(floor / (jitter + floor))
+
+
+def joint_steadiness(weights: Floats) -> float:
+    """Give the one weight that `steadiness` would for some coordinates taken as a whole.
+
+    >>> joint_steadiness(np.array([1.0, 0.25, 0.2]))  # Jitters of 0, 3 and 4 floors make 5.
+    0.16666666666666666
+    """
+    return float(1 / (1 + np.linalg.norm(1 / weights - 1)))
 
 
 def relevance(
