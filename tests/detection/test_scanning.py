@@ -340,3 +340,14 @@ def test_a_baseline_that_includes_the_log_gets_a_warning(tmp_path, caplog):
     assert "includes" not in caplog.text
     scan(tmp_path / "tuesday", baseline=tmp_path)
     assert "The baseline includes the logs being scanned" in caplog.text
+
+
+@pytest.mark.parametrize("kind", ["port-scan", "sweep", "flood"])
+def test_failed_tries_count_however_long_the_sensor_says_they_lasted(kind):
+    silence, helpers = Profile(443, unanswered=1), remote_hosts(9_000)
+    flood = attacker(SERVER).flood(
+        PUBLIC_SERVER, count=3_000, seconds=100, profile=silence, helpers=helpers
+    )
+    attack = (flood if kind == "flood" else ATTACKS[kind]).with_columns(duration=600.0)
+    [(rank, incident), *_] = incidents_of(attack, scan(tuesday_with(attack)))
+    assert (rank, incident.kind) == (1, kind)

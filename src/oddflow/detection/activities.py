@@ -43,7 +43,8 @@ _SIZE = (pl.col("src_bytes") + pl.col("dst_bytes")) / pl.col("flow_count")
 _FAILED = (2 * pl.col("failed_flows") > pl.col("flow_count")) & (
     pl.col("dst_bytes") <= PROBE_BYTES * pl.col("flow_count")
 )
-_BRIEF = (pl.col("connected") < BRIEF_SECONDS) & ~pl.col("notice")
+# Retries, or a sensor's reporting window, can make a failed try seem to last for minutes.
+_BRIEF = ((pl.col("connected") < BRIEF_SECONDS) | _FAILED) & ~pl.col("notice")
 _SMALL = _BRIEF & (_SIZE <= SMALL_BYTES)
 _TRAITS = {
     "flow_count": pl.col("flow_count"),

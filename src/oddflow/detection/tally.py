@@ -15,7 +15,7 @@ from oddflow.detection.timing import HOUR
 SLOT = HOUR // 6
 # The slot in which a remote source turns up. Regular clients all turn up as a log begins, so one
 # that stays counts only if it makes a flow a minute or more.
-_STAY = pl.col("last") - pl.col("first")
+_STAY = (pl.col("last") - pl.col("first")) * ~(pl.col("failed") & (pl.col("flow_count") == 1))
 _IS_REGULAR = (_STAY >= SLOT // 2) & (pl.col("hourly_flows") < _STAY.clip(0, HOUR) * 60 // HOUR)
 # A scanner is no part of a crowd, but a reflected flood does land on many UDP ports.
 _MAY_CROWD = (pl.col("fan") == Fan.NONE) | (pl.col("fan") == Fan.PORTS) & (
