@@ -51,3 +51,9 @@ def test_what_is_not_installed_is_named(saved, monkeypatch):
         read_flows(saved(CAPTURE))
     with pytest.raises(OddflowError, match="Install nfdump"):
         read_flows(saved(b"\x0c\xa5\x02\x00"))
+
+
+def test_a_capture_of_an_unknown_link_type_is_refused_with_a_remedy(saved):
+    pytest.importorskip("nfstream")
+    with pytest.raises(OddflowError, match=r"link type.*-y LINUX_SLL"):
+        read_flows(saved(CAPTURE[:20] + struct.pack("<I", 276) + CAPTURE[24:]))

@@ -16,6 +16,8 @@ from oddflow.errors import OddflowError
 from oddflow.readers import meter
 from oddflow.readers.streams import Stream
 
+CAPTURE = "packet capture"
+
 NFCAPD_MAGIC = (b"\x0c\xa5", b"\xa5\x0c")
 CAPTURE_MAGIC = (
     b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2\x3c\x4d",
@@ -75,4 +77,4 @@ def for_packets(source: Path | str) -> Converter:
     if not find_spec("nfstream"):
         raise OddflowError("reading packets needs the pcap extra: pip install 'oddflow[pcap]'")
     command = [sys.executable, "-P", "-m", meter.__name__, str(source)]
-    return Converter("packet capture", command, endless=not Path(source).is_absolute())
+    return Converter(CAPTURE, command, endless=not Path(source).is_absolute())

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from oddflow.errors import OddflowError
+from oddflow.readers.converters import CAPTURE
 from oddflow.readers.errors import NoFlowsError
 from oddflow.readers.formats.suricata import SURICATA
 
@@ -13,6 +14,10 @@ logger = logging.getLogger("oddflow")
 
 LINES_SHOWN = 5
 _FILES_SHOWN = 10
+_IF_NO_FLOWS = {
+    SURICATA.name: ". Add flow to the types of eve-log in suricata.yaml",
+    CAPTURE: ". Its link type may be unknown: with 'tcpdump -i any', add '-y LINUX_SLL'",
+}
 
 
 @dataclass
@@ -115,8 +120,7 @@ def _refuse_unusable(reading: Reading) -> None:
         raise NoFlowsError("no logs were given.")
     first, *others = reading.read or reading.files
     cause = first.passed_over or f"read as {first.format}, the file holds no flows"
-    if first.format == SURICATA.name:
-        cause += ". Add flow to the types of eve-log in suricata.yaml"
+    cause += _IF_NO_FLOWS.get(first.format or "", "")
     if first.cut:
         cause = "the file is cut short or corrupt before its first flow"
     rest = f" No flows in the other {len(reading.files) - 1:,} either." if others else ""
