@@ -103,9 +103,10 @@ def test_day_against_month_is_never_guessed(saved):
 
 
 @pytest.mark.parametrize(
-    ("stamp", "cause"), [("10:00:00.5", "no date"), ("45306.25", "count of days")]
+    ("stamp", "cause"),
+    [("10:00:00.5", "no date"), ("45306.25", "count of days"), ("20240115", "date alone")],
 )
-def test_a_time_that_lacks_its_date_is_refused(stamp, cause, saved):
+def test_half_a_time_is_refused(stamp, cause, saved):
     with pytest.raises(OddflowError, match=cause):
         start_of(saved, stamp)
 

@@ -11,6 +11,7 @@ from oddflow.readers.schema import TIME
 
 _MAX_SPELLINGS = 24
 _SPREADSHEET_DAYS = 36_526, 54_789  # The years 2000 to 2049.
+_RUN_TOGETHER = 20000101, 20491231
 _LAST_MICROSECOND = 7_258_118_400 * 10**6  # The year 2200.
 
 _CLOCK = re.compile(
@@ -160,12 +161,16 @@ class Clock:
 
 
 def refuse_day_numbers(times: pl.Series) -> None:
-    """Refuse times that a spreadsheet has turned into its count of days since 1900."""
+    """Refuse whole days that passed for seconds: a spreadsheet's count of them, or 20240115."""
     first, last = (micros / 1e6 for micros in extremes(times.to_physical()))
     if _SPREADSHEET_DAYS[0] < first and last < min(first + 400, _SPREADSHEET_DAYS[1]):
         raise OddflowError(
             f"the time {first} looks like a spreadsheet's count of days. "
             "Format the column as a date and time, and save the file again"
+        )
+    if _RUN_TOGETHER[0] <= first and last <= _RUN_TOGETHER[1]:
+        raise OddflowError(
+            f"the time {first:.0f} looks like a date alone. Export the log with times of day"
         )
 
 
