@@ -136,7 +136,7 @@ def _has_long_tail(one_hot: Floats) -> bool:
     """Tell whether many rows of a text column have too few of their value to be neighbours."""
     counts = one_hot.sum(axis=0)
     rare = counts[(counts > 0) & (counts <= N_NEIGHBORS)]
-    return len(rare) > _RARE_VALUES and rare.sum() > _RARE_SHARE * len(one_hot)
+    return len(rare) > _RARE_VALUES and int(rare.sum()) > _RARE_SHARE * len(one_hot)
 
 
 def _pull(found: Neighborhoods) -> Floats:
