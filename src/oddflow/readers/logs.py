@@ -1,13 +1,11 @@
 """Read flow logs whole."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import takewhile
-from threading import Event
 
 import polars as pl
 
+from oddflow.neighbors.parallel import run_steps
 from oddflow.readers.merging import merge_records
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.pieces import Logs, Piece, PieceReader, in_ranges, plan_pieces
@@ -78,28 +76,22 @@ def read_logs(
     logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
 ) -> tuple[pl.DataFrame, Reading]:
     """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
-    results = in_ranges(partial(_read_all, progress=progress), plan_pieces(logs, options))
-    batches = [batch for found, _ in results for batch in found]
+    batches, readings = in_ranges(partial(_read_all, progress=progress), plan_pieces(logs, options))
     flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
-    return flows, summarize((reading for _, reading in results), duplicates)
+    return flows, summarize(readings, duplicates)
 
 
 def _read_all(
     pieces: Sequence[Piece], progress: Callable[[str], None] | None
-) -> list[tuple[list[pl.DataFrame], FileReading]]:
-    stopped = Event()
-
-    def read(piece: Piece) -> tuple[list[pl.DataFrame], FileReading]:
+) -> tuple[list[pl.DataFrame], list[FileReading]]:
+    def announced(reader: PieceReader) -> PieceReader:
         if progress:
-            progress(f"Reading {piece.name}")
-        reader = PieceReader(piece)
-        return list(takewhile(lambda _: not stopped.is_set(), reader)), reader.reading
+            progress(f"Reading {reader.piece.name}")
+        return reader
 
-    pool = ThreadPoolExecutor(min(_THREADS, pl.thread_pool_size()))
-    try:
-        # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
-        side_by_side = len(pieces) > 1 and all(piece.portable for piece in pieces)
-        return list(pool.map(read, pieces) if side_by_side else map(read, pieces))
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+    readers = [PieceReader(piece) for piece in pieces]
+    # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
+    side_by_side = all(piece.portable for piece in pieces)
+    n_threads = min(_THREADS, pl.thread_pool_size()) if side_by_side else 1
+    batches = run_steps(announced, readers, n_threads)
+    return batches, [reader.reading for reader in readers]
