@@ -5,7 +5,8 @@ import polars as pl
 
 from oddflow.detection import timing
 from oddflow.detection.addresses import Network, is_group, is_local
-from oddflow.detection.groups import Array, Groups, frozen, key_of
+from oddflow.detection.groups import Array, Groups, key_of
+from oddflow.neighbors.arrays import frozen
 
 
 def _is_any(name: str, *words: str) -> pl.Expr:

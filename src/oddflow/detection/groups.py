@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from oddflow.neighbors.arrays import frozen
 from oddflow.neighbors.jit import inlined, kernel
 
 Array = NDArray[Any]
@@ -73,13 +74,6 @@ class Lookup:
         rows = np.empty(len(keys), np.uint32)
         _find(frozen(self._keys), frozen(self._slots), frozen(keys.to_numpy()), rows)
         return self._values[rows]
-
-
-def frozen(values: Array) -> Array:
-    """View as read-only, as Polars' own arrays are, so that a kernel compiles for one type."""
-    view = np.ascontiguousarray(values).view()
-    view.flags.writeable = False
-    return view
 
 
 def _slots(n_keys: int) -> Array:

@@ -11,7 +11,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from oddflow.detection.groups import Array, frozen
+from oddflow.detection.groups import Array
+from oddflow.neighbors.arrays import frozen
 from oddflow.neighbors.jit import kernel
 
 SECOND = 1_000_000

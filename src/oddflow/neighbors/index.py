@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from oddflow.errors import OddflowError
 from oddflow.neighbors import leaving_out
-from oddflow.neighbors.arrays import Floats, Ints
+from oddflow.neighbors.arrays import Floats, Ints, frozen
 from oddflow.neighbors.copies import Copies, find_copies
 from oddflow.neighbors.metrics import Euclidean, choose_metric, largest_value
 from oddflow.neighbors.neighborhoods import Neighborhoods
@@ -232,12 +232,10 @@ class NeighborIndex:
 
 
 def _as_matrix(rows: ArrayLike) -> Floats:
-    # A read-only array is a different type to numba, so every matrix is made one: one compile.
-    matrix = np.require(rows, np.float64, ["C", "A", "E"]).view()
+    matrix = np.require(rows, np.float64, ["C", "A", "E"])
     if matrix.ndim != 2:
         raise OddflowError(f"Expected rows and columns, but the array has shape {matrix.shape}.")
-    matrix.flags.writeable = False
-    return matrix
+    return frozen(matrix)
 
 
 def _as_groups(groups: ArrayLike, n_rows: int, *, least: int) -> Ints:

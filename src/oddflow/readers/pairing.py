@@ -1,11 +1,9 @@
 """Join one-way records into two-way flows, with the client as the source."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from oddflow.neighbors.arrays import frozen
 from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, SENSED_SCHEMA, TCP_IDLE, TIME
 from oddflow.readers.spells import UNKNOWN_FLAGS, Integers, Records, Spells, gather
 from oddflow.readers.states import SYN, connection_state
@@ -62,13 +60,7 @@ def _as_arrays(records: pl.DataFrame) -> Records:
         src_port=src_port,
         dst_port=dst_port,
     )
-    return Records(*(_read_only(column.to_numpy()) for column in columns))
-
-
-def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """Give every array the same type for numba, so that it compiles once."""
-    array.flags.writeable = False
-    return array
+    return Records(*(frozen(column.to_numpy()) for column in columns))
 
 
 def _find_spells(records: Records) -> tuple[Spells, Integers]:
