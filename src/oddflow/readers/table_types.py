@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from oddflow.encoding.frames import as_text
 from oddflow.errors import OddflowError
 from oddflow.readers.numbers import to_numbers, unreadable
 
@@ -65,8 +66,7 @@ def with_types(
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String)
-    text = text.str.strip_suffix(".0") if cells.dtype.is_float() else text.str.strip_chars()
+    text = as_text(cells).str.strip_chars()
     respelled = dict.fromkeys(_MISSING_TEXT) | _TRUTH
     return text.replace(respelled) if text.is_in(list(respelled)).any() else text
 

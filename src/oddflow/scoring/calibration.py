@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddflow.errors import OddflowError
+from oddflow.scoring.thresholds import halfway_up
 
 
 def check_rate(false_alarm_rate: object) -> None:
@@ -29,6 +30,5 @@ def threshold_for(normal_scores: ArrayLike, false_alarm_rate: float) -> float:
     check_rate(false_alarm_rate)
     scores = np.asarray(normal_scores, np.float64)
     rank = min(math.ceil((len(scores) + 1) * (1 - false_alarm_rate)), len(scores))
-    passed = np.partition(scores, rank - 1)[rank - 1]
-    higher = scores[(scores > passed) & np.isfinite(scores)]
-    return float((passed + higher.min()) / 2 if len(higher) else passed)
+    passed = float(np.partition(scores, rank - 1)[rank - 1])
+    return halfway_up(passed, scores[np.isfinite(scores)])

@@ -23,7 +23,7 @@ def choose_threshold(rule: str | float, normal: Floats, attacks: Floats) -> floa
         np.quantile(scores if rule == "all_rows" else normal, len(normal) / len(scores))
     )
     # On a tie, such as many scores of 0, a row a hair away should be judged as the tie is.
-    return _halfway_up(quantile, scores) if np.sum(scores == quantile) > 1 else quantile
+    return halfway_up(quantile, scores) if np.sum(scores == quantile) > 1 else quantile
 
 
 def count_errors(threshold: float, normal: Floats, attacks: Floats) -> int:
@@ -36,9 +36,10 @@ def _fewest_errors(normal: Floats, attacks: Floats) -> float:
     normal, attacks = np.sort(normal), np.sort(attacks)
     misses = np.searchsorted(attacks, normal, side="right")
     passed = normal[(misses - np.arange(len(normal))).argmin()]
-    return _halfway_up(float(passed), np.concatenate([normal, attacks]))
+    return halfway_up(float(passed), np.concatenate([normal, attacks]))
 
 
-def _halfway_up(score: float, scores: Floats) -> float:
+def halfway_up(score: float, scores: Floats) -> float:
+    """Give the middle of the gap between `score` and the next higher one, if there is one."""
     higher = scores[scores > score]
     return float((score + higher.min()) / 2) if len(higher) else score
