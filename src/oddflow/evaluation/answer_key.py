@@ -1,6 +1,7 @@
 """Marks a detector's answers against the labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Self
 
@@ -40,7 +41,7 @@ class AnswerKey:
 
         return cls({split.name: test_rows(split) for split in splits})
 
-    @property
+    @cached_property
     def rows(self) -> pl.DataFrame:
         """The test rows of every split, one split after another."""
         return pl.concat(self.splits.values())
