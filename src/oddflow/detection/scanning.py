@@ -20,11 +20,11 @@ from oddflow.detection.runners import Progress, Runner, open_runner
 from oddflow.detection.saved.model import Model
 from oddflow.detection.threshold import BUDGET
 from oddflow.detection.traffic import Traffic
-from oddflow.detection.units import count_text
 from oddflow.errors import OddflowError
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.pieces import Logs, Piece, plan_pieces
 from oddflow.storage.atomic import StrPath
+from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
 

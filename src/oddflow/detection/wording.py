@@ -7,7 +7,7 @@ from oddflow.detection.activities import Fan
 from oddflow.detection.features import BEHAVIOR_NAMES, FEATURES, Feature
 from oddflow.detection.results import Reason
 from oddflow.detection.timing import DAY, HOUR, SECOND
-from oddflow.detection.units import count_text, duration_text, size_text
+from oddflow.units import count_text, duration_text, size_text
 
 Row = dict[str, Any]
 

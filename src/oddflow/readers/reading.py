@@ -9,6 +9,7 @@ from oddflow.errors import OddflowError
 from oddflow.readers.converters import CAPTURE
 from oddflow.readers.errors import NoFlowsError
 from oddflow.readers.formats.suricata import SURICATA
+from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
 
@@ -130,14 +131,14 @@ def _refuse_unusable(reading: Reading) -> None:
 def _warn(reading: Reading) -> None:
     damaged = [file for file in reading.files if file.bad_rows]
     for file in damaged[:_FILES_SHOWN]:
-        skipped = _count(file.bad_rows, "bad row")
+        skipped = count_text(file.bad_rows, "bad row")
         logger.warning("%s: skipped %s (%s)", file.name, skipped, file.describe_bad_rows())
     if rest := damaged[_FILES_SHOWN:]:
-        skipped = _count(sum(file.bad_rows for file in rest), "bad row")
-        logger.warning("skipped %s in %s", skipped, _count(len(rest), "more file"))
+        skipped = count_text(sum(file.bad_rows for file in rest), "bad row")
+        logger.warning("skipped %s in %s", skipped, count_text(len(rest), "more file"))
     for file in reading.files:
         if file.cut:
-            kept = _count(file.records, "record")
+            kept = count_text(file.records, "record")
             logger.warning("%s: incomplete: cut short or corrupt after %s", file.name, kept)
     for file in [file for file in reading.files if file.overlooked][:1]:
         for name, column in file.overlooked.items():
@@ -148,7 +149,7 @@ def _warn(reading: Reading) -> None:
             )  # fmt: skip
     _list_passed_over(reading)
     if reading.duplicates:
-        logger.info("dropped %s", _count(reading.duplicates, "repeated record"))
+        logger.info("dropped %s", count_text(reading.duplicates, "repeated record"))
 
 
 def _list_passed_over(reading: Reading) -> None:
@@ -158,9 +159,5 @@ def _list_passed_over(reading: Reading) -> None:
         cause = re.sub(r".*Flows are in its conn log|\(found .*", "", str(file.passed_over))
         by_cause.setdefault(cause, []).append(file)
     for files in list(by_cause.values())[:_FILES_SHOWN]:
-        count, first = _count(len(files), "file"), files[0]
+        count, first = count_text(len(files), "file"), files[0]
         logger.info("passed over %s (%s: %s)", count, first.name, first.passed_over)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from oddflow.detection.results import Incident
-from oddflow.detection.units import count_text, duration_text
 from oddflow.report import labels
 from oddflow.report.community_id import community_id
 from oddflow.report.ecs import iso_time
+from oddflow.units import count_text, duration_text
 
 _HEADINGS = (
     "#", "Severity", "Score", "Kind", "Source", "Destination", "Flows",

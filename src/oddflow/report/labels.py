@@ -4,8 +4,8 @@ from collections import Counter
 from datetime import datetime
 
 from oddflow.detection.results import SEVERITIES, Incident, Neighbor, ScanResult
-from oddflow.detection.units import count_text
 from oddflow.report.text import printable
+from oddflow.units import count_text
 
 
 def clipped(text: str, limit: int = 80) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from oddflow.detection.feedback.cases import Case, Mark
-from oddflow.detection.units import count_text
 from oddflow.report import labels
+from oddflow.units import count_text
 
 
 def describe_case(case: Case) -> str:

@@ -1,6 +1,6 @@
 """The report of a scan: one HTML file that an analyst can forward."""
 
-from oddflow.detection import units
+from oddflow import units
 from oddflow.detection.results import ScanResult
 from oddflow.report import labels, plots
 from oddflow.report.community_id import community_id

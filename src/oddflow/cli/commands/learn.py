@@ -62,8 +62,8 @@ def command(
 
 
 def _sum_up(learned: "Learned", output: Path, *, update: bool) -> None:
-    from oddflow.detection.units import count_text
     from oddflow.report.labels import moment
+    from oddflow.units import count_text
 
     added, held, left_out = learned.added.flow_count, learned.baseline, learned.left_out_flows
     if learned.known_files:

@@ -65,8 +65,8 @@ def command(
 def _contents(data: "Labeled", *, with_attacks: bool) -> str:
     import polars as pl
 
-    from oddflow.detection.units import count_text
     from oddflow.encoding.labels import NORMAL
+    from oddflow.units import count_text
 
     n_rows, n_columns = data.features.shape
     attacks = pl.Series() if data.labels is None else data.labels.filter(data.labels != NORMAL)

@@ -85,7 +85,7 @@ def command(
     from oddflow.detection.live.judge import Judge
     from oddflow.detection.live.watching import open_watch
     from oddflow.detection.live.window import Window
-    from oddflow.detection.units import count_text
+    from oddflow.units import count_text
 
     gc.set_threshold(2_000)  # Short commands hardly collect, but this one runs for months.
     judge = Judge(

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from oddflow.detection.units import count_text
 from oddflow.readers.lines import MAX_LINE_BYTES
 from oddflow.readers.parser import LogParser
 from oddflow.readers.reading import FileReading
+from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
 

@@ -22,12 +22,12 @@ from oddflow.detection.live.window import Window, clock_of
 from oddflow.detection.results import Incident, ScanResult
 from oddflow.detection.saved.model import make_state_folder, state_folder
 from oddflow.detection.saved.recent import keep_recent
-from oddflow.detection.units import count_text
 from oddflow.errors import OddflowError
 from oddflow.readers.options import ReadOptions
 from oddflow.readers.streams import STDIN
 from oddflow.storage.atomic import is_stream
 from oddflow.storage.locking import locked
+from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
 

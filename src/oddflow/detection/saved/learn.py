@@ -18,7 +18,6 @@ from oddflow.detection.runners import Progress, Runner, open_runner
 from oddflow.detection.saved.model import KEEP_DAYS, Lesson, Model, require_file
 from oddflow.detection.timing import moment
 from oddflow.detection.traffic import Traffic
-from oddflow.detection.units import count_text
 from oddflow.errors import OddflowError
 from oddflow.readers.errors import NoFlowsError
 from oddflow.readers.options import ReadOptions
@@ -26,6 +25,7 @@ from oddflow.readers.pieces import Logs, Piece, plan_pieces
 from oddflow.storage.atomic import StrPath
 from oddflow.storage.container import check_replaceable
 from oddflow.storage.locking import locked
+from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
 
