@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.daily_live import LARGE, SMALL, day_of
 from benchmarks.harness import ODDFLOW, Result, main, time_command
-from oddflow.detection.synthetic.office import Office
-from oddflow.detection.synthetic.zeek import zeek_log
+from oddflow.synthetic.office import Office
+from oddflow.synthetic.zeek import zeek_log
 
 
 def results() -> Iterator[Result]:

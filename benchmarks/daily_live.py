@@ -21,11 +21,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import ODDFLOW
-from oddflow.detection.saved.learn import learn
-from oddflow.detection.synthetic.attacks import Attacker
-from oddflow.detection.synthetic.office import FILES, MONDAY, Office
-from oddflow.detection.synthetic.profiles import DAY
-from oddflow.detection.synthetic.zeek import zeek_log
+from oddflow.jobs.learn import learn
+from oddflow.synthetic.attacks import Attacker
+from oddflow.synthetic.office import FILES, MONDAY, Office
+from oddflow.synthetic.profiles import DAY
+from oddflow.synthetic.zeek import zeek_log
 
 SMALL = Office()
 MEDIUM = Office(n_workstations=200, probes_per_hour=2_000)

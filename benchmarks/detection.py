@@ -16,7 +16,7 @@ import polars as pl
 
 from benchmarks import detection_networks as networks
 from benchmarks.detection_attacks import ATTACKS
-from oddflow.detection.scanning import scan
+from oddflow.jobs.scan import scan
 from oddflow.report.rows import TextTable
 
 # Takes a log, a baseline and local networks. Gives each incident's kind and flow IDs, worst first.

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from oddflow.detection.synthetic.attacks import CHECK_IN, SMB_LOGIN, SSH_LOGIN, Attacker
-from oddflow.detection.synthetic.profiles import HOUR, MINUTE, Profile, internet_hosts
+from oddflow.synthetic.attacks import CHECK_IN, SMB_LOGIN, SSH_LOGIN, Attacker
+from oddflow.synthetic.profiles import HOUR, MINUTE, Profile, internet_hosts
 
 SYN = Profile(443, unanswered=1)
 UDP_JUNK = Profile(123, None, 1_200, 0, 0.01, 0.02, "udp", unanswered=1)

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.detection_attacks import Scene
-from oddflow.detection.synthetic.office import FILES, MONDAY, PUBLIC_SERVER, Office
-from oddflow.detection.synthetic.profiles import DAY, HOUR
-from oddflow.readers.logs import read_flows
+from oddflow.readers.logs.whole import read_flows
+from oddflow.synthetic.office import FILES, MONDAY, PUBLIC_SERVER, Office
+from oddflow.synthetic.profiles import DAY, HOUR
 
 OFFICES = {
     "small office": {"n_workstations": 6, "n_devices": 1, "probes_per_hour": 0},

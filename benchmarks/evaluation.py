@@ -18,9 +18,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from benchmarks.harness import ODDFLOW, Result, main, time_call, time_command
 from benchmarks.table_data import KDD_TEST, KDD_TRAIN, path_of, read
 from oddflow import IntrusionDetector, load, save
-from oddflow.evaluation.comparison import evaluate
-from oddflow.readers.labels import Labeled, split_labels
-from oddflow.readers.tables import read_table
+from oddflow.tables.evaluation.comparison import evaluate
+from oddflow.tables.reading.label_columns import Labeled, split_labels
+from oddflow.tables.reading.table import read_table
 
 INPUTS = {"a fifth of KDDTrain+": "nsl-kdd/KDDTrain+_20Percent.txt.gz", "KDDTrain+": KDD_TRAIN}
 

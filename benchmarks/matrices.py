@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import data_folder
-from oddflow.readers.labels import split_labels
-from oddflow.readers.tables import read_table
+from oddflow.tables.reading.label_columns import split_labels
+from oddflow.tables.reading.table import read_table
 
 FILES = {
     "KDDTrain+": "nsl-kdd/KDDTrain+.txt.gz",

@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from benchmarks.harness import Result, Timing, main, time_call
 from benchmarks.table_data import KDD_TEST, KDD_TRAIN, Part, read
 from oddflow import EKMC, SDMR, MetaCost
-from oddflow.encoding.encoder import Encoder
+from oddflow.tables.encoding.encoder import Encoder
 
 SMALL = 2_000
 

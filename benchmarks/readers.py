@@ -10,9 +10,9 @@ import polars as pl
 
 from benchmarks.harness import Result, Timing, main, time_call
 from benchmarks.log_writers import WRITERS, made_up_flows, zeek_tsv
-from oddflow.readers.logs import read_flows
-from oddflow.readers.parser import LogParser
-from oddflow.readers.pieces import PieceReader, plan_pieces
+from oddflow.readers.logs.inputs import PieceReader, plan_pieces
+from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.whole import read_flows
 
 ROWS = 1_000_000
 _RECORDS_PER_FLOW = 11 / 6  # In a one-way log: five made-up flows in six are answered.

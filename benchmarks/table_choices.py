@@ -13,11 +13,11 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.table_data import NAMES, Part, print_table, training_part
 from oddflow import NNDV, IntrusionDetector
-from oddflow.encoding.encoder import Encoder
 from oddflow.neighbors.index import NeighborIndex
-from oddflow.readers.labels import attack_family
-from oddflow.scoring.surprise import Surprise
-from oddflow.scoring.weights import feature_weights, rescale
+from oddflow.tables.encoding.encoder import Encoder
+from oddflow.tables.reading.label_columns import attack_family
+from oddflow.tables.scoring.relevance import feature_weights, rescale
+from oddflow.tables.scoring.tail_score import Surprise
 
 MOST_ROWS = 60_000
 

@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.table_data import SPLIT_AT_RANDOM, Part, print_table, testing_part, training_part
 from oddflow import IntrusionDetector
-from oddflow.encoding.encoder import Encoder
+from oddflow.tables.encoding.encoder import Encoder
 
 SEEDS = range(5)
 

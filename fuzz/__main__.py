@@ -12,7 +12,7 @@ from pathlib import Path
 import atheris
 
 # numba cannot compile code that atheris has rewritten.
-with atheris.instrument_imports(include=["oddflow"], exclude=["oddflow.readers.spells"]):
+with atheris.instrument_imports(include=["oddflow"], exclude=["oddflow.readers.stitch.sessionize"]):
     from fuzz import seeds, targets
 
 TARGETS = {"logs": (targets.check_log, seeds.logs), "tables": (targets.check_table, seeds.tables)}

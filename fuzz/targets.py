@@ -8,12 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers.labels import split_labels
-from oddflow.readers.merging import merge_records
-from oddflow.readers.options import ReadOptions
-from oddflow.readers.parser import LogParser
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, SENSED_SCHEMA
-from oddflow.readers.tables import read_table
+from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.tables.reading.label_columns import split_labels
+from oddflow.tables.reading.table import read_table
 
 _OPTIONS = ReadOptions(year=2024, day_first=True)
 

@@ -1,10 +1,15 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from benchmarks.log_writers import made_up_flows
+from oddflow import learn
+from tests.network import day
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -34,3 +39,35 @@ def oddflow(monkeypatch, capfd, tmp_path):
     monkeypatch.setattr(app, "_prepare_process", lambda: None)
     monkeypatch.chdir(tmp_path)
     return run
+
+
+@pytest.fixture(scope="session")
+def flows():
+    return made_up_flows(60)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file, and give its path."""
+
+    def save(content, name="log"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def monday_model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "office.model"
+    learn(day(0), path)
+    return path
+
+
+@pytest.fixture
+def model(monday_model, tmp_path):
+    """A model of Monday that the test may change."""
+    (tmp_path / "models").mkdir()
+    return shutil.copy(monday_model, tmp_path / "models" / "office.model")

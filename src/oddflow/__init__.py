@@ -4,55 +4,55 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from oddflow.detection.saved.learn import learn as learn
-    from oddflow.detection.saved.marking import list_marks as list_marks
-    from oddflow.detection.saved.marking import mark as mark
-    from oddflow.detection.saved.marking import unmark as unmark
-    from oddflow.detection.scanning import scan as scan
-    from oddflow.detection.synthetic.example import example as example
     from oddflow.errors import OddflowError as OddflowError
-    from oddflow.estimators.ekmc import EKMC as EKMC
-    from oddflow.estimators.intrusion_detector import IntrusionDetector as IntrusionDetector
-    from oddflow.estimators.knn import KNNClassifier as KNNClassifier
-    from oddflow.estimators.knn import KNNRegressor as KNNRegressor
-    from oddflow.estimators.metacost import MetaCost as MetaCost
-    from oddflow.estimators.nearest_neighbors import NearestNeighbors as NearestNeighbors
-    from oddflow.estimators.nndv import NNDV as NNDV
-    from oddflow.estimators.nndv_classifier import NNDVClassifier as NNDVClassifier
-    from oddflow.estimators.saving import load as load
-    from oddflow.estimators.saving import save as save
-    from oddflow.estimators.sdmr import SDMR as SDMR
-    from oddflow.evaluation.comparison import evaluate as evaluate
-    from oddflow.readers.logs import read_flows as read_flows
-    from oddflow.readers.options import ReadOptions as ReadOptions
-    from oddflow.report.ecs import ecs_event as ecs_event
-    from oddflow.report.scan_page import scan_page as scan_page
+    from oddflow.jobs.learn import learn as learn
+    from oddflow.jobs.mark import list_marks as list_marks
+    from oddflow.jobs.mark import mark as mark
+    from oddflow.jobs.mark import unmark as unmark
+    from oddflow.jobs.scan import scan as scan
+    from oddflow.readers.logs.options import ReadOptions as ReadOptions
+    from oddflow.readers.logs.whole import read_flows as read_flows
+    from oddflow.report.scan.ecs import ecs_event as ecs_event
+    from oddflow.report.scan.page import scan_page as scan_page
+    from oddflow.synthetic.example import example as example
+    from oddflow.tables.estimators.ekmc import EKMC as EKMC
+    from oddflow.tables.estimators.intrusion_detector import IntrusionDetector as IntrusionDetector
+    from oddflow.tables.estimators.knn import KNNClassifier as KNNClassifier
+    from oddflow.tables.estimators.knn import KNNRegressor as KNNRegressor
+    from oddflow.tables.estimators.metacost import MetaCost as MetaCost
+    from oddflow.tables.estimators.nearest_neighbors import NearestNeighbors as NearestNeighbors
+    from oddflow.tables.estimators.nndv import NNDV as NNDV
+    from oddflow.tables.estimators.nndv_classifier import NNDVClassifier as NNDVClassifier
+    from oddflow.tables.estimators.saving import load as load
+    from oddflow.tables.estimators.saving import save as save
+    from oddflow.tables.estimators.sdmr import SDMR as SDMR
+    from oddflow.tables.evaluation.comparison import evaluate as evaluate
 
 # Names load on first use, so that the command line starts without scikit-learn or numba.
 _HOMES = {
-    "EKMC": "estimators.ekmc",
-    "IntrusionDetector": "estimators.intrusion_detector",
-    "KNNClassifier": "estimators.knn",
-    "KNNRegressor": "estimators.knn",
-    "MetaCost": "estimators.metacost",
-    "NNDV": "estimators.nndv",
-    "NNDVClassifier": "estimators.nndv_classifier",
-    "NearestNeighbors": "estimators.nearest_neighbors",
+    "EKMC": "tables.estimators.ekmc",
+    "IntrusionDetector": "tables.estimators.intrusion_detector",
+    "KNNClassifier": "tables.estimators.knn",
+    "KNNRegressor": "tables.estimators.knn",
+    "MetaCost": "tables.estimators.metacost",
+    "NNDV": "tables.estimators.nndv",
+    "NNDVClassifier": "tables.estimators.nndv_classifier",
+    "NearestNeighbors": "tables.estimators.nearest_neighbors",
     "OddflowError": "errors",
-    "ReadOptions": "readers.options",
-    "SDMR": "estimators.sdmr",
-    "ecs_event": "report.ecs",
-    "evaluate": "evaluation.comparison",
-    "example": "detection.synthetic.example",
-    "learn": "detection.saved.learn",
-    "list_marks": "detection.saved.marking",
-    "load": "estimators.saving",
-    "mark": "detection.saved.marking",
-    "read_flows": "readers.logs",
-    "save": "estimators.saving",
-    "scan": "detection.scanning",
-    "scan_page": "report.scan_page",
-    "unmark": "detection.saved.marking",
+    "ReadOptions": "readers.logs.options",
+    "SDMR": "tables.estimators.sdmr",
+    "ecs_event": "report.scan.ecs",
+    "evaluate": "tables.evaluation.comparison",
+    "example": "synthetic.example",
+    "learn": "jobs.learn",
+    "list_marks": "jobs.mark",
+    "load": "tables.estimators.saving",
+    "mark": "jobs.mark",
+    "read_flows": "readers.logs.whole",
+    "save": "tables.estimators.saving",
+    "scan": "jobs.scan",
+    "scan_page": "report.scan.page",
+    "unmark": "jobs.mark",
 }
 __all__ = list(_HOMES)
 

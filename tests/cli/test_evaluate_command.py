@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from threadpoolctl import threadpool_limits
 
-from oddflow.estimators.methods import METHODS
-from oddflow.evaluation.baselines import installed_baselines
-from tests.evaluation.flows import labeled_flows
+from oddflow.tables.estimators.methods import METHODS
+from oddflow.tables.evaluation.baselines import installed_baselines
+from tests.tables.evaluation.flows import labeled_flows
 
 QUICK = "--method", "knn,nndv", "--baseline", "always-normal"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from oddflow.detection.synthetic.example import example
-from oddflow.detection.synthetic.zeek import zeek_log
+from oddflow.synthetic.example import example
+from oddflow.synthetic.zeek import zeek_log
 
 
 @pytest.fixture(scope="module")

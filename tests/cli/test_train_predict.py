@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from oddflow import IntrusionDetector, NearestNeighbors, load, save
-from tests.estimators.test_intrusion_detector import labelled
+from tests.tables.estimators.test_intrusion_detector import labelled
 
 FIELDS = ["row", "verdict", "is_attack", "score", "reason"]
 NEW, TRUTH = labelled(10, n=200)
@@ -75,7 +75,7 @@ def test_the_way_a_table_is_saved_changes_nothing(oddflow, tables, monkeypatch):
     NEW[:, ::-1].write_parquet("a.parquet")
     NEW.with_columns(label=TRUTH).rename(str.upper).write_csv("b.tsv", separator="\t")
     NEW.with_row_index("id").write_csv("headerless.csv", include_header=False)
-    monkeypatch.setattr("oddflow.readers.streams.CHUNK_BYTES", 3000)
+    monkeypatch.setattr("oddflow.readers.text.streams.CHUNK_BYTES", 3000)
     for table in ("a.parquet", "b.tsv", "headerless.csv"):
         assert predictions(oddflow, table).equals(expected)
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddflow.errors import OddflowError
-from oddflow.neighbors import copies
+from oddflow.neighbors import dedupe
 from oddflow.neighbors.index import NeighborIndex
 from tests.neighbors.brute_force import awkward_rows, distances_from, neighborhood
 
@@ -135,7 +135,7 @@ def test_rows_that_share_a_hash_are_still_told_apart(monkeypatch):
         keys[:] = np.arange(first, first + len(keys))
         return True
 
-    monkeypatch.setattr(copies, "_hash", hash_nothing)
+    monkeypatch.setattr(dedupe, "_hash", hash_nothing)
     rows = awkward_rows(0, 300, 3)
     index = NeighborIndex(rows)
     assert len(index.points) == len(np.unique(rows, axis=0))

@@ -80,7 +80,7 @@ def refuse(*arguments, **options):
     raise PermissionError
 tempfile.TemporaryFile = refuse  # How numba tries out each cache folder.
 import numpy as np
-from oddflow.neighbors.copies import find_copies
+from oddflow.neighbors.dedupe import find_copies
 print(sorted(find_copies(np.array([[1.0], [2.0], [1.0]]), 9.0, 1).counts.tolist()))
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

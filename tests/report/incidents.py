@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from oddflow.detection.kinds import KINDS
 from oddflow.detection.results import (
     Coverage,
     Incident,
@@ -13,6 +12,7 @@ from oddflow.detection.results import (
     ScanResult,
     Timeline,
 )
+from oddflow.detection.space.kinds import KINDS
 
 START = datetime(2018, 5, 1, 12, tzinfo=UTC)
 END = START + timedelta(hours=2)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from oddflow.cli.output import Format, print_rows, write
 from oddflow.cli.terminal import say
 from oddflow.detection.results import Incident, ScanResult
-from oddflow.report import labels
-from oddflow.report.ecs import ecs_lines
-from oddflow.report.incident_table import incident_frame, incident_table
+from oddflow.report.scan import captions
+from oddflow.report.scan.ecs import ecs_lines
+from oddflow.report.scan.incident_table import incident_frame, incident_table
 
 # On a terminal, a longer table would scroll the worst incidents out of sight.
 _MOST_ON_SCREEN = 20
@@ -41,6 +41,6 @@ def print_result(result: ScanResult, output_format: Format, *, in_full: bool = F
     cut = output_format == "table" and sys.stdout.isatty() and not in_full
     shown = result.incidents[: _MOST_ON_SCREEN if cut else None]
     print_incidents(shown, output_format)
-    say(labels.summary(result))
+    say(captions.summary(result))
     if len(shown) < len(result):
         say(f"The worst {len(shown)} are shown. For all of them, add --top {len(result)}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from oddflow.errors import OddflowError
-from oddflow.readers.options import ReadOptions
+from oddflow.readers.logs.options import ReadOptions
 
 TimeZone = Annotated[
     str,

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from oddflow.detection.feedback.cases import Case
-from oddflow.detection.saved.marking import find_case
 from oddflow.errors import OddflowError
-from oddflow.readers.streams import STDIN, naming, open_stream
+from oddflow.jobs.mark import find_case
+from oddflow.readers.text.streams import STDIN, naming, open_stream
+from oddflow.triage.cases import Case
 
 logger = logging.getLogger("oddflow")
 

@@ -93,7 +93,7 @@ class Incident:
     id: str  # Depends on who did what to whom, and not on the score or the order of the log.
     score: float  # Higher is worse.
     severity: Severity
-    kind: str  # A key of `oddflow.detection.kinds.KINDS`.
+    kind: str  # A key of `oddflow.detection.space.kinds.KINDS`.
     technique: Technique | None
     reason: str  # Up to three facts in a sentence, then any remarks.
     reasons: tuple[Reason, ...]  # Weightiest first.

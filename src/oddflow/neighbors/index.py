@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from oddflow.errors import OddflowError
+from oddflow.kernels.arrays import Floats, Ints, frozen
+from oddflow.kernels.parallel import check_jobs, spans, thread_count
 from oddflow.neighbors import leaving_out
-from oddflow.neighbors.arrays import Floats, Ints, frozen
-from oddflow.neighbors.copies import Copies, find_copies
+from oddflow.neighbors.dedupe import Copies, find_copies
 from oddflow.neighbors.metrics import Euclidean, choose_metric, largest_value
 from oddflow.neighbors.neighborhoods import Neighborhoods
-from oddflow.neighbors.parallel import check_jobs, spans, thread_count
 from oddflow.neighbors.screen import BATCH, Screen, build_screen
 from oddflow.neighbors.search import Search
 from oddflow.neighbors.splits import split, split_in_order

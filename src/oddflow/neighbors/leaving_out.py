@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Ints
-from oddflow.neighbors.copies import Copies
+from oddflow.kernels.arrays import Ints
+from oddflow.neighbors.dedupe import Copies
 from oddflow.neighbors.tree import Tree
 from oddflow.neighbors.walk import SHARED, Owners
 

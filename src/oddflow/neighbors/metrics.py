@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from numba.extending import overload
 
 from oddflow.errors import OddflowError
-from oddflow.neighbors.lanes import Lanes, larger, magnitude, one_if_less
+from oddflow.kernels.simd import Lanes, larger, magnitude, one_if_less
 
 _LARGEST_MULTIPLIED_POWER = 32
 

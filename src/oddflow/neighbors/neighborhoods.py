@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddflow.neighbors.arrays import Floats, Ints
-from oddflow.neighbors.jit import kernel
+from oddflow.kernels.arrays import Floats, Ints
+from oddflow.kernels.jit import kernel
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Array, Floats, Ints
-from oddflow.neighbors.jit import kernel
-from oddflow.neighbors.lanes import load, multiply_add, smaller, splat, store
-from oddflow.neighbors.parallel import run_blocks, spans
+from oddflow.kernels.arrays import Array, Floats, Ints
+from oddflow.kernels.jit import kernel
+from oddflow.kernels.parallel import run_blocks, spans
+from oddflow.kernels.simd import load, multiply_add, smaller, splat, store
 from oddflow.neighbors.splits import FAN_OUT
 from oddflow.neighbors.tree import Tree, aligned_empty, read_points
 

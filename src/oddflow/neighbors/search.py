@@ -6,12 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Array, Floats, Ints
-from oddflow.neighbors.copies import Copies
-from oddflow.neighbors.jit import kernel
-from oddflow.neighbors.lanes import prefetch
+from oddflow.kernels.arrays import Array, Floats, Ints
+from oddflow.kernels.jit import kernel
+from oddflow.kernels.parallel import run_steps
+from oddflow.kernels.simd import prefetch
+from oddflow.neighbors.dedupe import Copies
 from oddflow.neighbors.neighborhoods import Neighborhoods
-from oddflow.neighbors.parallel import run_steps
 from oddflow.neighbors.tree import fetch_row
 
 Result = TypeVar("Result")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Floats, Ints
-from oddflow.neighbors.jit import inlined, kernel
-from oddflow.neighbors.parallel import run_blocks, spans, thread_count
+from oddflow.kernels.arrays import Floats, Ints
+from oddflow.kernels.jit import inlined, kernel
+from oddflow.kernels.parallel import run_blocks, spans, thread_count
 
 LEAF_SIZE = 32
 FAN_OUT = 16

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Array, Floats, Ints
-from oddflow.neighbors.jit import inlined, kernel
-from oddflow.neighbors.lanes import prefetch, splat, store
-from oddflow.neighbors.parallel import run_blocks, spans
+from oddflow.kernels.arrays import Array, Floats, Ints
+from oddflow.kernels.jit import inlined, kernel
+from oddflow.kernels.parallel import run_blocks, spans
+from oddflow.kernels.simd import prefetch, splat, store
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE, Splits
 
 COLUMN_STEP = 8

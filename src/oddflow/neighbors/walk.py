@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Floats, Ints
-from oddflow.neighbors.jit import inlined, kernel
-from oddflow.neighbors.lanes import Lanes, larger, load, lowest_bit, smaller, smallest, splat, store
+from oddflow.kernels.arrays import Floats, Ints
+from oddflow.kernels.jit import inlined, kernel
+from oddflow.kernels.simd import Lanes, larger, load, lowest_bit, smaller, smallest, splat, store
 from oddflow.neighbors.metrics import Metric, add_column, distance_from
 from oddflow.neighbors.screen import Screen
-from oddflow.neighbors.shortlist import LANES, SLACK, Scratch, cut, insertion_sort, new_scratch
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE
+from oddflow.neighbors.top_k import LANES, SLACK, Scratch, cut, insertion_sort, new_scratch
 from oddflow.neighbors.tree import COLUMN_STEP, Tree, padded_width
 
 SHARED = -1  # The owner of a point or cell that no one group has to itself.

@@ -1,1 +1,1 @@
-"""Logs and tables, as sensors write them and as people save them."""
+"""From sensors' logs to records and flows."""

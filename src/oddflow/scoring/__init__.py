@@ -1,1 +1,1 @@
-"""What neighbours say about a row: NNDV, votes, costs, calibration and feature weights."""
+"""What neighbours say about a point: NNDV, votes and costs."""

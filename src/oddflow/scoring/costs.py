@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Array, Floats, Ints
+from oddflow.kernels.arrays import Array, Floats, Ints
 
 
 def cost_matrix(

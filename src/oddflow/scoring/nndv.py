@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from oddflow.neighbors.arrays import Floats
+from oddflow.kernels.arrays import Floats
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.neighbors.neighborhoods import Neighborhoods
 

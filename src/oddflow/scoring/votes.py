@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from oddflow.neighbors.arrays import Array, Floats, Ints
-from oddflow.neighbors.jit import kernel
+from oddflow.kernels.arrays import Array, Floats, Ints
+from oddflow.kernels.jit import kernel
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.scoring.costs import least
 

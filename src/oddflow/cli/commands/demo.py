@@ -15,7 +15,7 @@ from oddflow.cli.terminal import progress, say
 from oddflow.errors import OddflowError
 
 if TYPE_CHECKING:
-    from oddflow.detection.synthetic.example import Example
+    from oddflow.synthetic.example import Example
 
 Report = Annotated[
     Path | None,
@@ -37,8 +37,8 @@ def command(
         check_report_path(report)
     with progress() as step, TemporaryDirectory() as scratch:
         from oddflow.cli.incidents import print_result
-        from oddflow.detection.scanning import scan
-        from oddflow.detection.synthetic.example import example
+        from oddflow.jobs.scan import scan
+        from oddflow.synthetic.example import example
 
         days = example()
         say("Scanning Tuesday on a synthetic office network, with Monday as the baseline.")
@@ -58,8 +58,8 @@ def command(
 
 
 def _write_logs(days: "Example", folder: Path) -> list[Path]:
-    from oddflow.detection.synthetic.zeek import zeek_log
     from oddflow.storage.atomic import write_text
+    from oddflow.synthetic.zeek import zeek_log
 
     logs = {
         folder / "monday.log": zeek_log(days.baseline),

@@ -82,8 +82,8 @@ def command(
     if report:
         check_report_path(report, [table, test or table])
     with progress() as step:
-        from oddflow.evaluation.comparison import evaluate
-        from oddflow.report.evaluation_table import evaluation_table
+        from oddflow.report.evaluation.table import evaluation_table
+        from oddflow.tables.evaluation.comparison import evaluate
 
         evaluation = evaluate(
             table,
@@ -107,7 +107,7 @@ def command(
         as_json = output_format == "json"
         write(json.dumps(evaluation) + "\n" if as_json else evaluation_table(evaluation))
     if report:
-        from oddflow.report.evaluation_page import evaluation_page
+        from oddflow.report.evaluation.page import evaluation_page
         from oddflow.storage.atomic import write_text
 
         write_text(report, evaluation_page(evaluation))

@@ -28,7 +28,7 @@ def command(
     """Print the flows in logs of any known format, in order of start, as scan sees them."""
     from io import BytesIO
 
-    from oddflow.readers.logs import in_order, read_logs
+    from oddflow.readers.logs.whole import in_order, read_logs
 
     options = read_options(time_zone, day_first, year, columns)
     if output_format == "parquet" and sys.stdout.isatty():

@@ -10,7 +10,7 @@ from oddflow.cli.log_options import Columns, DayFirst, TimeZone, Year, read_opti
 from oddflow.cli.terminal import progress, say
 
 if TYPE_CHECKING:
-    from oddflow.detection.saved.learn import Learned
+    from oddflow.jobs.learn import Learned
 
 Output = Annotated[
     Path,
@@ -46,7 +46,7 @@ def command(
     if update and not output.exists():
         say(f"{output} does not exist yet, so all of this traffic is taken as normal.")
     with progress() as step:
-        from oddflow.detection.saved.learn import learn
+        from oddflow.jobs.learn import learn
 
         learned = learn(
             logs,
@@ -62,7 +62,7 @@ def command(
 
 
 def _sum_up(learned: "Learned", output: Path, *, update: bool) -> None:
-    from oddflow.report.labels import moment
+    from oddflow.report.scan.captions import moment
     from oddflow.units import count_text
 
     added, held, left_out = learned.added.flow_count, learned.baseline, learned.left_out_flows

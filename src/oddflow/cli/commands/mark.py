@@ -11,7 +11,7 @@ from oddflow.cli.output import FormatOption, print_rows
 from oddflow.cli.terminal import say
 
 if TYPE_CHECKING:
-    from oddflow.detection.feedback.cases import Mark, Verdict
+    from oddflow.triage.cases import Mark, Verdict
 
 ACTIONS = ("benign", "malicious", "undo", "list")
 
@@ -43,8 +43,8 @@ def command(
     """
     action, given = _split(words)
     from oddflow.cli.named_incidents import named_incidents
-    from oddflow.detection.saved.marking import list_marks, mark, unmark
-    from oddflow.report.mark_table import describe_case, mark_frame
+    from oddflow.jobs.mark import list_marks, mark, unmark
+    from oddflow.report.scan.mark_table import describe_case, mark_frame
 
     changed: Sequence[Mark] = ()
     if action == "list":

@@ -28,9 +28,9 @@ def command(
     """Give a verdict, a score and a reason for each row of a table. Rows count from 0."""
     import polars as pl
 
-    from oddflow.encoding.labels import NORMAL
-    from oddflow.estimators.verdicts import FIELDS, UNKNOWN
-    from oddflow.readers.tables import table_batches
+    from oddflow.tables.encoding.labels import NORMAL
+    from oddflow.tables.estimators.verdicts import FIELDS, UNKNOWN
+    from oddflow.tables.reading.table import table_batches
 
     detector, notes = _load(model, false_alarm_rate)
     features = list(detector.feature_names_in_)
@@ -57,7 +57,7 @@ def command(
 
 
 def _load(model: Path, false_alarm_rate: float | None) -> tuple[Any, dict[str, Any]]:
-    from oddflow.estimators.saving import load_with_notes
+    from oddflow.tables.estimators.saving import load_with_notes
 
     detector, notes = load_with_notes(model, plain=True)
     if not hasattr(detector, "explain"):

@@ -59,9 +59,9 @@ def command(
         raise OddflowError(f"--json is {results}. Give a name that ends in .json.")
     check_writable(results)
     with progress() as step:
-        from oddflow.evaluation.papers.reproduction import reproduce
-        from oddflow.report.reproduction_page import reproduction_page
-        from oddflow.report.reproduction_text import reproduction_text
+        from oddflow.report.papers.page import reproduction_page
+        from oddflow.report.papers.text import reproduction_text
+        from oddflow.tables.papers.reproduction import reproduce
 
         reproduction = reproduce(paper, data, quick=quick, progress=step)
     with suppress(typer.Exit):  # Under `| head`, the files still matter.

@@ -104,8 +104,8 @@ def command(
         )
     with progress() as step:
         from oddflow.cli.incidents import print_result
-        from oddflow.detection.saved.recent import keep_recent
-        from oddflow.detection.scanning import scan
+        from oddflow.jobs.scan import scan
+        from oddflow.store.recent import keep_recent
 
         result = scan(
             logs,
@@ -149,7 +149,7 @@ def check_report_path(path: Path, inputs: Sequence[str] = ()) -> None:
 
 
 def write_report(path: Path, result: "ScanResult", *, demo: bool = False) -> None:
-    from oddflow.report.scan_page import scan_page
+    from oddflow.report.scan.page import scan_page
     from oddflow.storage.atomic import write_text
 
     write_text(path, scan_page(result, demo=demo))

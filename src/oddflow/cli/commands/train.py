@@ -9,7 +9,7 @@ from oddflow.cli.table_options import Drop, Keep, Label, Normal, Table
 from oddflow.cli.terminal import progress, say
 
 if TYPE_CHECKING:
-    from oddflow.readers.labels import Labeled
+    from oddflow.tables.reading.label_columns import Labeled
 
 
 def command(
@@ -40,11 +40,11 @@ def command(
     """Learn from a table of flows, with labels or with normal rows only, and save a model."""
     import polars as pl
 
-    from oddflow.estimators.methods import make_detector
-    from oddflow.estimators.saving import save
-    from oddflow.readers.labels import split_labels
-    from oddflow.readers.tables import all_but, read_table
     from oddflow.storage.container import check_replaceable
+    from oddflow.tables.estimators.methods import make_detector
+    from oddflow.tables.estimators.saving import save
+    from oddflow.tables.reading.label_columns import split_labels
+    from oddflow.tables.reading.table import all_but, read_table
 
     detector = make_detector(method, false_alarm_rate=false_alarm_rate, random_state=seed)
     check_replaceable(output, "estimator")
@@ -65,7 +65,7 @@ def command(
 def _contents(data: "Labeled", *, with_attacks: bool) -> str:
     import polars as pl
 
-    from oddflow.encoding.labels import NORMAL
+    from oddflow.tables.encoding.labels import NORMAL
     from oddflow.units import count_text
 
     n_rows, n_columns = data.features.shape

@@ -82,10 +82,10 @@ def command(
         raise typer.BadParameter(
             "use a number of hours above 0, up to 10000.", param_hint="--window"
         )
-    from oddflow.detection.live.judge import Judge
-    from oddflow.detection.live.watching import open_watch
-    from oddflow.detection.live.window import Window
     from oddflow.units import count_text
+    from oddflow.watch.detector import Judge
+    from oddflow.watch.loop import open_watch
+    from oddflow.watch.window import Window
 
     gc.set_threshold(2_000)  # Short commands hardly collect, but this one runs for months.
     judge = Judge(

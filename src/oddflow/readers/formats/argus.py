@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from oddflow.readers import values
+from oddflow.net.states import connection_state
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
 from oddflow.readers.schema import (
     ATTEMPT_IDLE,
@@ -13,7 +14,6 @@ from oddflow.readers.schema import (
     OTHER_IDLE,
     TCP_IDLE,
 )
-from oddflow.readers.states import connection_state
 
 _NOT_IP = r"(?i)^\s*(man|r?arp|llc|lldp|ipx/spx|loop|isis|stp|decr|unkn)\s*$"
 _MAC = r"^ *([0-9A-Fa-f]{1,2}:){5}[0-9A-Fa-f]{1,2} *$"

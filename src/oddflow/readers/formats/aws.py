@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oddflow.readers import values
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, as_one_way
 
 _DEFAULT = (

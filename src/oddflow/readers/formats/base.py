@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from oddflow.readers import values
-from oddflow.readers.values import Kind
+from oddflow.readers.formats import values
+from oddflow.readers.formats.values import Kind
 
 ETHERNET_HEADER = 14
 TIMES = ("start", "end")

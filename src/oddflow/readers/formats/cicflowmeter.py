@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from oddflow.readers import values
+from oddflow.net.states import connection_state
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, smallest_ip_header, smallest_transport_header
-from oddflow.readers.states import connection_state
 
 # The tool starts a new row at the first packet that comes this many seconds after a row's start.
 _CUT = 120

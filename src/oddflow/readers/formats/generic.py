@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from oddflow.readers import values
+from oddflow.net.states import LARGEST_SYN, connection_state
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format
-from oddflow.readers.states import LARGEST_SYN, connection_state
 
 _SOURCE = "src", "source", "client", "orig", "s"
 _DESTINATION = "dst", "dest", "destination", "server", "resp", "d"

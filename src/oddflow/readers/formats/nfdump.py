@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from oddflow.readers import values
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, as_one_way, with_icmp_ports
 
 

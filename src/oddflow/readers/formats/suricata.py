@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from oddflow.readers import values
+from oddflow.net.states import connection_state
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
-from oddflow.readers.states import connection_state
 
 
 def _hexadecimal(text: str) -> int | None:

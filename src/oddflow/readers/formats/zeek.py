@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from oddflow.readers import values
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, smallest_ip_header, smallest_transport_header
 
 _FIRST = (

@@ -1,0 +1,1 @@
+"""From scored conversations to ranked incidents, with their reasons and evidence."""

@@ -1,1 +1,0 @@
-"""Following logs as they grow."""

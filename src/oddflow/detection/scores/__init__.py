@@ -1,0 +1,1 @@
+"""How far each conversation goes beyond its neighbours, and how far is too far."""

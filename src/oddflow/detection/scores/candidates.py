@@ -1,0 +1,110 @@
+"""Scoring conversations, and picking the worst of each activity as its lead."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from oddflow.detection.scores.scorer import Jury
+from oddflow.detection.scores.threshold import BUDGET, CALIBRATED, threshold_for
+from oddflow.detection.space.kinds import kind
+from oddflow.detection.space.placement import Partition
+from oddflow.detection.traffic.activities import Fan
+from oddflow.detection.traffic.conversations import NAMES
+from oddflow.engine.spill import detached
+from oddflow.kernels.groups import Lookup
+
+Review = Callable[[pl.DataFrame], pl.DataFrame]
+"""Amends scored conversations, keeping their number and order. It must be picklable.
+
+It gets the names, measures, `kind` and `score` of each. It may change `score`, set `hidden_by` to
+what hides a conversation, and set `remark` to a sentence for the reason.
+"""
+
+# What is left of the score of an activity that the baseline has too, and of the Internet's probing.
+FAMILIAR, BACKGROUND = 0.55, 0.6
+PROBING = 0  # The one activity that such probing joins.
+# A stranger's scan, or this many flows an hour, is an incident of its own if it scores this much.
+INTENSE, STANDS_OUT = 600, 3.0
+THOROUGH = 200  # A scan of this many ports or hosts need only pass the usual threshold.
+
+VISIBLE = pl.col("hidden_by").is_null().alias("visible")
+
+_SCORE = (pl.col("score") * pl.when("familiar").then(FAMILIAR).otherwise(1)).round(2)
+_KIND = pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")).otherwise(kind())
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What a partition needs to pick its leads."""
+
+    scores: Lookup  # By cell.
+    threshold: float
+    top: int | None
+    review: Review | None
+
+    @classmethod
+    def of(
+        cls,
+        points: pl.DataFrame,
+        jury: Jury,
+        *,
+        budget: int = BUDGET,
+        threshold: float | None = None,
+        top: int | None = None,
+        review: Review | None = None,
+    ) -> "Ruling":
+        scored = points.with_columns(score=jury.scores(points))
+        if threshold is None:
+            # A point that several activities share stands for about as many as it has sources.
+            activities = (
+                scored.filter(~pl.col("background"))
+                .group_by(pl.coalesce("owner", "cell"))
+                .agg(_SCORE.max(), pl.max("sources").clip(upper_bound=budget + 1))
+            )
+            scores = np.repeat(activities["score"].to_numpy(), activities["sources"].to_numpy())
+            threshold = threshold_for(scores, budget, jury.trust)
+            # A log that is noisier than its baseline is no reason to expect less of it.
+            if (usual := jury.baseline_scores()) is not None:
+                threshold = min(threshold, threshold_for(usual, budget, jury.trust))
+        return cls(Lookup(scored, "cell", score=None), threshold, top, review)
+
+
+def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame]:
+    """Score a partition, and return the leads of activities that may be shown or were hidden."""
+    table = with_scores(part.conversations(), ruling)
+    wanted = flagged = pl.col("score") > ruling.threshold
+    if ruling.top:
+        # Whatever merges above the threshold, this many more below it are enough.
+        below = table.select("activity", "score", VISIBLE).filter("visible")
+        scores = below.group_by("activity").agg(pl.max("score")).filter(~flagged)["score"]
+        wanted = flagged | (VISIBLE & (pl.col("score") >= (scores.top_k(ruling.top).min() or 0)))
+    leads = worst_of_each(table.filter(wanted))
+    leads = leads.filter(flagged | ((~flagged).cum_sum() <= (ruling.top or 0)))
+    return part.adding(table.select("activity", VISIBLE)), detached(leads).with_columns(kind=_KIND)
+
+
+def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:
+    """Add `score`, `hidden_by` and `remark`, and settle which activity each is reported in."""
+    table = table.with_columns(*ruling.scores[table["cell"]]).with_columns(_SCORE)
+    # A source's port scans are no neighbours of one another, but each target is judged alone.
+    activity = pl.col("activity") + pl.col("destination") * (pl.col("fan") == Fan.PORTS)
+    is_intense = (pl.col("fan") != Fan.NONE) | (pl.col("hourly_flows") >= INTENSE)
+    is_thorough = pl.max_horizontal("ports", "hosts") >= THOROUGH
+    stands_out = pl.col("score") >= pl.when(is_thorough).then(CALIBRATED).otherwise(STANDS_OUT)
+    outstanding = table.select(activity.filter(is_intense, stands_out).unique())
+    in_summary = pl.col("background") & ~activity.is_in(outstanding.to_series().implode())
+    table = table.with_columns(
+        (pl.col("score") * pl.when(in_summary).then(BACKGROUND).otherwise(1)).round(2),
+        activity=pl.when(in_summary).then(PROBING).otherwise(activity),
+        hidden_by=pl.lit(None, pl.String),
+        remark=pl.lit(None, pl.String),
+    )
+    return ruling.review(table.with_columns(kind=_KIND)) if ruling.review else table
+
+
+def worst_of_each(table: pl.DataFrame) -> pl.DataFrame:
+    """Keep the worst conversation of each activity, worst first, and of its hidden parts."""
+    ranked = table.sort("score", "flow_count", *NAMES, descending=[True] * 2 + [False] * 4)
+    return ranked.unique(["activity", "hidden_by"], keep="first", maintain_order=True)

@@ -1,0 +1,1 @@
+"""From flows to measured conversations and activities."""

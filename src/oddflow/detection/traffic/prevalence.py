@@ -1,0 +1,83 @@
+"""Counts of who uses each destination and port.
+
+Partitions hold different sources, so their counts add up to those of the whole log.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddflow.detection.traffic.activities import Fan
+from oddflow.detection.traffic.timing import HOUR
+from oddflow.kernels.groups import Groups, key_of
+
+SLOT = HOUR // 6
+# The slot in which a remote source turns up. Regular clients all turn up as a log begins, so one
+# that stays counts only if it makes a flow a minute or more.
+_STAY = (pl.col("last") - pl.col("first")) * ~(pl.col("failed") & (pl.col("flow_count") == 1))
+_IS_REGULAR = (_STAY >= SLOT // 2) & (pl.col("hourly_flows") < _STAY.clip(0, HOUR) * 60 // HOUR)
+# A scanner is no part of a crowd, but a reflected flood does land on many UDP ports.
+_MAY_CROWD = (pl.col("fan") == Fan.NONE) | (pl.col("fan") == Fan.PORTS) & (
+    pl.col("protocol") == "udp"
+)
+ARRIVAL = pl.when(~pl.col("src_local"), _MAY_CROWD, ~_IS_REGULAR).then(
+    (pl.col("first") // SLOT).alias("slot")
+)
+IS_STRANGER = ~pl.col("src_local") & pl.col("failed")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts over the conversations of some sources. A stranger is remote, and goes unanswered."""
+
+    destinations: pl.DataFrame  # destination, dst_ip, last, clients, strangers
+    ports: pl.DataFrame  # port, protocol, dst_port, last, port_users
+    arrivals: pl.DataFrame  # destination, slot, crowd (of sources), failed_flows, flows
+    strangers: int
+
+    @classmethod
+    def of(cls, conversations: pl.DataFrame) -> "Tally":
+        table, last = conversations.lazy(), pl.col("last").max()
+        pair = key_of("source", "destination")
+        marked = table.with_columns(
+            clients=_is_first(conversations, pair),
+            strangers=_is_first(conversations, key_of(pair, IS_STRANGER)) & IS_STRANGER,
+            crowd=_is_first(conversations, key_of(pair, ARRIVAL)),
+        )
+        destinations, ports, arrivals, strangers = pl.collect_all(
+            [
+                marked.group_by("destination").agg(
+                    pl.col("dst_ip").first(), last, pl.col("clients", "strangers").sum()
+                ),
+                table.filter((pl.col("fan") == Fan.NONE) & ~IS_STRANGER)
+                .group_by("port")
+                .agg(pl.col("protocol", "dst_port").first(), last, port_users=pl.len()),
+                marked.filter(ARRIVAL.is_not_null())
+                .group_by("destination", ARRIVAL)
+                .agg(pl.sum("crowd", "failed_flows"), flows=pl.sum("flow_count")),
+                marked.filter("strangers").select(pl.col("source").n_unique()),
+            ]
+        )
+        return cls(destinations, ports, arrivals, strangers.item())
+
+    @classmethod
+    def total(cls, tallies: Sequence["Tally"]) -> "Tally":
+        if len(tallies) == 1:
+            return tallies[0]
+        last = pl.col("last").max()
+        return cls(
+            pl.concat(tally.destinations for tally in tallies)
+            .group_by("destination")
+            .agg(pl.col("dst_ip").first(), last, pl.col("clients", "strangers").sum()),
+            pl.concat(tally.ports for tally in tallies)
+            .group_by("port")
+            .agg(pl.col("protocol", "dst_port").first(), last, pl.col("port_users").sum()),
+            pl.concat(tally.arrivals for tally in tallies).group_by("destination", "slot").sum(),
+            sum(tally.strangers for tally in tallies),
+        )
+
+
+def _is_first(table: pl.DataFrame, key: pl.Expr) -> pl.Series:
+    first_rows = Groups(table.select(key).to_series()).first_row
+    return pl.repeat(False, len(table), eager=True).scatter(first_rows, True)

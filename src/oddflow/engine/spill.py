@@ -1,0 +1,91 @@
+"""Where tables wait between the steps of a scan: in memory, or in temporary files."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.kernels.groups import Array
+
+_COMPACT = pl.CompatLevel.oldest()  # Stores text with fewer bytes of overhead.
+
+
+class Extent(NamedTuple):
+    """A table in part of a file."""
+
+    path: Path
+    offset: int
+    length: int
+    height: int
+
+
+Stored = pl.DataFrame | Extent
+
+
+@dataclass
+class Shelf:
+    """Keeps the first `room` rows in memory and the rest in `folder`, if there is one.
+
+    Each call writes a file of its own, so a step that is run again after a crash harms nothing.
+    """
+
+    folder: Path | None
+    room: int = 0
+
+    def put(self, table: pl.DataFrame) -> Stored:
+        return self.put_all([table])[0]
+
+    def put_all(self, tables: list[pl.DataFrame]) -> list[Stored]:
+        self.room -= sum(map(len, tables))
+        if self.folder is None or self.room > 0:
+            return list(tables)
+        path, extents = self.folder / uuid.uuid4().hex, list[Stored]()
+        try:
+            with path.open("wb") as file:
+                for table in tables:
+                    packed = table.write_ipc_stream(
+                        None, compression="lz4", compat_level=_COMPACT
+                    ).getbuffer()
+                    extents.append(Extent(path, file.tell(), len(packed), len(table)))
+                    file.write(packed)
+        except OSError as error:
+            raise OddflowError(
+                f"Cannot write temporary files in {self.folder.parent}: {error.strerror}. "
+                "Set TMPDIR to a folder with room, which any workers share."
+            ) from None
+        return extents
+
+
+def load(*parts: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
+    """Bring tables back, one below another."""
+    return pl.concat([_load(part, columns) for part in parts])
+
+
+def take(parts: Sequence[Stored], rows: Array, columns: Sequence[str]) -> pl.DataFrame:
+    """Give some rising rows of `load(*parts)`, reading only the parts that hold them."""
+    starts = np.cumsum([0, *(part.height for part in parts[:-1])])
+    by_part = np.split(rows, np.searchsorted(rows, starts[1:]))
+    tables: list[pl.DataFrame] = [
+        _load(part, columns)[its - start]
+        for part, start, its in zip(parts, starts, by_part, strict=True)
+        if len(its)
+    ]
+    return detached(pl.concat(tables))
+
+
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """Copy the text of a few rows, or they would keep that of their whole table in memory."""
+    return rows.with_columns(pl.col(pl.String) + "")
+
+
+def _load(part: Stored, columns: Sequence[str] | None) -> pl.DataFrame:
+    if isinstance(part, pl.DataFrame):
+        return part[list(columns)] if columns else part
+    with part.path.open("rb") as file:
+        file.seek(part.offset)
+        return pl.read_ipc_stream(file.read(part.length), columns=list(columns or ()) or None)

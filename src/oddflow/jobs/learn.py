@@ -1,0 +1,192 @@
+"""Making a model from logs, and keeping it up to date."""
+
+import hashlib
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from oddflow.detection.results import Coverage
+from oddflow.detection.scores.normal_traffic import remember, without_incidents
+from oddflow.detection.space.placement import Traffic
+from oddflow.detection.traffic.timing import moment
+from oddflow.engine.runners import Progress, Runner, open_runner
+from oddflow.errors import OddflowError
+from oddflow.net.addresses import parse_networks
+from oddflow.readers.logs.inputs import Logs, Piece, plan_pieces
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.text.errors import NoFlowsError
+from oddflow.storage.atomic import StrPath
+from oddflow.storage.container import check_replaceable
+from oddflow.storage.locking import locked
+from oddflow.store.model import KEEP_DAYS, Lesson, Model, require_file
+from oddflow.triage.adjusters import review_of
+from oddflow.units import count_text
+
+logger = logging.getLogger("oddflow")
+
+MOST_DAYS = 36_500
+_MOST_FINGERPRINTS = 200_000
+_SAMPLE_BYTES = 1 << 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learned:
+    """What a call of `learn` did."""
+
+    added: Coverage  # Empty if the model had it all.
+    left_out_flows: int  # Those of incidents.
+    known_files: int  # Passed over, for having been learnt before.
+    baseline: Coverage  # All that the model now holds.
+
+
+def learn(
+    logs: Logs,
+    output: StrPath,
+    *,
+    update: bool = False,
+    keep_days: float | None = None,
+    local_networks: Iterable[str] = (),
+    options: ReadOptions | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Learned:
+    """Save mostly normal traffic as a model, for ``scan(..., model=output)``.
+
+    Parameters
+    ----------
+    logs : path, data frame, or a list of these
+    output : path
+        The model file. If it exists, its marks are kept.
+    update : bool
+        Add to the model, leaving out whatever it flags, instead of replacing its baseline.
+    keep_days : float, optional
+        How long updates keep traffic that does not recur. The model remembers it; at first, 30.
+    local_networks, options, scheduler, progress
+        As for `scan`. The model remembers the networks.
+
+    Examples
+    --------
+    >>> from oddflow.synthetic.example import example
+    >>> office, path = example(), getfixture("tmp_path") / "office.model"
+    >>> learn(office.baseline, path).added.flow_count == len(office.baseline)
+    True
+    >>> learn(office.today, path, update=True).left_out_flows > 1_000
+    True
+    """
+    if keep_days is not None and not 0 < keep_days <= MOST_DAYS:
+        raise OddflowError(f"keep_days is {keep_days}; use a number above 0, up to {MOST_DAYS:,}.")
+    require_file(output)
+    check_replaceable(output, "baseline")
+    old = _existing(output) if update else None
+    networks = parse_networks([*local_networks, *(old.local_networks if old else ())])
+    pieces = plan_pieces(logs, options)
+    prints = {piece.path: _fingerprint(piece) for piece in pieces if piece.portable}
+    seen = set(old.fingerprints.tolist() if old else ())
+    known = {path for path, fingerprint in prints.items() if fingerprint in seen}
+    unread = [piece for piece in pieces if piece.path not in known]
+    try:
+        with open_runner(scheduler if unread else None, progress) as runner:
+            news, left_out = _study(Traffic.read(unread, networks, runner), old, runner)
+    except NoFlowsError as error:  # An archive also grows by files that are no flow logs.
+        if not (old and known):
+            raise
+        if unread:
+            logger.info("%s", error)
+        news, left_out = old, 0
+    news.fingerprints = np.array(list(prints.values()), np.uint64)
+    news.local_networks = tuple(dict.fromkeys(map(str, networks)))
+    before, after = _save(news, output, update=update, keep_days=keep_days)
+    added = [lesson.coverage for lesson in after.lessons if lesson not in before]
+    return Learned(
+        added=sum(added, Coverage()),
+        left_out_flows=left_out,
+        known_files=len(known),
+        baseline=after.baseline.coverage,
+    )
+
+
+def _study(traffic: Traffic, old: Model | None, runner: Runner) -> tuple[Model, int]:
+    """Make a model of new traffic alone, and count the flows that were left out of it."""
+    clean = traffic
+    if old:
+        # What a benign mark hides is left out too, so that undoing the mark brings it back.
+        malicious = [mark for mark in old.marks if mark.verdict == "malicious"]
+        review = review_of(malicious, old.baseline)
+        clean = without_incidents(traffic, old.baseline, runner, review=review)
+    left_out = traffic.coverage.flow_count - clean.coverage.flow_count
+    if old and not clean.coverage.flow_count:
+        return old, left_out
+    baseline = remember(clean, runner)
+    recent = moment(int(baseline.points["last"].quantile(0.9, "lower") or 0))
+    lesson = Lesson(baseline.coverage, traffic.coverage.flow_count, min(recent, datetime.now(UTC)))
+    return Model(baseline=baseline, lessons=[lesson]), left_out
+
+
+def _save(
+    news: Model, output: StrPath, *, update: bool, keep_days: float | None
+) -> tuple[list[Lesson], Model]:
+    """Write the model, with whatever others have written meanwhile. Give its old lessons too."""
+    with locked(output):
+        current = _existing(output) if update else _replaceable(output)
+        news.keep_days = keep_days or (current.keep_days if current else KEEP_DAYS)
+        news.marks = current.marks if current else []
+        model = _aged(_joined(current, news)) if current and update else news
+        model.write(output)
+    if news.lessons and not any(
+        new.repeats(kept) for new in news.lessons for kept in model.lessons
+    ):
+        logger.warning("The logs are older than the %g days that the model keeps.", model.keep_days)
+    if current and not update:
+        kept = f", and kept its {count_text(len(model.marks), 'mark')}" if model.marks else ""
+        logger.info("Replaced the baseline in %s%s. To add to one, use --update.", output, kept)
+    return current.lessons if current and update else [], model
+
+
+def _joined(current: Model, news: Model) -> Model:
+    lessons, baseline = current.lessons, current.baseline
+    if fresh := [new for new in news.lessons if not any(map(new.repeats, lessons))]:
+        lessons = [old for old in lessons if not any(map(old.begins, fresh))] + fresh
+        baseline = baseline.merged(news.baseline)
+    older = current.fingerprints[~np.isin(current.fingerprints, news.fingerprints)]
+    return replace(
+        news,
+        baseline=baseline,
+        lessons=lessons,
+        fingerprints=np.concatenate([older, news.fingerprints])[-_MOST_FINGERPRINTS:],
+        local_networks=tuple(dict.fromkeys(current.local_networks + news.local_networks)),
+    )
+
+
+def _aged(model: Model) -> Model:
+    """Forget what is old by the traffic's own clock."""
+    horizon = max(lesson.recent for lesson in model.lessons) - timedelta(days=model.keep_days)
+    lessons = [lesson for lesson in model.lessons if lesson.recent >= horizon]
+    coverage = sum((lesson.coverage for lesson in lessons), Coverage())
+    baseline = replace(model.baseline, coverage=coverage).since(horizon)
+    return replace(model, baseline=baseline, lessons=lessons)
+
+
+def _existing(path: StrPath) -> Model | None:
+    is_there = Path(path).exists() and Path(path).stat().st_size
+    return Model.read(path) if is_there else None
+
+
+def _replaceable(path: StrPath) -> Model | None:
+    with suppress(OddflowError):  # Learning afresh is the remedy for a damaged model.
+        return _existing(path)
+    return None
+
+
+def _fingerprint(piece: Piece) -> int:
+    """Recognise a file under any name, by its size and both its ends."""
+    with Path(piece.path).open("rb") as file:
+        head = file.read(_SAMPLE_BYTES)
+        size = file.seek(0, 2)
+        file.seek(max(size - _SAMPLE_BYTES, 0))
+        digest = hashlib.blake2b(b"%d " % size + head + file.read(), digest_size=8)
+    return int.from_bytes(digest.digest())

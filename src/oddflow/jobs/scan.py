@@ -1,0 +1,178 @@
+"""The main job: logs in, incidents out."""
+
+import logging
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from oddflow.detection.incidents import evidence
+from oddflow.detection.incidents.assembly import assemble
+from oddflow.detection.incidents.ranking import Ranking
+from oddflow.detection.results import ScanResult
+from oddflow.detection.scores.candidates import Review, Ruling, pick_leads
+from oddflow.detection.scores.normal_traffic import remember
+from oddflow.detection.scores.scorer import Jury
+from oddflow.detection.scores.threshold import BUDGET
+from oddflow.detection.space.baseline import Baseline
+from oddflow.detection.space.placement import Traffic
+from oddflow.engine.runners import Progress, Runner, open_runner
+from oddflow.errors import OddflowError
+from oddflow.net.addresses import parse_networks
+from oddflow.readers.logs.inputs import Logs, Piece, plan_pieces
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.storage.atomic import StrPath
+from oddflow.store.model import Model
+from oddflow.triage.adjusters import review_of
+from oddflow.triage.allow_list import AllowList
+from oddflow.units import count_text
+
+logger = logging.getLogger("oddflow")
+
+FEWEST_CONVERSATIONS = 20
+
+
+def scan(
+    logs: Logs,
+    *,
+    baseline: Logs | Baseline | None = None,
+    model: StrPath | None = None,
+    allow: StrPath | None = None,
+    top: int | None = None,
+    budget: int = BUDGET,
+    threshold: float | None = None,
+    local_networks: Iterable[str] = (),
+    options: ReadOptions | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> ScanResult:
+    """Find the activities in flow logs that are least like their nearest neighbours.
+
+    The same flows give the same incidents, ids and scores in any order or split into files.
+
+    Parameters
+    ----------
+    logs : path, data frame, or a list of these
+        Files, folders, ``"-"`` for standard input, and Polars or pandas frames.
+    baseline : logs or Baseline, optional
+        Earlier, mostly normal traffic. Without it, the logs are compared with themselves.
+    model : path, optional
+        A file from `learn`: a baseline, and the marks to apply. `baseline` adds to it.
+    allow : path, optional
+        An allow list. What it and the marks hide is counted in the result's `hidden`.
+    top : int, optional
+        Give this many of the worst incidents, above the threshold or not.
+    budget : int
+        The most incidents that ordinary traffic should raise. It sets the threshold, and is no cap.
+    threshold : float, optional
+        The score that an incident must exceed, in place of the one that `budget` gives.
+    local_networks : iterable of str
+        CIDR ranges that are local, besides private ones and what the sensor marks as such.
+    options : ReadOptions, optional
+        The time zone, column names and so on, for logs that need them.
+    scheduler : str, optional
+        The address of a Dask scheduler, or ``"local"`` to start one on this machine.
+    progress : callable, optional
+        Is told of each step.
+
+    Returns
+    -------
+    ScanResult
+        A sequence of incidents, worst first, with an account of what was read.
+
+    Examples
+    --------
+    >>> from oddflow.synthetic.example import example
+    >>> office = example()
+    >>> sorted(incident.kind for incident in scan(office.today, baseline=office.baseline, top=5))
+    ['beacon', 'password-guessing', 'port-scan', 'sweep', 'upload']
+    """
+    check_limits(top=top, budget=budget, threshold=threshold)
+    saved = Model.read(model) if model else None
+    allowed = AllowList.read(allow) if allow else None
+    networks = parse_networks([*local_networks, *(saved.local_networks if saved else ())])
+    pieces = plan_pieces(logs, options)
+    with open_runner(scheduler, progress) as runner:
+        if baseline is not None and not isinstance(baseline, Baseline):
+            earlier = plan_pieces(baseline, options)
+            if _files(pieces) and _files(pieces) <= _files(earlier):
+                logger.warning(
+                    "The baseline includes the logs being scanned, so their attacks count as "
+                    "usual. Give only earlier logs as the baseline."
+                )
+            baseline = remember(Traffic.read(earlier, networks, runner), runner)
+        if saved:
+            baseline = saved.baseline.merged(baseline) if baseline else saved.baseline
+        traffic = Traffic.read(pieces, networks, runner)
+        review = review_of(saved.marks if saved else (), baseline, allowed)
+        result = judge(
+            traffic, baseline, runner, top=top, budget=budget, threshold=threshold, review=review
+        )
+    for note in result.notes:
+        logger.warning(note)
+    return result
+
+
+def _files(pieces: Iterable[Piece]) -> set[Path]:
+    return {Path(piece.path).resolve() for piece in pieces if piece.portable}
+
+
+def check_limits(*, top: int | None = None, budget: int, threshold: float | None) -> None:
+    """Refuse settings that make no sense, before any long work."""
+    for name, count in (("top", top), ("budget", budget)):
+        if count is not None and not 1 <= count <= 10**9:
+            raise OddflowError(f"{name} is {count}; use a whole number from 1 to a billion.")
+    if threshold is not None and not 0 <= threshold < math.inf:
+        raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
+
+
+def judge(
+    traffic: Traffic,
+    baseline: Baseline | None,
+    runner: Runner,
+    *,
+    top: int | None = None,
+    budget: int = BUDGET,
+    threshold: float | None = None,
+    review: Review | None = None,
+) -> ScanResult:
+    """Score traffic that has been read, and explain its incidents."""
+    partitions, points = traffic.placed(baseline, runner)
+    runner.progress("Finding neighbours")
+    jury = Jury(points, baseline.points if baseline else None, traffic.trust_in(baseline))
+    ruling = Ruling.of(points, jury, budget=budget, threshold=threshold, top=top, review=review)
+    threshold = ruling.threshold
+    picked = runner.map("Scoring", pick_leads, partitions, ruling)
+    ranking = Ranking.of([leads for _, leads in picked], threshold, top)
+    found = evidence.collect(
+        [part for part, _ in picked], ranking.members, traffic.coverage, runner
+    )
+    owners = points.select("cell", "owner")
+    leads = ranking.leads.join(owners, "cell", "left", maintain_order="left")
+    flagged = points.filter(ruling.scores[points["cell"]]["score"] > threshold, ~points["familiar"])
+    return ScanResult(
+        incidents=tuple(assemble(leads, jury.compare(leads), flagged, found, threshold)),
+        threshold=threshold,
+        above_threshold=ranking.above_threshold,
+        logs=traffic.coverage,
+        baseline=baseline.coverage if baseline else None,
+        timeline=found.timeline,
+        hidden=ranking.hidden,
+        notes=tuple(_notes(traffic, baseline)),
+    )
+
+
+def _notes(traffic: Traffic, baseline: Baseline | None) -> Iterator[str]:
+    count = traffic.coverage.conversation_count
+    earlier = baseline.coverage.conversation_count if baseline else 0
+    if count + earlier < FEWEST_CONVERSATIONS:
+        yield (
+            f"The log is too small to judge: it has {count_text(count, 'conversation')}, so there "
+            "is little to compare with. Scan a longer period, or give a longer baseline."
+        )
+    elif baseline and not traffic.trust_in(baseline):
+        yield "The baseline shares hardly a destination with the log, so nothing counts as new."
+    elif baseline and earlier < FEWEST_CONVERSATIONS:
+        yield (
+            f"The baseline is too small to judge by: it has {count_text(earlier, 'conversation')}, "
+            "so ordinary traffic may look new. Give a longer one."
+        )

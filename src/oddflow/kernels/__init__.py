@@ -1,0 +1,1 @@
+"""The toolkit for compiled code: compiling, threads, vectors and grouping by key."""

@@ -1,0 +1,77 @@
+"""The candidates of one query, kept as two arrays that are sorted and cut from time to time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddflow.kernels.arrays import Floats, Ints
+from oddflow.kernels.jit import inlined
+from oddflow.kernels.simd import load, one_if_less, splat, store
+
+LANES = 16
+_MOST_RANKED = 768
+
+# Totals this close to the k-th stay in the list, since a root may round them to the same distance.
+SLACK = 1 + 2.0**-36
+
+
+class Scratch(NamedTuple):
+    ranks: Floats
+    taken: Ints
+    values: Floats
+    points: Ints
+
+
+def new_scratch() -> Scratch:
+    size = _MOST_RANKED + LANES
+    return Scratch(
+        np.empty(size), np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
+    )
+
+
+@inlined
+def cut(values: Floats, points: Ints, length: int, k: int, scratch: Scratch) -> int:
+    """Sort the list by value, and give its length up to the k-th entry and those tied with it."""
+    if length <= _MOST_RANKED:
+        _rank_sort(values, points, length, scratch)
+    else:
+        gap = length
+        while gap > 1:  # Shell's sort
+            gap = max(gap * 5 // 11, 1)
+            insertion_sort(values, points, length, gap)
+    kept = min(k, length)
+    while kept < length and values[kept] <= values[k - 1] * SLACK:
+        kept += 1
+    return kept
+
+
+@inlined
+def insertion_sort(values: Floats, points: Ints, length: int, gap: int) -> None:
+    """Sort by value and then by point. Quick when the list is nearly in order."""
+    for end in range(gap, length):
+        value, point, place = values[end], points[end], end
+        while place >= gap and (
+            values[place - gap] > value
+            or (values[place - gap] == value and points[place - gap] > point)
+        ):
+            values[place], points[place] = values[place - gap], points[place - gap]
+            place -= gap
+        values[place], points[place] = value, point
+
+
+@inlined
+def _rank_sort(values: Floats, points: Ints, length: int, scratch: Scratch) -> None:
+    """Place each value by counting the smaller ones: quadratic, but free of branches."""
+    for first in range(0, length, LANES):
+        these, ranks = load(values, first, LANES), splat(0.0, LANES)
+        for other in range(length):
+            ranks = ranks + one_if_less(values[other], these)
+        store(scratch.ranks, first, ranks)
+        store(scratch.values, first, these)
+        store(scratch.points, first, load(points, first, LANES))
+        store(scratch.taken, first, splat(np.int64(0), LANES))
+    for entry in range(length):
+        rank = int(scratch.ranks[entry])
+        place = rank + scratch.taken[rank]
+        scratch.taken[rank] += 1
+        values[place], points[place] = scratch.values[entry], scratch.points[entry]

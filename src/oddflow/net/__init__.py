@@ -1,0 +1,1 @@
+"""Facts about networks: addresses, protocols and connection states."""

@@ -1,0 +1,93 @@
+"""Following what can be read only once: standard input, a named pipe or a network interface."""
+
+import os
+import select
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.readers.follow.source import CHUNK_BYTES, Source
+from oddflow.readers.logs import external_tools
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.text.lines import MAX_LINE_BYTES
+from oddflow.readers.text.streams import STDIN, naming
+
+_PAUSE = 0.05  # Seconds of silence that end a read.
+_LONGEST_READ = 0.25
+
+
+class Pipe(Source):
+    """Standard input or a named pipe. It remembers the last header, for a stream that has none."""
+
+    def __init__(self, path: str, options: ReadOptions, position: dict[str, Any] | None) -> None:
+        super().__init__()
+        self._name = "standard input" if path == STDIN else path
+        state = position and position.get("parser")
+        self._parser = LogParser(self._name, options, state and state | {"lines": 0})
+        self._unfinished, self._resources = b"", ExitStack()
+        self._descriptor = self._open(path)
+
+    def read(self, wait: float) -> pl.DataFrame | None:
+        if not (data := self._take(wait)) and not self.ended:
+            return None
+        with naming(self._name):
+            if b"\0" in data[:64] and not self._parser.reading.lines:
+                raise OddflowError("this is not text. Unpack it first, as with zcat")
+            data = self._unfinished + data
+            whole = len(data) if self.ended else data.rfind(b"\n") + 1
+            self._unfinished = data[whole:][: MAX_LINE_BYTES // 2]
+            records = self._parse(self._parser, data[:whole])
+            self._check()
+        return records
+
+    def position(self) -> dict[str, Any]:
+        return {"parser": self._parser.state()}
+
+    def close(self) -> None:
+        if self._unfinished:
+            self._skip(1, f"{self._name}: the last line was unfinished")
+        self._resources.close()
+
+    def _open(self, path: str) -> int:
+        if path == STDIN:
+            return sys.stdin.fileno()
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        self._resources.callback(os.close, descriptor)
+        return descriptor
+
+    def _check(self) -> None:
+        if self.ended and self._parser.reading.lines and not self._parser.reading.format:
+            raise OddflowError(self._parser.why_no_format())
+
+    def _take(self, wait: float) -> bytes:
+        parts, size, deadline = [], 0, time.monotonic() + wait + _LONGEST_READ
+        while not self.ended and size < CHUNK_BYTES and time.monotonic() < deadline:
+            if not select.select([self._descriptor], [], [], max(wait, _PAUSE))[0]:
+                break
+            parts.append(os.read(self._descriptor, CHUNK_BYTES // 8))
+            size, wait, self.ended = size + len(parts[-1]), 0, not parts[-1]
+        return b"".join(parts)
+
+
+class Interface(Pipe):
+    """The flows that the packet meter finds on a network interface."""
+
+    def _open(self, path: str) -> int:
+        self._meter = external_tools.for_packets(path)
+        self._parser = LogParser(path)
+        output = self._resources.enter_context(self._meter.run()).file
+        start = output.read1()  # Opening the stream has taken this into its buffer.
+        header, _, self._unfinished = start.partition(b"\n")
+        self._parser.feed(header)
+        return output.fileno()
+
+    def _check(self) -> None:
+        if self.ended:
+            self._resources.close()
+            if self._meter.complaint:
+                raise OddflowError(f"the capture stopped: {self._meter.complaint}")

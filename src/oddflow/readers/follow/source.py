@@ -1,0 +1,70 @@
+"""What every source of live records offers."""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from typing import Any
+
+import polars as pl
+
+from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.report import FileReading
+from oddflow.readers.text.lines import MAX_LINE_BYTES
+from oddflow.units import count_text
+
+logger = logging.getLogger("oddflow")
+
+CHUNK_BYTES = MAX_LINE_BYTES  # So only the last line of a chunk can be too long.
+_WARNING_SECONDS = 60
+_MOST_TOLD = 10
+
+
+class Source(ABC):
+    """Gives records as they come, and can say where it has got to."""
+
+    ended = False
+
+    def __init__(self) -> None:
+        self.bad_rows = 0
+        self._untold, self._first_untold, self._next_warning = 0, "", 0.0
+        self._told = set[str]()
+
+    @abstractmethod
+    def read(self, wait: float) -> pl.DataFrame | None:
+        """Give some records, perhaps none, or None if nothing came in about `wait` seconds."""
+
+    @abstractmethod
+    def position(self) -> dict[str, Any]:
+        """Give what is needed to carry on after the last record that was read."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def warn_of_bad_rows(self, *, now: bool = False) -> None:
+        """Say what has been skipped, at most once a minute."""
+        if self._untold and (now or time.monotonic() >= self._next_warning):
+            logger.warning(
+                "Skipped %s (%s)", count_text(self._untold, "bad row"), self._first_untold
+            )
+            self._untold, self._next_warning = 0, time.monotonic() + _WARNING_SECONDS
+
+    def _parse(self, parser: LogParser, lines: bytes) -> pl.DataFrame:
+        records, reading = parser.feed(lines), parser.reading
+        if reading.bad_rows and not reading.format and parser.headers.lack:
+            self._mention(reading.name, f"{reading.name}: {parser.headers.lack}.")
+            parser.reading = FileReading(reading.name, lines=reading.lines)
+        elif reading.bad_rows:
+            self._skip(reading.bad_rows, f"{reading.name} {reading.describe_bad_rows()}")
+            parser.reading = FileReading(reading.name, reading.format, lines=reading.lines)
+        return records
+
+    def _mention(self, name: str, cause: object) -> None:
+        """Say why a file is not read, once, and only for the first few."""
+        if len(self._told) < _MOST_TOLD and name not in self._told:
+            self._told.add(name)
+            logger.info("Passing over %s", cause)
+
+    def _skip(self, count: int, description: str) -> None:
+        self._first_untold = self._first_untold if self._untold else description
+        self._untold += count
+        self.bad_rows += count

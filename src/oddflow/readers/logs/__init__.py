@@ -1,0 +1,1 @@
+"""From a file of any format to records, with a report of what was skipped."""

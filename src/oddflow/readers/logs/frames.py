@@ -1,0 +1,63 @@
+"""Flows that already have columns: Parquet files, and Polars or pandas frames."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.readers.logs.layout import describe_lack, find_layout
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.logs.report import LINES_SHOWN, FileReading
+from oddflow.readers.logs.to_records import convert
+from oddflow.readers.text.errors import UnknownContentError
+from oddflow.readers.text.frames import as_frame
+from oddflow.readers.text.times import Clock
+
+
+def to_polars(frame: Any) -> pl.DataFrame:
+    """Take a Polars or pandas frame. A named pandas index, such as zat's time, is a column."""
+    if not hasattr(frame, "iloc"):
+        return as_frame(frame)
+    frame = frame.reset_index(drop=set(frame.index.names) <= {None, *frame.columns})
+    types = {str(name): getattr(kind, "pyarrow_dtype", kind) for name, kind in frame.dtypes.items()}
+    zoned = [name for name, dtype in types.items() if getattr(dtype, "tz", None)]
+    return as_frame(frame).with_columns(pl.selectors.by_name(zoned).dt.replace_time_zone("UTC"))
+
+
+def read_frames(
+    frames: Iterable[pl.DataFrame], options: ReadOptions, reading: FileReading
+) -> Iterator[pl.DataFrame]:
+    """Yield the records in the batches of one table. Rows stand in for lines in the account."""
+    clock = Clock(options.time_zone, options.day_first, options.year)
+    for frame in map(_flat, frames):
+        layout = find_layout(frame.columns, options.columns)
+        if not layout:
+            lack = describe_lack(frame.columns, options.columns)
+            raise UnknownContentError(lack or "no columns give a start time and two addresses")
+        reading.format, reading.unmatched = layout.format_name, layout.unmatched(options.columns)
+        reading.overlooked = layout.overlooked()
+        cells = {field: _plain(frame.to_series(place)) for field, place in layout.positions.items()}
+        converted = convert(pl.DataFrame(cells), layout, clock)
+        if len(bad := converted.bad_rows):
+            shown = (bad[:LINES_SHOWN] + 1).tolist()
+            reading.add_bad_rows(shown, len(bad), converted.describe(layout, 0))
+        reading.lines += len(frame)
+        reading.records += len(converted.records)
+        yield converted.records
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Give nested fields columns of their own, named as in JSON lines."""
+    while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
+        frame = frame.unnest(nested, separator="/")
+    return frame
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.List(pl.String):
+        return column.list.join(",")
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        raise OddflowError(f"column {column.name!r} holds {column.dtype}, expected text or numbers")
+    is_text = column.dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Time)
+    return column.cast(pl.String) if is_text else column

@@ -1,0 +1,199 @@
+"""Plan logs as pieces that any process can read on its own, in bounded batches."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.readers.logs import external_tools
+from oddflow.readers.logs.frames import read_frames, to_polars
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.logs.parallel_parse import feed_overlapped
+from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.ranges import HeaderChangedError, find_ranges
+from oddflow.readers.logs.report import FileReading
+from oddflow.readers.text import parquet
+from oddflow.readers.text.errors import UnknownContentError
+from oddflow.readers.text.streams import STDIN, Stream, naming, open_stream
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Log: TypeAlias = Union[str, os.PathLike[str], pl.DataFrame, pl.LazyFrame, "pd.DataFrame"]
+Logs: TypeAlias = Log | Iterable[Log]
+Result = TypeVar("Result")
+
+PIECE_BYTES = 64 << 20
+
+_FRAME_ROWS = 500_000
+# Zeek's reports on connections that are still open look like its conn log, and repeat it.
+STILL_OPEN = re.compile(r"open_conn|conn_long")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A file, a range of a large plain file, standard input or a frame."""
+
+    name: str
+    path: str
+    options: ReadOptions
+    size: int = 0  # Bytes on disk.
+    in_folder: bool = False
+    offset: int | None = None  # Where the range starts, if this is one.
+    state: dict[str, Any] | None = None  # The parser's state there, unless the header changes.
+    frame: pl.DataFrame | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def portable(self) -> bool:
+        """Whether another process can read this by its path."""
+        return self.frame is None and self.path != STDIN and Path(self.path).is_file()
+
+
+def plan_pieces(logs: Logs, options: ReadOptions | None = None) -> list[Piece]:
+    """List some files, folders and frames as whole pieces, in a fixed order."""
+    options = options or ReadOptions()
+    pieces = []
+    listed: Any = [logs] if isinstance(logs, str | os.PathLike) or _is_frame(logs) else logs
+    for log in listed:
+        if _is_frame(log):
+            frame = to_polars(log)
+            pieces.append(
+                Piece("data frame", "", options, int(frame.estimated_size()), frame=frame)
+            )
+        elif (name := os.fspath(log)) == STDIN:
+            pieces.append(Piece("standard input", STDIN, options))
+        elif not name:  # As an unset shell variable gives. It would mean the current folder.
+            raise OddflowError("the name of a log is empty. Give a file, a folder or -.")
+        else:
+            in_folder = Path(name).is_dir()
+            pieces += [
+                Piece(str(path), str(path.absolute()), options, path.stat().st_size, in_folder)
+                for path in (list_files(Path(name)) if in_folder else [Path(name)])
+            ]
+    return pieces
+
+
+def in_ranges(read: Callable[[Sequence[Piece]], Result], pieces: Sequence[Piece]) -> Result:
+    """Read with large files cut into ranges, or start again with them whole if that misleads."""
+    if all(piece.portable for piece in pieces):  # A pipe cannot be read twice.
+        with suppress(HeaderChangedError):
+            return read([part for piece in pieces for part in _split(piece)])
+    return read(pieces)
+
+
+def list_files(folder: Path) -> list[Path]:
+    """List the files under a folder, following links but not hidden names."""
+    files, seen = [], set()
+    for root, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
+        if (real := Path(root).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files += [Path(root, name) for name in sorted(names) if not name.startswith(".")]
+    if not (files := [path for path in files if path.is_file()]):
+        raise OddflowError(f"{folder}: the folder has no files.")
+    return files
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _is_frame(log: object) -> bool:
+    return isinstance(log, pl.DataFrame | pl.LazyFrame) or hasattr(log, "iloc")
+
+
+def _split(whole: Piece) -> list[Piece]:
+    if whole.size <= PIECE_BYTES:
+        return [whole]
+    parser = LogParser(whole.name, whole.options)
+    count = 3 * -(-whole.size // (3 * PIECE_BYTES))  # A scan reads three ranges at a time.
+    # Whatever is wrong with the file is reported when it is read.
+    with suppress(OddflowError), open_stream(whole.path) as stream:
+        ranges = find_ranges(stream, parser, whole.size, count)
+        return [replace(whole, **found._asdict()) for found in ranges] or [whole]
+    return [whole]
+
+
+class PieceReader:
+    """Iterates once over the records of a piece. Afterwards, `reading` is its account."""
+
+    def __init__(self, piece: Piece) -> None:
+        self.piece = piece
+        self.reading = FileReading(piece.name)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        piece = self.piece
+        with naming(piece.name):
+            try:
+                yield from (records for records in self._read() if len(records))
+            except UnknownContentError as error:
+                if not piece.in_folder or self.reading.format:
+                    raise
+                self.reading = FileReading(piece.name, passed_over=str(error), cut=self.reading.cut)
+        self.reading.continues = bool(piece.offset)
+
+    def _read(self) -> Iterator[pl.DataFrame]:
+        piece, options = self.piece, self.piece.options
+        if piece.frame is not None:
+            batches = list(piece.frame.iter_slices(_FRAME_ROWS)) or [piece.frame]
+            yield from read_frames(batches, options, self.reading)
+            return
+        if piece.in_folder and STILL_OPEN.match(Path(piece.path).name):
+            raise UnknownContentError("this lists connections that were still open")
+        with open_stream(piece.path) as stream:
+            if stream.head.startswith(parquet.MAGIC):
+                yield from read_frames(
+                    parquet.parquet_batches(stream, piece.path), options, self.reading
+                )
+            elif stream.head.startswith(external_tools.CAPTURE_MAGIC):
+                with stream.as_file(piece.path) as file:
+                    yield from self._read_converted(external_tools.for_packets(file))
+            elif stream.head.startswith(external_tools.NFCAPD_MAGIC):
+                with stream.as_file(piece.path) as file:
+                    yield from self._read_converted(external_tools.for_nfcapd(file))
+            else:
+                yield from self._read_text(stream)
+            self.reading.cut |= stream.cut
+
+    def _read_text(self, stream: Stream) -> Iterator[pl.DataFrame]:
+        piece = self.piece
+        stream.require_text()
+        parser = LogParser(piece.name, piece.options, piece.state if piece.offset else None)
+        self.reading = parser.reading
+        if piece.offset:
+            stream.file.seek(piece.offset)
+        chunks = stream.chunks(limit=sys.maxsize if piece.offset is None else piece.size)
+        # The ranges of a file are read side by side already.
+        is_range = piece.offset is not None
+        for records in map(parser.feed, chunks) if is_range else feed_overlapped(parser, chunks):
+            yield records
+            if piece.in_folder and parser.headers.other_log and not self.reading.format:
+                break
+        if piece.state and parser.state()["headers"] != piece.state["headers"]:
+            raise HeaderChangedError
+        if self.reading.format or piece.offset:
+            return
+        cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()
+        # These come with a shell's wildcards. If nothing else is read, the cause is reported.
+        if not (stream.cut or parser.headers.other_log or not stream.head.strip()):
+            raise UnknownContentError(cause)
+        self.reading = FileReading(piece.name, passed_over=cause)
+
+    def _read_converted(self, converter: external_tools.Converter) -> Iterator[pl.DataFrame]:
+        parser = LogParser(self.piece.name)
+        self.reading = parser.reading
+        self.reading.format = converter.name
+        parser.feed(converter.header)
+        with converter.run() as rows:
+            for chunk in rows.chunks():
+                yield parser.feed(chunk.replace(b"No matching flows", b"").replace(b" ", b""))
+        self.reading.cut = converter.complaint is not None

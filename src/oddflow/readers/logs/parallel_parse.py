@@ -1,0 +1,49 @@
+"""Parse the chunks of one log side by side, with the same result as one after another."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from oddflow.readers.logs.parser import LogParser
+
+_AT_ONCE = 2
+
+
+class _Attempt(NamedTuple):
+    """A chunk that a copy of the parser is reading, on the bet that no new header comes first."""
+
+    chunk: bytes
+    state: dict[str, Any]
+    copy: LogParser
+    records: Future[pl.DataFrame]
+
+
+def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
+    """Yield what `parser.feed` would give for each chunk, and keep its account."""
+    attempts: deque[_Attempt] = deque()
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for chunk in chunks:
+            if not attempts and not parser.headers.layout:
+                yield parser.feed(chunk)
+                continue
+            copy = LogParser(parser.reading.name, parser.options, state := _state(parser))
+            attempts.append(_Attempt(chunk, state, copy, pool.submit(copy.feed, chunk)))
+            if len(attempts) > _AT_ONCE:
+                yield _settle(parser, attempts.popleft())
+        while attempts:
+            yield _settle(parser, attempts.popleft())
+
+
+def _settle(parser: LogParser, attempt: _Attempt) -> pl.DataFrame:
+    """Take the copy's work if neither parser has learnt anything since, or else do it again."""
+    if attempt.records.exception() or not _state(parser) == attempt.state == _state(attempt.copy):
+        return parser.feed(attempt.chunk)
+    parser.reading.extend(attempt.copy.reading)
+    return attempt.records.result()
+
+
+def _state(parser: LogParser) -> dict[str, Any]:
+    return parser.state() | {"lines": 0}

@@ -1,0 +1,97 @@
+"""Read flow logs whole."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import polars as pl
+
+from oddflow.kernels.parallel import run_steps
+from oddflow.readers.logs.inputs import Logs, Piece, PieceReader, in_ranges, plan_pieces
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.logs.report import FileReading, Reading, summarize
+from oddflow.readers.schema import FLOW_SCHEMA, RECORD_SCHEMA
+from oddflow.readers.stitch.dedupe import merge_records
+
+__all__ = ["Logs", "read_flows", "read_logs"]
+
+# Polars spreads each chunk over all cores; a few threads keep it fed while files are unpacked.
+_THREADS = 4
+
+
+def read_flows(
+    logs: Logs,
+    *,
+    time_zone: str = "UTC",
+    day_first: bool | None = None,
+    year: int | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> pl.DataFrame:
+    """Read flow logs of any known format as one table of two-way flows.
+
+    Bad rows are skipped, with a warning on the ``oddflow`` logger. A flow that occurs twice counts
+    once.
+
+    Parameters
+    ----------
+    logs : path, data frame, or a list of these
+        Files, folders, ``"-"`` for standard input, and Polars or pandas frames.
+    time_zone : str
+        The zone of times that name none.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February. Only needed when no date in the file settles it.
+    year : int, optional
+        The year of dates that have none.
+    columns : mapping, optional
+        The file's column for each field that is not recognised by name.
+
+    Returns
+    -------
+    polars.DataFrame
+        One row for each flow, in order of start. What a format lacks is null.
+
+    Raises
+    ------
+    OddflowError
+        If a file is foreign, ambiguous or mostly bad, or if there are no flows at all.
+
+    Examples
+    --------
+    >>> frame = pl.DataFrame({"time": [1700000000], "from": ["10.0.0.1"], "dst": ["10.0.0.2"]})
+    >>> flows = read_flows(frame, columns={"src_ip": "from"})
+    >>> flows.select("src_ip", "src_bytes").row(0)
+    ('10.0.0.1', None)
+    """
+    options = ReadOptions(
+        time_zone=time_zone, day_first=day_first, year=year, columns=columns or {}
+    )
+    return in_order(read_logs(logs, options)[0])
+
+
+def in_order(flows: pl.DataFrame) -> pl.DataFrame:
+    """Give the public columns, in an order that depends only on the flows."""
+    return flows.select(FLOW_SCHEMA.names()).sort(FLOW_SCHEMA.names())
+
+
+def read_logs(
+    logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
+) -> tuple[pl.DataFrame, Reading]:
+    """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
+    batches, readings = in_ranges(partial(_read_all, progress=progress), plan_pieces(logs, options))
+    flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
+    return flows, summarize(readings, duplicates)
+
+
+def _read_all(
+    pieces: Sequence[Piece], progress: Callable[[str], None] | None
+) -> tuple[list[pl.DataFrame], list[FileReading]]:
+    def announced(reader: PieceReader) -> PieceReader:
+        if progress:
+            progress(f"Reading {reader.piece.name}")
+        return reader
+
+    readers = [PieceReader(piece) for piece in pieces]
+    # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
+    side_by_side = all(piece.portable for piece in pieces)
+    n_threads = min(_THREADS, pl.thread_pool_size()) if side_by_side else 1
+    batches = run_steps(announced, readers, n_threads)
+    return batches, [reader.reading for reader in readers]

@@ -1,0 +1,1 @@
+"""From records to flows: repeats dropped, directions paired and continuations joined."""

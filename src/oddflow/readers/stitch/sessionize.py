@@ -1,0 +1,95 @@
+"""The compiled pass that gathers one-way records into spells of traffic between two ports.
+
+The two ends are called a and b. End a has the higher port.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddflow.kernels.jit import kernel
+from oddflow.kernels.simd import prefetch
+from oddflow.net.states import ACK, SYN
+from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
+
+Integers = NDArray[np.int64]
+
+NEVER = np.iinfo(np.int64).max
+UNKNOWN_FLAGS = 256
+_AHEAD = 16
+
+
+class Records(NamedTuple):
+    """One entry for each record. What is missing is zero."""
+
+    key: NDArray[np.uint64]  # A hash of the protocol and of both ends, in either order.
+    side: NDArray[np.uint8]  # The sender: 0 for a, 1 for b.
+    idle: NDArray[np.int32]  # After more seconds of silence than this, it opens a new spell.
+    start: Integers
+    end: Integers
+    flags: NDArray[np.uint16]
+    src_port: NDArray[np.int32]
+    dst_port: NDArray[np.int32]
+
+
+class Spells(NamedTuple):
+    """Room for as many spells as there are records. Pairs hold a's value and then b's."""
+
+    record: Integers  # The first record.
+    end: Integers
+    starts: Integers  # Pairs; NEVER for a side that sent nothing.
+    flags: NDArray[np.uint16]  # Pairs.
+    client: NDArray[np.uint8]
+
+
+@kernel
+def gather(
+    records: Records, order: Integers, slots: NDArray[np.int32], spells: Spells, spell_of: Integers
+) -> int:
+    """Put each record in a spell, visiting them in `order` of time. Give the number of spells.
+
+    `slots` is an empty hash table, a power of two long, for the latest spell of each key.
+    """
+    count, mask = 0, len(slots) - 1
+    for place, row in enumerate(order):
+        later = records.key[order[min(place + _AHEAD, len(order) - 1)]]
+        prefetch(slots, np.int64(later >> np.uint64(1)) & mask)
+        key, start = records.key[row], records.start[row]
+        slot = np.int64(key >> np.uint64(1)) & mask
+        while slots[slot] >= 0 and records.key[spells.record[slots[slot]]] != key:
+            slot = (slot + 1) & mask
+        spell = slots[slot]
+        if spell < 0 or start - spells.end[spell] > records.idle[row] * 10**6:
+            spell = slots[slot] = count
+            count += 1
+            spells.record[spell], spells.end[spell] = row, start
+            spells.starts[spell, 0] = spells.starts[spell, 1] = NEVER
+        side = records.side[row]
+        spells.end[spell] = max(spells.end[spell], records.end[row])
+        spells.starts[spell, side] = min(spells.starts[spell, side], start)
+        spells.flags[spell, side] |= records.flags[row]
+        spell_of[row] = spell
+    for spell in range(count):
+        ports = records.src_port[spells.record[spell]], records.dst_port[spells.record[spell]]
+        starts = spells.starts[spell, 0], spells.starts[spell, 1]
+        flags = spells.flags[spell, 0], spells.flags[spell, 1]
+        spells.client[spell] = not _a_is_client((max(ports), min(ports)), starts, flags)
+    return count
+
+
+@kernel
+def _a_is_client(ports: tuple[int, int], starts: tuple[int, int], flags: tuple[int, int]) -> bool:
+    """Go by the best evidence there is."""
+    a_opens, b_opens = flags[0] & (SYN | ACK) == SYN, flags[1] & (SYN | ACK) == SYN
+    if a_opens != b_opens:
+        return a_opens
+    # Whole seconds, as AWS writes them, mark a reporting window and not the first packet.
+    precise = starts[0] % 10**6 != 0 or starts[1] % 10**6 != 0
+    if flags[0] & flags[1] & SYN and precise and starts[0] != starts[1]:
+        return starts[0] < starts[1]
+    if ports[1] < FIRST_REGISTERED_PORT <= ports[0]:
+        return True
+    if ports[1] < FIRST_EPHEMERAL_PORT <= ports[0] and max(starts) != NEVER:
+        return True
+    return starts[0] <= starts[1]

@@ -1,0 +1,213 @@
+"""Delimited text as people save it. Logs and tables both come through here."""
+
+import csv
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from oddflow.errors import OddflowError
+from oddflow.readers.text.errors import UnknownContentError
+from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.numbers import MISSING
+
+MAX_COLUMNS = 5000
+SEPARATORS = "\t,;| "
+
+_SAMPLE_BYTES = 1 << 18
+_UNIT_SEPARATOR = "\x1f"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How the cells of a line are written."""
+
+    separator: str = ","
+    quote: str | None = '"'
+    # None while nothing in the file has shown it.
+    decimal_mark: str | None = field(default=None, compare=False)
+    missing: tuple[str, ...] = ()
+
+    def split(self, line: str) -> list[str]:
+        """Split a single line, such as a header, into trimmed cells."""
+        if line.count(self.separator) >= MAX_COLUMNS:
+            raise UnknownContentError(
+                f"a line has more than the limit of {MAX_COLUMNS:,} columns. "
+                "Check that the file has one record on each line"
+            )
+        line = line.strip(" ")
+        cells = line.split(self.separator)
+        if self.separator == " " or (self.quote and self.quote in line):
+            style = {"delimiter": self.separator, "quotechar": self.quote}
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], skipinitialspace=True, **style))  # type: ignore[arg-type]
+        return [cell.strip() for cell in cells]
+
+    def fitted_to(self, rows: bytes) -> "Dialect":
+        """Learn the decimal mark from numbers that can be read only one way, unlike 1,234."""
+        if self.separator == " ":  # No spreadsheet wrote this.
+            return replace(self, decimal_mark=".")
+        sample = pl.Series([rows[:_SAMPLE_BYTES].decode(errors="ignore")])
+        for mark, group in (".,", ",."):
+            number = (
+                rf"(?:\d+[{mark}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}|[\d{group}]+[{group}]\d{{3}})"
+                rf"[{mark}]\d+)(?:[eE][-+]?\d+)?"
+            )
+            edge = rf"[{re.escape(self.separator)}\r\n]"
+            cell = f'"-?{number}"' if mark == self.separator else f' *"?-?{number}"? *'
+            if sample.str.contains(f"(?-u)(?:^|{edge}){cell}{edge}").item():
+                return replace(self, decimal_mark=mark)
+        # Where semicolons separate cells, a point groups thousands as often as not.
+        doubtful = sample.str.extract(r"(?:^|[;\n])([1-9][0-9]{0,2}\.[0-9]{3})[;\r\n]").item()
+        if doubtful and self.separator == ";":
+            raise OddflowError(
+                f"the point in {doubtful} could be a decimal mark or group thousands. "
+                "Save the file with commas between cells and numbers without grouping"
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The rows of a chunk, and the lines that are not rows."""
+
+    frame: pl.DataFrame
+    numbers: NDArray[np.int64]  # The line of each row.
+    misfits: NDArray[np.int64]  # Lines that have the wrong shape. Empty lines are among them.
+
+
+@lru_cache(maxsize=4096)
+def simplify(name: str) -> str:
+    """Reduce a column's name to what survives retyping.
+
+    >>> simplify(" Src IP") == simplify("src_ip")
+    True
+    """
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def guess_dialect(line: str) -> Dialect:
+    """Take the separator that splits a line most, and spaces only for want of another."""
+    bare = re.sub(r'"[^"]*"', "", line)
+    separator = max(SEPARATORS[:-1], key=bare.count)
+    return Dialect(separator if separator in bare else " ")
+
+
+def is_blank(lines: pl.Series) -> pl.Series:
+    """Tell which lines hold nothing, such as a spreadsheet's empty rows."""
+    return lines.str.strip_chars(SEPARATORS + '"\r\x1a') == ""
+
+
+def unwrap(lines: Lines, dialect: Dialect, width: int = 0) -> Lines:
+    """Put each row on one line, making spaces of the line breaks inside its quoted cells.
+
+    Empty lines follow such a row, so that all lines keep their numbers.
+
+    >>> unwrap(Lines.of(b'1,"a\\nb",2\\n3,c,4'), Dialect()).data
+    b'1,"a b",2\\n\\n3,c,4\\n'
+    """
+    if dialect.quote != '"' or b'"' not in lines.data or not (lines.count('"') % 2).any():
+        return lines
+    gap = dialect.separator.encode()
+    cell = rb'(?: *+"(?:[^"]++|"")*+" *(?=%s|\r?$)|[^\n%s]*+)' % (re.escape(gap), re.escape(gap))
+
+    def on_one_line(found: re.Match[bytes]) -> bytes:
+        parts = found[0].split(b"\n")
+        # Two whole rows with a stray quote each, such as a ditto mark, stay two rows.
+        if parts[0].count(gap) == parts[-1].count(gap) == width - 1 > 1:
+            return found[0]
+        return b" ".join(part.removesuffix(b"\r") for part in parts) + b"\n" * (len(parts) - 1)
+
+    odd_quotes = rb'(?=[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+")'
+    row = rb"(?m)^%s%s(?:%s%s)*+\r?$" % (odd_quotes, cell, re.escape(gap), cell)
+    return Lines.of(re.sub(row, on_one_line, lines.data))
+
+
+def read_cells(
+    lines: Lines, dialect: Dialect, width: int, wanted: Mapping[int, pl.DataType]
+) -> Cells:
+    """Read some columns of the lines that have `width` cells. Columns are named by position.
+
+    They come with the types asked for if every cell is plainly written, and otherwise as text.
+    """
+    if dialect.decimal_mark == ",":  # Polars would take a point for a decimal mark too.
+        wanted = {key: pl.String() if kind.is_float() else kind for key, kind in wanted.items()}
+    counts = lines.count(dialect.separator)
+    if dialect.quote and dialect.quote.encode() in lines.data:
+        if (counts == width - 1).all():
+            with suppress(pl.exceptions.PolarsError):
+                frame = _parse(lines, dialect, width, wanted)
+                if len(frame) == len(lines) and _quotes_are_plain(lines, dialect):
+                    return Cells(frame, np.arange(len(lines)), np.arange(0))
+        lines, dialect = _unquote(lines, dialect)
+        counts = lines.count(dialect.separator)
+    elif dialect.separator == " " and (counts != width - 1).any():
+        lines = Lines.join(lines.texts().str.strip_chars().str.replace_all(" +", " "))
+        counts = lines.count(" ")
+    numbers = np.flatnonzero(counts == width - 1)
+    rows, dialect = lines.take(numbers), replace(dialect, quote=None)
+    try:
+        frame = _parse(rows, dialect, width, wanted)
+    except pl.exceptions.PolarsError:
+        frame = _parse(rows, dialect, width, dict.fromkeys(wanted, pl.String()))
+    return Cells(frame, numbers, np.flatnonzero(counts != width - 1))
+
+
+def describe_misfit(line: str, dialect: Dialect, width: int) -> str:
+    """Say why a line is not a row."""
+    if dialect.quote and re.search(
+        f"(^|{re.escape(dialect.separator)}){dialect.quote}[^{dialect.quote}]*$", line[:MAX_COLUMNS]
+    ):
+        return "a quoted cell has no closing quote"
+    found = (
+        len(dialect.split(line)) if len(line) < MAX_COLUMNS else line.count(dialect.separator) + 1
+    )
+    return f"{found:,} {'field' if found == 1 else 'fields'}, expected {width}"
+
+
+def _parse(
+    lines: Lines, dialect: Dialect, width: int, wanted: Mapping[int, pl.DataType]
+) -> pl.DataFrame:
+    schema = {str(position): wanted.get(position, pl.String()) for position in range(width)}
+    names = [str(position) for position in wanted]
+    if not len(lines):
+        return pl.DataFrame(schema=schema).select(names)
+    # Polars would take a chunk that starts with these bytes for a zlib stream.
+    shield = lines.data.startswith((b"x^", b"x\x01"))
+    # Polars tries each marker on each cell. Only text has a second one, and its readers know most.
+    markers = [*dialect.missing[:1], *(text for text in dialect.missing[1:] if text not in MISSING)]
+    rows = pl.scan_csv(
+        b"\n" + lines.data if shield else lines.data,
+        skip_lines=shield,
+        has_header=False,
+        schema=schema,
+        separator=dialect.separator,
+        quote_char=dialect.quote,
+        null_values=markers[0] if len(markers) == 1 else markers or None,
+    )
+    return rows.select(names).collect()
+
+
+def _quotes_are_plain(lines: Lines, dialect: Dialect) -> bool:
+    """Tell whether every quote is paired, touches its cell's edge and hides no separator."""
+    mark, gap = dialect.quote, re.escape(dialect.separator)
+    cell = f"(?:{mark}[^{mark}{gap}]*{mark}|[^{mark}{gap}]*)"
+    return bool(lines.texts().str.contains(f"^{cell}(?:{gap}{cell})*$").all())
+
+
+def _unquote(lines: Lines, dialect: Dialect) -> tuple[Lines, Dialect]:
+    """Rewrite lines with a separator that needs no quotes. A stray quote stays as text."""
+    mark, gap = str(dialect.quote), re.escape(dialect.separator)
+    quoted = f" *{mark}((?:[^{mark}]|{mark}{mark})*){mark} *"
+    ended = lines.texts().str.replace_all(_UNIT_SEPARATOR, " ", literal=True) + dialect.separator
+    rewritten = (
+        ended.str.replace_all(f"(?:{quoted}|([^{gap}]*)){gap}", "${1}${2}" + _UNIT_SEPARATOR)
+        .str.strip_suffix(_UNIT_SEPARATOR)
+        .str.replace_all(mark * 2, mark, literal=True)
+    )
+    return Lines.join(rewritten), replace(dialect, separator=_UNIT_SEPARATOR)

@@ -1,0 +1,1 @@
+"""A reproduction of a paper as text or a page."""

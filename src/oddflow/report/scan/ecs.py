@@ -1,0 +1,150 @@
+"""Incidents as Elastic Common Schema alerts."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from statistics import mode
+from typing import Any
+
+from oddflow.detection.results import Incident, SampleFlow, Technique
+from oddflow.report.scan.community_id import community_id, protocol_number
+
+ECS_VERSION = "9.0.0"
+
+# From low up, these are the numbers that Elastic Security gives to the same words.
+_SEVERITY_NUMBERS = {"info": 0, "low": 21, "medium": 47, "high": 73, "critical": 99}
+_PARENT_TECHNIQUES = {"T1110": Technique("T1110", "Brute Force")}
+_LARGEST_LONG = 2**63 - 1
+
+
+def ecs_event(incident: Incident) -> dict[str, Any]:
+    """Give an incident as a nested Elastic Common Schema alert, ready for `json.dumps`.
+
+    A field that has no value, or more than one, is left out. The exception is ``source.ip``,
+    which consumers count on: of many sources, it is the commonest among the sample flows.
+    """
+    source = _address(incident.src_ip or mode(flow.src_ip for flow in incident.flows))
+    destination = _address(incident.dst_ip)
+    event = {
+        "@timestamp": iso_time(incident.start),
+        "ecs": {"version": ECS_VERSION},
+        "message": f"{incident.kind}: {incident.reason}",
+        "event": _event(incident),
+        "source": {"ip": source, "bytes": incident.src_bytes},
+        "destination": {"ip": destination, "port": incident.dst_port, "bytes": incident.dst_bytes},
+        "network": _network(incident, source or destination),
+        "related": {"ip": related_addresses(incident)},
+        "observer": {"type": "ids", "product": "oddflow"},
+        "rule": {"name": incident.kind},
+        "threat": _threat(incident.technique),
+        "oddflow": _evidence(incident),
+    }
+    return {name: kept for name, value in event.items() if (kept := _cleaned(value))}
+
+
+def ecs_lines(incidents: Iterable[Incident]) -> str:
+    """Give one alert a line, in ASCII."""
+    return "".join(json.dumps(ecs_event(each), separators=(",", ":")) + "\n" for each in incidents)
+
+
+def related_addresses(incident: Incident) -> list[str]:
+    """Give the valid addresses among the incident's own and those of its sample flows."""
+    ends = [incident.src_ip, incident.dst_ip]
+    ends += (end for flow in incident.flows for end in (flow.src_ip, flow.dst_ip))
+    return [address for address in map(_address, dict.fromkeys(ends)) if address]
+
+
+def iso_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def _event(incident: Incident) -> dict[str, Any]:
+    nanoseconds = (incident.end - incident.start) // timedelta(microseconds=1) * 1_000
+    return {
+        "id": incident.id,
+        "kind": "alert",
+        "category": ["intrusion_detection", "network"],
+        "type": ["info"],
+        "module": "oddflow",
+        "dataset": "oddflow.incident",
+        "start": iso_time(incident.start),
+        "end": iso_time(incident.end),
+        "duration": min(nanoseconds, _LARGEST_LONG),
+        "severity": _SEVERITY_NUMBERS[incident.severity],
+        "risk_score": incident.score,
+        "reason": incident.reason,
+    }
+
+
+def _network(incident: Incident, address: str | None) -> dict[str, Any]:
+    ipv6 = address is not None and ":" in address
+    number = protocol_number(incident.protocol or "", ipv6=ipv6)
+    sizes = [size for size in (incident.src_bytes, incident.dst_bytes) if size is not None]
+    return {
+        "type": address and ("ipv6" if ipv6 else "ipv4"),
+        "transport": "ipv6-icmp" if number == 58 else incident.protocol,
+        "iana_number": number and str(number),
+        "protocol": incident.service and incident.service.lower(),
+        "direction": incident.direction,
+        "bytes": min(sum(sizes), _LARGEST_LONG) if sizes else None,
+        "community_id": community_id(incident.flows[0]) if incident.flows else None,
+    }
+
+
+def _threat(technique: Technique | None) -> dict[str, Any]:
+    if technique is None:
+        return {}
+    fields = _technique(technique)
+    if parent := _PARENT_TECHNIQUES.get(technique.id.partition(".")[0]):
+        fields = _technique(parent) | {"subtechnique": fields}
+    return {"framework": "MITRE ATT&CK", "technique": fields}
+
+
+def _technique(technique: Technique) -> dict[str, Any]:
+    return {"id": [technique.id], "name": [technique.name], "reference": [technique.url]}
+
+
+def _evidence(incident: Incident) -> dict[str, Any]:
+    return {
+        "kind": incident.kind,
+        "severity": incident.severity,
+        "score": incident.score,
+        "flow_count": incident.flow_count,
+        "conversation_count": incident.conversation_count,
+        "source_count": incident.source_count,
+        "destination_count": incident.destination_count,
+        "port_count": incident.port_count,
+        "flow_ids": incident.flow_ids,
+        "reasons": [asdict(reason) for reason in incident.reasons],
+        "neighbors": [asdict(neighbor) for neighbor in incident.neighbors],
+        "flows": [_flow(flow) for flow in incident.flows],
+        "behavior": dict(incident.behavior),
+        "peaks": dict(incident.peaks),
+    }
+
+
+def _flow(flow: SampleFlow) -> dict[str, Any]:
+    fields = {name: getattr(flow, name) for name in flow.__slots__}
+    return fields | {"start": iso_time(flow.start), "community_id": community_id(flow)}
+
+
+def _address(text: str | None) -> str | None:
+    """Give the address if it is one: a single bad `ip` field makes an index refuse the alert."""
+    bare = (text or "").partition("%")[0]
+    try:
+        ip_address(bare)
+    except ValueError:
+        return None
+    return bare
+
+
+def _cleaned(value: Any) -> Any:
+    """Drop nulls, and numbers that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {name: kept for name, item in value.items() if (kept := _cleaned(item)) is not None}
+    if isinstance(value, list | tuple):
+        return [_cleaned(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""What is kept between runs: the model, and the state beside it."""

@@ -1,0 +1,158 @@
+"""The two kinds of evidence against a row: distance from normal rows, and a vote for attacks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from oddflow.kernels.arrays import Floats, Ints
+from oddflow.neighbors.neighborhoods import Neighborhoods
+from oddflow.neighbors.search import Search
+from oddflow.scoring.costs import class_precedence
+from oddflow.scoring.votes import Ballots
+from oddflow.tables.encoding.categories import TextColumn
+from oddflow.tables.encoding.encoder import Encoder
+from oddflow.tables.estimators.contrast import Contrast
+from oddflow.tables.estimators.references import N_NEIGHBORS, Reference, Rows, Space
+from oddflow.tables.scoring.distance_by_column import departures
+from oddflow.tables.scoring.feature_weights import (
+    SAMPLE_SIZE,
+    joint_steadiness,
+    relevance,
+    steadiness,
+)
+
+# A squared distance below this is none: such a row is judged as an exact copy is.
+_TOUCHING = 1e-10
+_RARE_VALUES, _RARE_SHARE = 2, 0.005
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far a row departs from its nearest normal rows. Attacks play no part in it."""
+
+    normal: Reference
+
+    @classmethod
+    def fit(cls, normal: Rows, shuffled: Ints, n_jobs: int | None) -> Self:
+        encoder = Encoder.fit(normal.frame, scaling="squashed")
+        sample = encoder.transform(normal.frame[shuffled[:SAMPLE_SIZE]])
+        weights = steadiness(sample, n_jobs=n_jobs)
+        for place, column in enumerate(encoder.columns):
+            own = encoder.sources == place
+            # Each rare value is steady on its own. Together they would take the whole budget.
+            if isinstance(column, TextColumn) and _has_long_tail(sample[:, own]):
+                weights[own] = joint_steadiness(weights[own])
+        return cls(Reference(normal, Space(encoder, weights), n_jobs))
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.normal.space.encoder
+
+    @cached_property
+    def contrast(self) -> Contrast:
+        return Contrast(self.encoder, self.normal.index, self.normal.rows.frame)
+
+    def measure(self, frame: pl.DataFrame, *, without: Ints | None = None) -> "Departure":
+        index, queries = self.normal.index, self.normal.space.place(frame)
+        search = self.normal.search(queries, without=without)
+        squares = search.map(lambda found: departures(found, index, queries).sum(axis=1))
+        return Departure(np.maximum(squares, _TOUCHING), queries, search)
+
+
+@dataclass(frozen=True)
+class Departure:
+    """Squared departures, with the search that gave them."""
+
+    squares: Floats
+    queries: Floats
+    search: Search
+
+
+@dataclass(frozen=True)
+class Vote:
+    """The nearest normal rows against the nearest attacks, where the two are best told apart."""
+
+    normal: Reference
+    attacks: Reference
+    names: tuple[str, ...]
+    name_of_row: Ints  # For each attack row, a place in `names`.
+
+    @classmethod
+    def fit(
+        cls,
+        rows: tuple[Rows, Rows],
+        shuffled: tuple[Ints, Ints],
+        names: pl.Series,
+        *,
+        n_probes: int,
+        n_jobs: int | None,
+    ) -> Self:
+        """Learn from the normal rows and the attacks, in that order, and the attacks' names."""
+        encoder = Encoder.fit(pl.concat(side.frame for side in rows))
+        normal, attacks = (
+            encoder.transform(side.frame[order[:SAMPLE_SIZE]])
+            for side, order in zip(rows, shuffled, strict=True)
+        )
+        space = Space(encoder, relevance(normal, attacks, n_probes=n_probes, n_jobs=n_jobs))
+        return cls(
+            Reference(rows[0], space, n_jobs),
+            Reference(rows[1], space, n_jobs),
+            names=tuple(names.unique().sort()),
+            name_of_row=names.rank("dense").cast(pl.Int64).to_numpy() - 1,
+        )
+
+    def measure(self, frame: pl.DataFrame, *, without: Ints | None = None) -> "Poll":
+        queries = self.normal.space.place(frame)
+        against = self.normal.search(queries, without=without).map(_pull)
+        search = self.attacks.search(queries)
+        return Poll(self, search.map(_pull) / against, search)
+
+    @cached_property
+    def ballots(self) -> Ballots:
+        return Ballots.count(self.attacks.index.point_of_row, self.name_of_row, len(self.names))
+
+
+@dataclass(frozen=True)
+class Poll:
+    """The attacks' votes over the normal rows' votes, with the search among the attacks."""
+
+    vote: Vote
+    odds: Floats
+    search: Search
+
+    def winners(self) -> pl.Series:
+        """Name the attack that has most of the attacks' vote."""
+        names, name_of_row, ballots = self.vote.names, self.vote.name_of_row, self.vote.ballots
+        n_voters = min(N_NEIGHBORS, len(name_of_row))
+        precedence = class_precedence(name_of_row, len(names))
+        places = self.search.map(
+            lambda found: ballots.winners(found, n_voters, "distance", precedence=precedence)
+        )
+        return pl.Series(names).gather(places)
+
+    def nearest_attacks(self) -> pl.Series:
+        return self.vote.attacks.nearest_numbers(self.search)
+
+
+def _has_long_tail(one_hot: Floats) -> bool:
+    """Tell whether many rows of a text column have too few of their value to be neighbours."""
+    counts = one_hot.sum(axis=0)
+    rare = counts[(counts > 0) & (counts <= N_NEIGHBORS)]
+    return len(rare) > _RARE_VALUES and int(rare.sum()) > _RARE_SHARE * len(one_hot)
+
+
+def _pull(found: Neighborhoods) -> Floats:
+    """Add up a class's votes, each the inverse of a squared distance.
+
+    Every exact copy of the query votes. Other rows share the places that are left, so that a flood
+    has no more say at a distance than any other five rows.
+    """
+    squares = found.distances**2
+    exact = found.counts * (squares <= _TOUCHING)
+    others = found.counts - exact
+    places_left = np.maximum(N_NEIGHBORS - found.sum(exact), 0)
+    say = np.minimum(places_left / np.maximum(found.sum(others), 1), 1)
+    return found.sum((exact + others * say[found.owners]) / np.maximum(squares, _TOUCHING))

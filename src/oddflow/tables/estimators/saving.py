@@ -1,0 +1,157 @@
+"""Saves estimators to a model file and loads them, without pickle."""
+
+from dataclasses import MISSING, fields, is_dataclass
+from functools import cached_property, partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from oddflow.errors import OddflowError
+from oddflow.neighbors.index import NeighborIndex
+from oddflow.storage.atomic import StrPath
+from oddflow.storage.container import read_model, write_model
+from oddflow.storage.packing import refuse_name
+
+# A file can only choose among these. The names on the left are the file format, and so are the
+# parameters, fitted attributes and fields of the classes; the homes on the right may move.
+TYPES = {
+    "ballots": "scoring.votes.Ballots",
+    "distance": "tables.estimators.evidence.Distance",
+    "ekmc": "tables.estimators.ekmc.EKMC",
+    "ekmc-method": "tables.estimators.table_methods.EKMCMethod",
+    "encoder": "tables.encoding.encoder.Encoder",
+    "intrusion-detector": "tables.estimators.intrusion_detector.IntrusionDetector",
+    "judge": "tables.estimators.hybrid_scorer.Judge",
+    "knn-classifier": "tables.estimators.knn.KNNClassifier",
+    "knn-method": "tables.estimators.table_methods.KNNMethod",
+    "knn-regressor": "tables.estimators.knn.KNNRegressor",
+    "metacost": "tables.estimators.metacost.MetaCost",
+    "nearest-neighbors": "tables.estimators.nearest_neighbors.NearestNeighbors",
+    "nndv": "tables.estimators.nndv.NNDV",
+    "nndv-classifier": "tables.estimators.nndv_classifier.NNDVClassifier",
+    "nndv-method": "tables.estimators.table_methods.NNDVMethod",
+    "nndv-reference": "scoring.nndv.NNDVReference",
+    "number-column": "tables.encoding.numbers.NumberColumn",
+    "projection": "tables.estimators.projection.Projection",
+    "reference": "tables.estimators.references.Reference",
+    "rows": "tables.estimators.references.Rows",
+    "sdmr": "tables.estimators.sdmr.SDMR",
+    "separate-bags": "tables.estimators.metacost_bags.SeparateBags",
+    "shared-bags": "tables.estimators.metacost_bags.SharedBags",
+    "space": "tables.estimators.references.Space",
+    "surprise": "tables.scoring.tail_score.Surprise",
+    "text-column": "tables.encoding.categories.TextColumn",
+    "vote": "tables.estimators.evidence.Vote",
+}
+# The same detector without its scikit-learn base, which takes a second to import.
+_PLAIN_TYPES = {"intrusion-detector": "tables.estimators.hybrid.Hybrid"}
+_NAMES = {f"oddflow.{home}": name for name, home in [*TYPES.items(), *_PLAIN_TYPES.items()]}
+_INDEX_OPTIONS = ("metric", "power", "duplicates", "groups", "n_jobs")
+
+State = dict[str, Any]
+
+
+def save(estimator: Any, path: StrPath, *, notes: State | None = None) -> None:
+    """Write a fitted oddflow estimator to a model file, atomically.
+
+    A file at `path` is replaced only if it is a saved estimator too. `notes` may hold arrays,
+    frames and JSON values to keep beside the estimator.
+
+    Examples
+    --------
+    >>> from oddflow import NearestNeighbors
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     save(NearestNeighbors(n_neighbors=1).fit([[0.0], [5.0]]), f"{folder}/two.model")
+    ...     load(f"{folder}/two.model").kneighbors([[4.0]])
+    (array([[1.]]), array([[1]]))
+    """
+    name = type(estimator).__name__
+    if _name_of(estimator) is None or not hasattr(estimator, "fit"):
+        raise OddflowError(f"cannot save a {name}: save takes an oddflow estimator, then a path.")
+    if not any(attribute.endswith("_") for attribute in vars(estimator)):
+        raise OddflowError(f"this {name} is not fitted. Call fit before saving it.")
+    write_model(
+        path, "estimator", {"estimator": estimator, "notes": notes or {}}, describe=_describe
+    )
+
+
+def load(path: StrPath) -> Any:
+    """Read the estimator in a file made by `save` or by ``oddflow train``.
+
+    It gives the same scores as the one that was saved. No code in the file is run.
+    """
+    return load_with_notes(path)[0]
+
+
+def load_with_notes(path: StrPath, *, plain: bool = False) -> tuple[Any, State]:
+    """Give the estimator and its notes. With `plain`, scikit-learn is imported only if needed."""
+    types = TYPES | _PLAIN_TYPES if plain else TYPES
+    contents = read_model(path, "estimator", rebuild=partial(_rebuild, types))
+    if _name_of(contents.get("estimator")) is None:
+        raise OddflowError(f"{path} holds no estimator. Make the model again.")
+    return contents["estimator"], contents.get("notes", {})
+
+
+def _name_of(value: object) -> str | None:
+    return _NAMES.get(f"{type(value).__module__}.{type(value).__qualname__}")
+
+
+def _describe(value: Any) -> tuple[str, State]:
+    if type(value) is NeighborIndex:  # The tree is quick to rebuild, and free to change.
+        options = {option: getattr(value, option) for option in _INDEX_OPTIONS}
+        return "neighbor-index", {"rows": value.rows(), "first_row": value.first_row, **options}
+    if type(value) is np.random.RandomState:
+        return "random-state", {"state": value.get_state()}
+    name = _name_of(value)
+    if name is None:
+        raise OddflowError(
+            f"cannot save the {type(value).__name__} inside this estimator: a model file holds no "
+            "code, so it takes only oddflow's own classes. Use one of those, or save with joblib."
+        )
+    if is_dataclass(value):
+        return name, {field.name: getattr(value, field.name) for field in fields(value)}
+    return name, {
+        attribute: held
+        for attribute, held in vars(value).items()
+        if not isinstance(getattr(type(value), attribute, None), cached_property)
+    }
+
+
+def _rebuild(types: dict[str, str], name: str, state: State) -> Any:
+    if name == "neighbor-index":
+        index = NeighborIndex(state["rows"], **{option: state[option] for option in _INDEX_OPTIONS})
+        index.renumber(state["first_row"])  # Other stored arrays go by the numbers of its points.
+        return index
+    if name == "random-state":
+        random = np.random.RandomState()
+        random.set_state(state["state"])
+        return random
+    if name not in types:
+        refuse_name(name, state)
+    module, _, class_name = types[name].rpartition(".")
+    cls = getattr(import_module(f"oddflow.{module}"), class_name)
+    return _rebuild_dataclass(cls, state) if is_dataclass(cls) else _rebuild_estimator(cls, state)
+
+
+def _rebuild_dataclass(cls: Any, state: State) -> Any:
+    """Set the fields directly, as a constructor may do work. A newer field takes its default."""
+    if not state.keys() <= {field.name for field in fields(cls)}:
+        raise OddflowError(f"its {cls.__name__} has fields that this release does not know")
+    value = object.__new__(cls)
+    for field in fields(cls):
+        held = (
+            state[field.name] if field.default is MISSING else state.get(field.name, field.default)
+        )
+        object.__setattr__(value, field.name, held)
+    return value
+
+
+def _rebuild_estimator(cls: Any, state: State) -> Any:
+    """Start from the defaults, so that a parameter newer than the file has a value."""
+    estimator = cls()
+    if any(hasattr(cls, attribute) for attribute in state):
+        raise OddflowError(f"its {cls.__name__} has attributes that this release does not know")
+    vars(estimator).update(state)
+    return estimator

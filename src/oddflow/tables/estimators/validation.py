@@ -1,0 +1,83 @@
+"""The checks that the estimators share."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from oddflow.errors import OddflowError
+from oddflow.kernels.arrays import Floats
+
+
+def check_whole(name: str, value: object, *, least: int = 1) -> None:
+    """Refuse a parameter that is not a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise OddflowError(f"{name} is {value!r}; use a whole number of at least {least}.")
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise OddflowError(f"{name} is {value!r}; use True or False.")
+
+
+def check_share(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise OddflowError(f"{name} is {value!r}; use a share above 0 and at most 1.")
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise OddflowError(f"{name} is {value!r}; choose from {', '.join(map(repr, choices))}.")
+
+
+def check_enough_rows(n_rows: int, needed: int, setting: str, *, rows: str = "rows") -> None:
+    """Refuse a reference that is too small for `setting`, such as "n_neighbors=17"."""
+    if n_rows < needed:
+        raise OddflowError(
+            f"{setting} needs at least {needed} {rows}, but n_samples = {n_rows}. "
+            "Lower it, or give more rows."
+        )
+
+
+def _refuse_text(estimator: Any, X: Any, columns: list[Any]) -> None:
+    for name in columns:
+        try:
+            np.asarray(X[name], np.float64)
+        except ValueError as error:
+            raise OddflowError(
+                f"Column {name!r} holds text ({error}), but {type(estimator).__name__} needs "
+                "numbers. Encode or drop it, or use IntrusionDetector or EKMC."
+            ) from None
+
+
+def _is_ready(X: Any, n_columns: int) -> bool:
+    """scikit-learn's own check takes longer than a search for one row."""
+    is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous
+    return bool(is_plain and X.size and X.shape[1:] == (n_columns,))
+
+
+def matrix_of(estimator: Any, X: Any, *, reset: bool) -> Floats:
+    """Give `X` as finite float64. A frame's columns are matched to those of `fit` by name."""
+    names = None if reset else getattr(estimator, "feature_names_in_", None)
+    columns = list(getattr(X, "columns", ()))
+    if names is not None and columns != list(names) and set(columns) == set(names):
+        X = X[list(names)]
+    matrix: Floats = X
+    if reset or names is not None or not _is_ready(X, estimator.n_features_in_):
+        try:
+            matrix = validate_data(
+                estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
+            )
+        except ValueError:
+            _refuse_text(estimator, X, columns)
+            raise
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        name = repr(list(X.columns)[column]) if columns else column
+        raise OddflowError(
+            f"Row {row}, column {name} is {matrix[row, column]}, but {type(estimator).__name__} "
+            "cannot use NaN or infinity. Fill or drop such cells, or use IntrusionDetector."
+        )
+    return matrix

@@ -1,0 +1,1 @@
+"""Reads a table, and finds its labels and the columns that would leak them."""

@@ -1,0 +1,196 @@
+"""How marks change a scan."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from oddflow.detection.scores.threshold import CALIBRATED
+from oddflow.detection.space.axes import BEHAVIOR_NAMES, NOTABLE, RARE_DESTINATION, behavior
+from oddflow.kernels.groups import Array
+from oddflow.neighbors.index import NeighborIndex
+from oddflow.scoring.costs import cheapest, cost_matrix
+from oddflow.scoring.votes import Ballots
+from oddflow.triage.cases import Case, Mark
+
+# Distances are in the units of a score, in which twice the traffic is a step of about 0.6.
+CLOSE_COPY = 1.0  # How far behaviour may go beyond a benign case and still be quiet.
+ALIKE, ALIKE_ON_ITS_PORT = 1.25, 2.5  # How far from a malicious case it may be, to be voted on.
+NOVELTY = 3.0  # How far a new contact with a rare destination stands from the baseline's traffic.
+N_VOTERS, MISS_COST = 5, 10
+RAISE = 3.0  # From the usual threshold at least, so that it is over any that a budget gives.
+
+# A beacon that is marked in its first hour is the same beacon after a day.
+_GROWS_WITH_TIME = {
+    "beacon": ("visits", "regularity", "repeats"),
+    "dead-channel": ("visits", "regularity", "repeats", "failures"),
+    "long-connection": ("connected",),
+}
+# Of many sources only the worst is measured, and the others may each have called more often.
+_VARIES_BY_SOURCE = ("hourly_flows", "failures", "visits", "regularity", "repeats")
+_SCOPE = ["src_ip", "dst_ip", "protocol", "dst_port", "inward", "kind", "hosts", "ports", "crowd"]
+_NOVELTY = pl.col("new") * RARE_DESTINATION
+_NORMAL, _MALICIOUS = 0, 1
+
+
+def apply_marks(table: pl.DataFrame, marks: Sequence[Mark], normal: pl.DataFrame) -> pl.DataFrame:
+    """Hide or raise scored conversations. `normal` has the points of the baseline."""
+    places = behavior(table)
+    sources = [end for mark in marks for end in mark.case.sources]
+    destinations = [end for mark in marks for end in mark.case.destinations]
+    is_named = table.select(pl.col("src_ip").is_in(sources) & pl.col("dst_ip").is_in(destinations))
+    rows = np.flatnonzero(_is_notable(places) | is_named.to_series().to_numpy())
+    relevant, places = table[rows], places[rows]
+    is_benign = np.array([mark.verdict == "benign" for mark in marks] + [False])
+    # Each of these gives a conversation's mark by its number, or -1.
+    covering, outgrown = _covering(relevant, places, marks)
+    like = _like(relevant, places, marks, normal)
+    hidden = is_benign[covering]
+    raising = np.where(covering >= 0, np.where(hidden, -1, covering), like)
+
+    cited = [mark.cite() for mark in marks]
+    remarks = pl.Series(
+        [f"It is like {case}, which raises its score." for case in cited]
+        + [f"It goes beyond {case}." for case in cited]
+    )
+    remark = np.where(raising >= 0, raising, np.where(outgrown >= 0, outgrown + len(marks), -1))
+    raised = rows[raising >= 0]
+    scores = (table["score"].gather(raised).clip(CALIBRATED) + RAISE).round(2)
+    return table.with_columns(
+        table["score"].clone().scatter(raised, scores),
+        table["hidden_by"].clone().scatter(rows[hidden], "marks"),
+        table["remark"].clone().scatter(rows[remark >= 0], remarks.gather(remark[remark >= 0])),
+    )
+
+
+def _covering(table: pl.DataFrame, places: Array, marks: Sequence[Mark]) -> tuple[Array, Array]:
+    """Find the mark that is about each conversation, and any benign one that it has outgrown."""
+    covering, outgrown = np.full((2, len(table)), -1)
+    ends = table.select(_SCOPE).with_row_index()
+    sources = [source for mark in marks for source in mark.case.sources]
+    by_source = ends.filter(pl.col("src_ip").is_in(sources)).partition_by("src_ip", as_dict=True)
+    peaks = _places([mark.case for mark in marks], [mark.case.peaks for mark in marks])
+    for number, mark in enumerate(marks):  # Oldest first, so that the last word stands.
+        case = mark.case
+        near = ends if case.source_count > 1 else by_source.get(case.sources[:1])
+        if near is None:
+            continue
+        found = near.filter(_has_the_ends_of(case))
+        rows = found["index"].to_numpy()
+        if mark.verdict == "malicious":  # The two hosts may also have honest business.
+            is_alike = np.linalg.norm(places[rows] - peaks[number], axis=1) <= ALIKE_ON_ITS_PORT
+            covering[rows[is_alike | (found["kind"] == case.kind).to_numpy()]] = number
+            continue
+        is_summary = case.kind == "probing" or case.peaks.get("crowd", 1) > 1
+        free = _VARIES_BY_SOURCE if is_summary else _GROWS_WITH_TIME.get(case.kind, ())
+        excess = np.maximum(places[rows] - peaks[number], 0) * ~np.isin(BEHAVIOR_NAMES, free)
+        is_copy = np.linalg.norm(excess, axis=1) <= CLOSE_COPY
+        covering[rows[is_copy]], outgrown[rows[~is_copy]] = number, number
+    return covering, outgrown
+
+
+def _has_the_ends_of(case: Case) -> pl.Expr:
+    """Tell whether a conversation of the case's source goes where the case went.
+
+    Only a case that tried many hosts or ports reaches beyond those that it lists, and then only to
+    more of the same.
+    """
+    destination = pl.col("dst_ip").is_in(case.destinations)
+    port = pl.col("dst_port").is_in(case.ports).fill_null(True)
+    protocol = pl.col("protocol") == case.protocol if case.protocol else pl.lit(True)
+    if case.kind == "probing":
+        has_spread = pl.col("kind") == "probing"
+    elif case.peaks.get("crowd", 1) > 1:
+        return destination & (pl.col("crowd") > 1)
+    elif case.source_count > 1:
+        return pl.col("src_ip").is_in(case.sources) & destination & port & protocol
+    else:
+        fans = [pl.col(name) > 1 for name in ("hosts", "ports") if case.peaks.get(name, 1) > 1]
+        has_spread = pl.any_horizontal(False, *fans)
+    same_side = pl.col("inward") == (case.direction in ("internal", "inbound"))
+    return (
+        protocol
+        & (destination | (has_spread & same_side & (case.destination_count > 1)))
+        & (port | (has_spread & (case.port_count > 1)))
+    )
+
+
+def _like(table: pl.DataFrame, places: Array, marks: Sequence[Mark], normal: pl.DataFrame) -> Array:
+    """Find the malicious case that each conversation resembles, where the vote agrees."""
+    is_malicious = np.array([mark.verdict == "malicious" for mark in marks])
+    servers = [end for m in marks if m.verdict == "malicious" for end in m.case.destinations]
+    is_suspect = table.select(~pl.col("familiar") | pl.col("dst_ip").is_in(servers)).to_series()
+    rows = np.flatnonzero(is_suspect.to_numpy() & _is_notable(places) & is_malicious.any())
+    known = _places([mark.case for mark in marks], [mark.case.behavior for mark in marks])
+    nearest, is_twin = _nearest_malicious(table[rows], places[rows], marks, known)
+    # The same thing to the same server is no safer for having been in the baseline.
+    familiar, novelty = (each.to_numpy() for each in table[rows].select("familiar", _NOVELTY))
+    queries = _with_novelty(places[rows], np.where(is_twin, 1, novelty))
+    is_asked = (nearest >= 0) & (is_twin | ~familiar)
+    like = np.full(len(table), -1)
+    if is_asked.any():
+        voters = np.vstack([_with_novelty(behavior(normal), 0), _with_novelty(known, 1)])
+        classes = np.concatenate([np.zeros(len(normal), np.int64), is_malicious])
+        verdicts = _vote(queries[is_asked], voters, classes)
+        like[rows[is_asked]] = np.where(verdicts == _MALICIOUS, nearest[is_asked], -1)
+    return like
+
+
+def _nearest_malicious(
+    table: pl.DataFrame, places: Array, marks: Sequence[Mark], known: Array
+) -> tuple[Array, Array]:
+    """Find the nearest malicious mark within reach, and tell close copies to its own server."""
+    nearest, least = np.full(len(table), -1), np.full(len(table), np.inf)
+    is_twin = np.zeros(len(table), bool)
+    ends = table.select("from_inside", "protocol", "dst_port", "dst_ip")
+    for number, mark in enumerate(marks):
+        if mark.verdict != "malicious":
+            continue
+        distance = np.linalg.norm(places - known[number], axis=1)
+        same_way, same_port, same_server = ends.select(_compared_with(mark.case)).to_numpy().T
+        in_reach = same_way & (distance <= np.where(same_port, ALIKE_ON_ITS_PORT, ALIKE))
+        closer = in_reach & (distance < least)
+        nearest[closer], least[closer] = number, distance[closer]
+        is_twin |= in_reach & same_port & same_server & (distance <= CLOSE_COPY)
+    return nearest, is_twin
+
+
+def _compared_with(case: Case) -> list[pl.Expr]:
+    protocol = pl.col("protocol").eq_missing(case.protocol) | (case.protocol is None)
+    return [
+        ((pl.col("from_inside") == (case.direction != "inbound")) & protocol).alias("same_way"),
+        (pl.col("dst_port").is_in(case.ports).fill_null(True) | (case.port_count > 1)),
+        pl.col("dst_ip").is_in(case.destinations),
+    ]
+
+
+def _vote(queries: Array, voters: Array, classes: Array) -> Array:
+    """Let the nearest normal points and marked cases decide, where a miss costs more."""
+    index, n_voters = NeighborIndex(voters, duplicates="count"), min(N_VOTERS, len(voters))
+    ballots = Ballots.count(index.point_of_row, classes, 2)
+    shares = index.search(queries, n_voters).map(
+        lambda found: ballots.shares(found, n_voters, "distance")
+    )
+    costs = cost_matrix(2, normal=_NORMAL, miss_cost=MISS_COST, false_alarm_cost=1)
+    return cheapest(shares, costs, precedence=np.array([_NORMAL, _MALICIOUS], float))
+
+
+def _is_notable(places: Array) -> Array:
+    is_notable: Array = np.linalg.norm(places, axis=1) >= NOTABLE
+    return is_notable
+
+
+def _with_novelty(places: Array, novelty: Array | float) -> Array:
+    return np.column_stack([places, NOVELTY * np.broadcast_to(novelty, len(places))])
+
+
+def _places(cases: Sequence[Case], measures: Sequence[Mapping[str, float]]) -> Array:
+    """Place stored measures on today's axes. One that a case predates counts as dull."""
+    ports = [case.ports[0] if len(case.ports) == 1 else -1 for case in cases]
+    columns = {name: [float(each.get(name, 0)) for each in measures] for name in BEHAVIOR_NAMES}
+    ends = {
+        "protocol": [case.protocol or "" for case in cases],
+        "dst_port": ports,
+        "from_inside": [case.direction != "inbound" for case in cases],
+    }
+    return behavior(pl.DataFrame({**columns, **ends}))

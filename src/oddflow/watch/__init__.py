@@ -1,0 +1,1 @@
+"""Scans a window of live traffic, and alerts once on each incident."""

@@ -1,0 +1,100 @@
+"""The model and the allow list of a watch, read again whenever they change."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import polars as pl
+
+from oddflow.detection.results import ScanResult
+from oddflow.detection.scores.threshold import BUDGET
+from oddflow.detection.space.placement import Traffic
+from oddflow.engine.runners import Runner
+from oddflow.errors import OddflowError
+from oddflow.jobs.scan import check_limits, judge
+from oddflow.net.addresses import parse_networks
+from oddflow.readers.logs.inputs import PieceReader, plan_pieces
+from oddflow.storage.atomic import StrPath
+from oddflow.store.model import Model
+from oddflow.triage.adjusters import review_of
+from oddflow.triage.allow_list import AllowList, today
+
+logger = logging.getLogger("oddflow")
+
+Contents = TypeVar("Contents")
+
+_SETTLE_SECONDS = 0.5  # An editor may empty a file before it writes the new text.
+
+
+class _Followed(Generic[Contents]):
+    """The last good contents of a file."""
+
+    def __init__(self, path: StrPath, read: Callable[[StrPath], Contents]) -> None:
+        self.path, self._read = Path(path), read
+        self._stamp, self._day = self._look(), today()
+        self.contents = read(path)
+
+    def refresh(self) -> bool:
+        stamp, day = self._look(), today()  # A rule can expire in a file that has not changed.
+        is_settling = stamp and abs(time.time() - stamp[0]) < _SETTLE_SECONDS
+        if is_settling or (stamp, day) == (self._stamp, self._day):
+            return False
+        has_changed, self._stamp, self._day = stamp != self._stamp, stamp, day
+        try:
+            self.contents = self._read(self.path)
+        except (OSError, OddflowError) as error:
+            logger.warning("Keeping the earlier %s: %s", self.path, error)
+            return False
+        if has_changed:
+            logger.info("Read %s again.", self.path)
+        return True
+
+    def _look(self) -> tuple[float, int, int] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_mtime, status.st_size, status.st_ino
+
+
+class Judge:
+    """Scans records as `scan` would with a model."""
+
+    def __init__(
+        self,
+        model: StrPath,
+        *,
+        allow: StrPath | None = None,
+        budget: int = BUDGET,
+        threshold: float | None = None,
+        local_networks: Iterable[str] = (),
+    ) -> None:
+        check_limits(budget=budget, threshold=threshold)
+        self.model_path, self._budget, self._threshold = model, budget, threshold
+        self._networks = parse_networks(local_networks)
+        self._model = _Followed(model, Model.read)
+        self._allow = _Followed(allow, AllowList.read) if allow else None
+
+    def refresh(self) -> bool:
+        """Take up any new baseline, marks or rules, and say whether there were some."""
+        return self._model.refresh() | bool(self._allow and self._allow.refresh())
+
+    def warm_up(self) -> None:
+        """Load the compiled code now, so that the first alert does not wait for it."""
+        flow = pl.DataFrame({"start": [1e9], "src_ip": "192.0.2.1", "dst_ip": "192.0.2.2"})
+        self(pl.concat(PieceReader(plan_pieces(flow)[0])))
+
+    def __call__(self, records: pl.DataFrame) -> ScanResult:
+        model = self._model.contents
+        return judge(
+            Traffic.of(records, self._networks + parse_networks(model.local_networks)),
+            model.baseline,
+            Runner(Path(), None),  # Traffic that is in memory needs no folder.
+            budget=self._budget,
+            threshold=self._threshold,
+            review=review_of(
+                model.marks, model.baseline, self._allow.contents if self._allow else None
+            ),
+        )

@@ -1,0 +1,329 @@
+import json
+import os
+import signal
+import socket
+import threading
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
+import pytest
+
+from benchmarks.log_writers import WRITERS
+from oddflow.detection.results import SEVERITIES
+from oddflow.jobs.learn import learn
+from oddflow.jobs.mark import mark, unmark
+from oddflow.jobs.scan import scan
+from oddflow.readers.logs.inputs import PieceReader, plan_pieces
+from oddflow.synthetic.office import FILES
+from oddflow.synthetic.profiles import HOUR, Profile
+from oddflow.watch import journal, loop
+from oddflow.watch.alerts import Alerts
+from oddflow.watch.detector import Judge
+from oddflow.watch.window import Window
+from tests.network import (
+    ALICE,
+    BOB,
+    CAROL,
+    FULL_DISK,
+    SERVER,
+    alerts,
+    beacon,
+    day,
+    header,
+    host,
+    incident_of,
+    killed_in_write,
+    port_scan,
+    rows,
+    start,
+    together,
+)
+from tests.readers.follow.test_files import append
+from tests.report.incidents import incident as made_up_incident
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(loop, "PACE", 0)
+    monkeypatch.setattr("oddflow.watch.detector._SETTLE_SECONDS", 0)
+
+
+@pytest.fixture
+def log(tmp_path):
+    (tmp_path / "conn.log").write_bytes(header())
+    return tmp_path / "conn.log"
+
+
+@contextmanager
+def watch_of(log, model, *, hours=24, most_flows=1_000_000, allow=None):
+    window = Window(timedelta(hours=hours), most_flows)
+    with loop.open_watch(str(log), Judge(model, allow=allow), window) as watch:
+        yield watch
+
+
+def feed(watch, log, flows=None):
+    """Append flows, and give the alerts that follow."""
+    if flows is not None:
+        append(log, rows(flows))
+    news = []
+    watch.step(news.extend)
+    return news
+
+
+def records(flows):
+    return pl.concat(PieceReader(plan_pieces(flows)[0]))
+
+
+def test_a_replay_finds_what_scan_finds_and_repeats_only_what_gets_worse(log, model):
+    today = together(day(1), beacon(), port_scan())
+    with watch_of(log, model) as watch:
+        news = [
+            each for part in today.iter_slices(len(today) // 12) for each in feed(watch, log, part)
+        ]
+    for attack in (beacon(), port_scan()):
+        expected = incident_of(scan(log, model=model), attack)
+        ranks = [SEVERITIES.index(each.severity) for each in news if each.id == expected.id]
+        assert ranks == sorted(set(ranks))
+        assert ranks[-1] >= SEVERITIES.index(expected.severity)
+
+
+def test_an_incident_is_reported_again_when_its_severity_rises(log, model):
+    attack = port_scan(n_ports=5_000)
+    with watch_of(log, model) as watch:
+        (first,) = feed(watch, log, attack[:25])
+        assert not feed(watch, log, attack[25:26])
+        (second,) = feed(watch, log, attack[26:])
+    assert second.id == first.id
+    assert SEVERITIES.index(second.severity) > SEVERITIES.index(first.severity)
+
+
+def test_a_mark_by_id_is_about_the_incident_as_it_has_grown(log, model):
+    pieces = host(ALICE).upload(SERVER, size=9e9, pieces=9)
+    with watch_of(log, model) as watch:
+        news = [each for piece in pieces.iter_slices(1) for each in feed(watch, log, piece)]
+    (benign,) = mark(news[0].id, "benign", model=model)
+    assert benign.case.peaks["upload"] > 7e9
+
+
+def test_rows_that_are_hours_late_or_wrongly_dated_do_no_harm(log, model):
+    shuffled = together(day(1), beacon()).sample(fraction=1, shuffle=True, seed=0)
+    stray = day(1).head(1).with_columns(pl.col("start") + timedelta(days=20_000))
+    with watch_of(log, model) as watch:
+        parts = [shuffled[:2_000], stray, shuffled[2_000:]]
+        assert incident_of([each for part in parts for each in feed(watch, log, part)], beacon())
+        assert len(watch.window.records) == len(shuffled) + 1
+
+
+def test_the_window_and_its_files_stay_level_over_ten_windows(log, model):
+    sizes, news = [], []
+    with watch_of(log, model) as watch:
+        for number in range(10):
+            flows = together(day(1), beacon()).with_columns(
+                pl.col("start") + timedelta(days=number)
+            )
+            for half in flows.iter_slices(len(flows) // 2 + 1):
+                news += feed(watch, log, half)
+            on_disk = sum(path.stat().st_size for path in watch.journal.folder.iterdir())
+            sizes.append((len(watch.window.records), on_disk))
+    for measure in zip(*sizes, strict=True):
+        assert max(measure[5:]) < 1.3 * max(measure[:5])
+    beacons = [(each.id, each.severity) for each in news if each.dst_ip == SERVER]
+    assert len(beacons) == len(set(beacons)) > 0
+
+
+def test_a_slow_beacon_outlasts_the_traffic_that_overflows_the_window():
+    slow = host(ALICE, hour=0).beacon(SERVER, interval=HOUR / 2, seconds=24 * HOUR)
+    strangers = [f"198.19.{n // 250}.{n % 250}" for n in range(30_000)]
+    flood = host(BOB, hour=0).flood(FILES, count=40_000, seconds=24 * HOUR, profile=Profile(80))
+    one_offs = host(CAROL, hour=0).sweep(strangers, port=80, interval=2.8)
+    window = Window(timedelta(hours=24), 8_000)
+    for part in records(together(slow, flood, one_offs)).iter_slices(1_000):
+        window.add(part)
+        window.trim(conversations=window.records["dst_ip"].n_unique())
+        assert len(window.records) <= 8_000
+        assert window.records["dst_ip"].n_unique() <= 1_600
+    assert (window.records["dst_ip"] == SERVER).sum() == len(slow)
+
+
+def test_an_incident_that_is_renamed_keeps_its_first_id():
+    known = Alerts()
+    first = made_up_incident(id="first", severity="low")
+    assert known.take_in([first], 0)[0] == [first]
+    assert not known.take_in([replace(first, id="second")], 1)[0]
+    known = Alerts(known.table())
+    (worse,) = known.take_in([replace(first, id="second", severity="high")], 2)[0]
+    assert worse.id == "first"
+    known.forget(3)
+    assert known.take_in([first], 3)[0] == [first]
+
+
+def test_marks_rules_and_updates_apply_without_a_restart(log, model, tmp_path, caplog):
+    allow = tmp_path / "allow.txt"
+    allow.write_text(f"from {BOB}")
+    mark(scan(beacon(), model=model)[0], "benign", model=model)
+    with watch_of(log, model, allow=allow) as watch:
+        assert not feed(watch, log, together(beacon(), port_scan()))
+        assert watch.hidden == {"marks": 1, "the allow list": 1}
+        allow.write_text("from nobody")
+        assert not feed(watch, log)
+        assert "Keeping the earlier" in caplog.text
+        allow.write_text("")
+        assert [each.kind for each in feed(watch, log)] == ["port-scan"]
+        unmark(scan(beacon(), baseline=day(0))[0].id, model=model)
+        (shown,) = feed(watch, log)
+        mark(shown.id, "malicious", model=model)
+        assert "malicious" in feed(watch, log)[0].reason
+        learn(day(2), model)
+        feed(watch, log)
+        assert watch.judge(records(beacon())).baseline.flow_count == len(day(2))
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_can_be_followed_across_a_restart(name, tmp_path, model):
+    text, log = WRITERS[name](together(day(1).head(300), port_scan())).encode(), tmp_path / "log"
+    options = {"options": loop.ReadOptions(day_first=True), "once": True}
+    news = []
+    for end in (len(text) // 3, len(text)):
+        log.write_bytes(text[:end])
+        with loop.open_watch(
+            str(log), Judge(model), Window(timedelta(1), 10**6), **options
+        ) as watch:
+            watch.run(news.extend, lambda: False)
+    expected = scan(log, model=model, options=options["options"])
+    assert "port-scan" in [each.kind for each in expected]
+    assert watch.judge(watch.window.records.drop("serial")).incidents == expected.incidents
+    assert {each.id for each in expected} <= {each.id for each in news}
+
+
+class Crash(BaseException):
+    pass
+
+
+def test_a_crash_before_any_write_loses_no_flow_and_no_alert(log, model, monkeypatch):
+    """Each run gets one write further than the last, while the log keeps growing."""
+    parts = [port_scan(f"10.7.0.{n}", hour=n, n_ports=100) for n in range(1, 13)]
+    write, news = journal.write_model, []
+    for number, part in enumerate(parts):
+        allowed = iter(range(number % 4))
+
+        def failing(*arguments, allowed=allowed):
+            if next(allowed, None) is None:
+                raise Crash
+            write(*arguments)
+
+        monkeypatch.setattr(journal, "write_model", failing)
+        append(log, rows(part))
+        with suppress(Crash), watch_of(log, model) as watch:
+            watch.step(news.extend)
+    monkeypatch.setattr(journal, "write_model", write)
+    with watch_of(log, model) as watch:
+        watch.step(news.extend)
+    assert sorted(watch.window.records["flow_id"]) == sorted(together(*parts)["flow_id"])
+    assert watch.window.arrived == sum(map(len, parts))
+    assert {each.id for each in news} == {each.id for each in scan(log, model=model)}
+
+
+def test_watch_resumes_after_kills_a_full_disk_and_signals(log, model):
+    command = ["watch", log, "--model", model, "--format", "jsonl"]
+    endings = [
+        (killed_in_write("flows-"), -signal.SIGKILL),
+        (killed_in_write("checkpoint", 2), -signal.SIGKILL),  # After its alerts are printed.
+        (FULL_DISK, 1),
+        ("", signal.SIGTERM),
+        ("", signal.SIGINT),
+    ]
+    printed = []
+    for number, (prelude, ending) in enumerate(endings, 1):
+        append(log, rows(port_scan(f"10.7.0.{number}", hour=number)))
+        process = start(*command, prelude=prelude)
+        if not prelude:
+            while f"10.7.0.{number}" not in [each["source"]["ip"] for each in printed]:
+                printed.append(json.loads(process.stdout.readline()))
+            process.send_signal(ending)
+        printed += alerts(process.stdout.read())
+        assert "Traceback" not in process.communicate()[1]
+        assert process.returncode == (ending if prelude else 0)
+    expected = {(each.id, each.flow_count) for each in scan(log, model=model)}
+    assert len(expected) == 5
+    assert {(each["event"]["id"], each["oddflow"]["flow_count"]) for each in printed} == expected
+    # Only the two that were printed just before the second kill may come again unchanged.
+    later = [(each["event"]["id"], each["event"]["severity"]) for each in printed[2:]]
+    assert len(set(later)) == len(later)
+    with watch_of(log, model) as watch:
+        assert (watch.window.arrived, feed(watch, log)) == (5 * len(port_scan()), [])
+
+
+def test_a_closed_pipe_does_not_swallow_an_alert(log, model):
+    def closed(news):
+        raise BrokenPipeError
+
+    append(log, rows(port_scan()))
+    with pytest.raises(BrokenPipeError), watch_of(log, model) as watch:
+        watch.step(closed)
+    with watch_of(log, model) as watch:
+        assert incident_of(feed(watch, log), port_scan())
+
+
+def test_standard_input_resumes_under_its_last_header(oddflow, model, monkeypatch):
+    attack, counts = port_scan(), []
+    for text in (header() + rows(attack[:3]), rows(attack[2:]).rstrip()):
+        reader, writer = os.pipe()
+        os.write(writer, text)
+        os.close(writer)
+        with os.fdopen(reader) as stdin:
+            monkeypatch.setattr("sys.stdin", stdin)
+            run = oddflow("watch", "-", "--model", model, "--format", "jsonl")
+        counts += [each["oddflow"]["flow_count"] for each in alerts(run.stdout)]
+    assert counts == [scan(attack, model=model)[0].flow_count]
+
+
+def test_damaged_state_is_an_error_with_a_remedy(oddflow, log, model, tmp_path):
+    append(log, rows(port_scan()))
+    command = ["watch", log, "--model", model, "--once", "--state", tmp_path / "state"]
+    first = oddflow(*command)
+    next(tmp_path.glob("state/*/flows-*")).unlink()
+    assert "--fresh" in oddflow(*command).stderr
+    assert oddflow(*command, "--fresh").stdout == first.stdout != ""
+
+
+def test_a_missing_log_is_an_error(oddflow, model):
+    run = oddflow("watch", "absent.log", "--model", model)
+    assert run.returncode == 1
+    assert run.stderr.endswith("absent.log: No such file or directory\n")
+
+
+def test_probes_of_our_own_loopback_sockets_are_seen_live(model):
+    pytest.importorskip("nfstream")
+    try:
+        socket.socket(socket.AF_PACKET, socket.SOCK_RAW).close()
+    except (AttributeError, PermissionError):
+        pytest.skip("needs the right to capture packets")
+    # Bound but not listening: the ports are ours, and refuse every call.
+    targets = [socket.socket() for _ in range(60)]
+    for target in targets:
+        target.bind(("127.0.0.77", 0))
+    process, done = start("watch", "lo", "--model", model, "--format", "jsonl"), threading.Event()
+
+    def probe():
+        for _ in range(20):
+            for target in targets:
+                with socket.socket() as caller:
+                    caller.connect_ex(target.getsockname())
+            if done.wait(3):
+                return
+        process.terminate()
+
+    prober = threading.Thread(target=probe)
+    prober.start()
+    try:
+        assert any('"127.0.0.77"' in line for line in process.stdout), process.stderr.read()
+    finally:
+        done.set()
+        prober.join()
+        process.terminate()
+        process.communicate()
+        for target in targets:
+            target.close()
+    assert process.returncode == 0
