@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.harness import Result, Timing, main, time_call
 from benchmarks.log_writers import WRITERS, made_up_flows, zeek_tsv
-from oddflow.readers.logs.inputs import PieceReader, plan_pieces
+from oddflow.readers.logs.inputs import SplitReader, plan_inputs
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.whole import read_flows
 
@@ -36,7 +36,7 @@ _SCANS: dict[str, Callable[[Path], pl.LazyFrame]] = {
 
 
 def _records(path: Path) -> list[pl.DataFrame]:
-    return [batch for piece in plan_pieces(path) for batch in PieceReader(piece)]
+    return [batch for piece in plan_inputs(path) for batch in SplitReader(piece)]
 
 
 def _time_polars(name: str, path: Path) -> dict[str, Timing]:

@@ -15,12 +15,12 @@ from oddflow.detection.results import SEVERITIES
 from oddflow.jobs.learn import learn
 from oddflow.jobs.mark import mark, unmark
 from oddflow.jobs.scan import scan
-from oddflow.readers.logs.inputs import PieceReader, plan_pieces
+from oddflow.readers.logs.inputs import SplitReader, plan_inputs
 from oddflow.synthetic.office import FILES
 from oddflow.synthetic.profiles import HOUR, Profile
 from oddflow.watch import journal, loop
 from oddflow.watch.alerts import Alerts
-from oddflow.watch.detector import Judge
+from oddflow.watch.detector import ReloadingDetector
 from oddflow.watch.window import Window
 from tests.network import (
     ALICE,
@@ -59,7 +59,7 @@ def log(tmp_path):
 @contextmanager
 def watch_of(log, model, *, hours=24, most_flows=1_000_000, allow=None):
     window = Window(timedelta(hours=hours), most_flows)
-    with loop.open_watch(str(log), Judge(model, allow=allow), window) as watch:
+    with loop.open_watch(str(log), ReloadingDetector(model, allow=allow), window) as watch:
         yield watch
 
 
@@ -73,7 +73,7 @@ def feed(watch, log, flows=None):
 
 
 def records(flows):
-    return pl.concat(PieceReader(plan_pieces(flows)[0]))
+    return pl.concat(SplitReader(plan_inputs(flows)[0]))
 
 
 def test_a_replay_finds_what_scan_finds_and_repeats_only_what_gets_worse(log, model):
@@ -188,7 +188,7 @@ def test_every_format_can_be_followed_across_a_restart(name, tmp_path, model):
     for end in (len(text) // 3, len(text)):
         log.write_bytes(text[:end])
         with loop.open_watch(
-            str(log), Judge(model), Window(timedelta(1), 10**6), **options
+            str(log), ReloadingDetector(model), Window(timedelta(1), 10**6), **options
         ) as watch:
             watch.run(news.extend, lambda: False)
     expected = scan(log, model=model, options=options["options"])

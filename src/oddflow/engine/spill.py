@@ -15,7 +15,7 @@ from oddflow.kernels.groups import Array
 _COMPACT = pl.CompatLevel.oldest()  # Stores text with fewer bytes of overhead.
 
 
-class Extent(NamedTuple):
+class SpilledTable(NamedTuple):
     """A table in part of a file."""
 
     path: Path
@@ -24,11 +24,11 @@ class Extent(NamedTuple):
     height: int
 
 
-Stored = pl.DataFrame | Extent
+TableRef = pl.DataFrame | SpilledTable
 
 
 @dataclass
-class Shelf:
+class SpillStore:
     """Keeps the first `room` rows in memory and the rest in `folder`, if there is one.
 
     Each call writes a file of its own, so a step that is run again after a crash harms nothing.
@@ -37,21 +37,21 @@ class Shelf:
     folder: Path | None
     room: int = 0
 
-    def put(self, table: pl.DataFrame) -> Stored:
+    def put(self, table: pl.DataFrame) -> TableRef:
         return self.put_all([table])[0]
 
-    def put_all(self, tables: list[pl.DataFrame]) -> list[Stored]:
+    def put_all(self, tables: list[pl.DataFrame]) -> list[TableRef]:
         self.room -= sum(map(len, tables))
         if self.folder is None or self.room > 0:
             return list(tables)
-        path, extents = self.folder / uuid.uuid4().hex, list[Stored]()
+        path, extents = self.folder / uuid.uuid4().hex, list[TableRef]()
         try:
             with path.open("wb") as file:
                 for table in tables:
                     packed = table.write_ipc_stream(
                         None, compression="lz4", compat_level=_COMPACT
                     ).getbuffer()
-                    extents.append(Extent(path, file.tell(), len(packed), len(table)))
+                    extents.append(SpilledTable(path, file.tell(), len(packed), len(table)))
                     file.write(packed)
         except OSError as error:
             raise OddflowError(
@@ -61,12 +61,12 @@ class Shelf:
         return extents
 
 
-def load(*parts: Stored, columns: Sequence[str] | None = None) -> pl.DataFrame:
+def load(*parts: TableRef, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """Bring tables back, one below another."""
     return pl.concat([_load(part, columns) for part in parts])
 
 
-def take(parts: Sequence[Stored], rows: Array, columns: Sequence[str]) -> pl.DataFrame:
+def take(parts: Sequence[TableRef], rows: Array, columns: Sequence[str]) -> pl.DataFrame:
     """Give some rising rows of `load(*parts)`, reading only the parts that hold them."""
     starts = np.cumsum([0, *(part.height for part in parts[:-1])])
     by_part = np.split(rows, np.searchsorted(rows, starts[1:]))
@@ -83,7 +83,7 @@ def detached(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.col(pl.String) + "")
 
 
-def _load(part: Stored, columns: Sequence[str] | None) -> pl.DataFrame:
+def _load(part: TableRef, columns: Sequence[str] | None) -> pl.DataFrame:
     if isinstance(part, pl.DataFrame):
         return part[list(columns)] if columns else part
     with part.path.open("rb") as file:

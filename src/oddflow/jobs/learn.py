@@ -11,20 +11,20 @@ from pathlib import Path
 import numpy as np
 
 from oddflow.detection.results import Coverage
-from oddflow.detection.scores.normal_traffic import remember, without_incidents
+from oddflow.detection.scores.normal_traffic import build_baseline, without_incidents
 from oddflow.detection.space.placement import Traffic
 from oddflow.detection.traffic.timing import moment
 from oddflow.engine.runners import Progress, Runner, open_runner
 from oddflow.errors import OddflowError
 from oddflow.net.addresses import parse_networks
-from oddflow.readers.logs.inputs import Logs, Piece, plan_pieces
+from oddflow.readers.logs.inputs import InputSplit, Logs, plan_inputs
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.text.errors import NoFlowsError
 from oddflow.storage.atomic import StrPath
 from oddflow.storage.container import check_replaceable
 from oddflow.storage.locking import locked
-from oddflow.store.model import KEEP_DAYS, Lesson, Model, require_file
-from oddflow.triage.adjusters import review_of
+from oddflow.store.model import KEEP_DAYS, LearnedPeriod, Model, require_file
+from oddflow.triage.adjusters import adjusters_for
 from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
@@ -84,14 +84,14 @@ def learn(
     check_replaceable(output, "baseline")
     old = _existing(output) if update else None
     networks = parse_networks([*local_networks, *(old.local_networks if old else ())])
-    pieces = plan_pieces(logs, options)
+    pieces = plan_inputs(logs, options)
     prints = {piece.path: _fingerprint(piece) for piece in pieces if piece.portable}
     seen = set(old.fingerprints.tolist() if old else ())
     known = {path for path, fingerprint in prints.items() if fingerprint in seen}
     unread = [piece for piece in pieces if piece.path not in known]
     try:
         with open_runner(scheduler if unread else None, progress) as runner:
-            news, left_out = _study(Traffic.read(unread, networks, runner), old, runner)
+            news, left_out = _learn_period(Traffic.read(unread, networks, runner), old, runner)
     except NoFlowsError as error:  # An archive also grows by files that are no flow logs.
         if not (old and known):
             raise
@@ -110,26 +110,28 @@ def learn(
     )
 
 
-def _study(traffic: Traffic, old: Model | None, runner: Runner) -> tuple[Model, int]:
+def _learn_period(traffic: Traffic, old: Model | None, runner: Runner) -> tuple[Model, int]:
     """Make a model of new traffic alone, and count the flows that were left out of it."""
     clean = traffic
     if old:
         # What a benign mark hides is left out too, so that undoing the mark brings it back.
         malicious = [mark for mark in old.marks if mark.verdict == "malicious"]
-        review = review_of(malicious, old.baseline)
-        clean = without_incidents(traffic, old.baseline, runner, review=review)
+        adjuster = adjusters_for(malicious, old.baseline)
+        clean = without_incidents(traffic, old.baseline, runner, adjuster=adjuster)
     left_out = traffic.coverage.flow_count - clean.coverage.flow_count
     if old and not clean.coverage.flow_count:
         return old, left_out
-    baseline = remember(clean, runner)
+    baseline = build_baseline(clean, runner)
     recent = moment(int(baseline.points["last"].quantile(0.9, "lower") or 0))
-    lesson = Lesson(baseline.coverage, traffic.coverage.flow_count, min(recent, datetime.now(UTC)))
+    lesson = LearnedPeriod(
+        baseline.coverage, traffic.coverage.flow_count, min(recent, datetime.now(UTC))
+    )
     return Model(baseline=baseline, lessons=[lesson]), left_out
 
 
 def _save(
     news: Model, output: StrPath, *, update: bool, keep_days: float | None
-) -> tuple[list[Lesson], Model]:
+) -> tuple[list[LearnedPeriod], Model]:
     """Write the model, with whatever others have written meanwhile. Give its old lessons too."""
     with locked(output):
         current = _existing(output) if update else _replaceable(output)
@@ -182,7 +184,7 @@ def _replaceable(path: StrPath) -> Model | None:
     return None
 
 
-def _fingerprint(piece: Piece) -> int:
+def _fingerprint(piece: InputSplit) -> int:
     """Recognise a file under any name, by its size and both its ends."""
     with Path(piece.path).open("rb") as file:
         head = file.read(_SAMPLE_BYTES)

@@ -9,20 +9,20 @@ from oddflow.detection.incidents import evidence
 from oddflow.detection.incidents.assembly import assemble
 from oddflow.detection.incidents.ranking import Ranking
 from oddflow.detection.results import ScanResult
-from oddflow.detection.scores.candidates import Review, Ruling, pick_leads
-from oddflow.detection.scores.normal_traffic import remember
-from oddflow.detection.scores.scorer import Jury
+from oddflow.detection.scores.candidates import ScoreAdjuster, ScoredCells, select_candidates
+from oddflow.detection.scores.normal_traffic import build_baseline
+from oddflow.detection.scores.scorer import Scorer
 from oddflow.detection.scores.threshold import BUDGET
 from oddflow.detection.space.baseline import Baseline
 from oddflow.detection.space.placement import Traffic
 from oddflow.engine.runners import Progress, Runner, open_runner
 from oddflow.errors import OddflowError
 from oddflow.net.addresses import parse_networks
-from oddflow.readers.logs.inputs import Logs, Piece, plan_pieces
+from oddflow.readers.logs.inputs import InputSplit, Logs, plan_inputs
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
-from oddflow.triage.adjusters import review_of
+from oddflow.triage.adjusters import adjusters_for
 from oddflow.triage.allow_list import AllowList
 from oddflow.units import count_text
 
@@ -90,29 +90,35 @@ def scan(
     saved = Model.read(model) if model else None
     allowed = AllowList.read(allow) if allow else None
     networks = parse_networks([*local_networks, *(saved.local_networks if saved else ())])
-    pieces = plan_pieces(logs, options)
+    pieces = plan_inputs(logs, options)
     with open_runner(scheduler, progress) as runner:
         if baseline is not None and not isinstance(baseline, Baseline):
-            earlier = plan_pieces(baseline, options)
+            earlier = plan_inputs(baseline, options)
             if _files(pieces) and _files(pieces) <= _files(earlier):
                 logger.warning(
                     "The baseline includes the logs being scanned, so their attacks count as "
                     "usual. Give only earlier logs as the baseline."
                 )
-            baseline = remember(Traffic.read(earlier, networks, runner), runner)
+            baseline = build_baseline(Traffic.read(earlier, networks, runner), runner)
         if saved:
             baseline = saved.baseline.merged(baseline) if baseline else saved.baseline
         traffic = Traffic.read(pieces, networks, runner)
-        review = review_of(saved.marks if saved else (), baseline, allowed)
-        result = judge(
-            traffic, baseline, runner, top=top, budget=budget, threshold=threshold, review=review
+        adjuster = adjusters_for(saved.marks if saved else (), baseline, allowed)
+        result = detect(
+            traffic,
+            baseline,
+            runner,
+            top=top,
+            budget=budget,
+            threshold=threshold,
+            adjuster=adjuster,
         )
     for note in result.notes:
         logger.warning(note)
     return result
 
 
-def _files(pieces: Iterable[Piece]) -> set[Path]:
+def _files(pieces: Iterable[InputSplit]) -> set[Path]:
     return {Path(piece.path).resolve() for piece in pieces if piece.portable}
 
 
@@ -125,7 +131,7 @@ def check_limits(*, top: int | None = None, budget: int, threshold: float | None
         raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
 
 
-def judge(
+def detect(
     traffic: Traffic,
     baseline: Baseline | None,
     runner: Runner,
@@ -133,24 +139,28 @@ def judge(
     top: int | None = None,
     budget: int = BUDGET,
     threshold: float | None = None,
-    review: Review | None = None,
+    adjuster: ScoreAdjuster | None = None,
 ) -> ScanResult:
     """Score traffic that has been read, and explain its incidents."""
     partitions, points = traffic.placed(baseline, runner)
     runner.progress("Finding neighbours")
-    jury = Jury(points, baseline.points if baseline else None, traffic.trust_in(baseline))
-    ruling = Ruling.of(points, jury, budget=budget, threshold=threshold, top=top, review=review)
-    threshold = ruling.threshold
-    picked = runner.map("Scoring", pick_leads, partitions, ruling)
+    scorer = Scorer(points, baseline.points if baseline else None, traffic.trust_in(baseline))
+    scored_cells = ScoredCells.of(
+        points, scorer, budget=budget, threshold=threshold, top=top, adjuster=adjuster
+    )
+    threshold = scored_cells.threshold
+    picked = runner.map("Scoring", select_candidates, partitions, scored_cells)
     ranking = Ranking.of([leads for _, leads in picked], threshold, top)
     found = evidence.collect(
         [part for part, _ in picked], ranking.members, traffic.coverage, runner
     )
     owners = points.select("cell", "owner")
     leads = ranking.leads.join(owners, "cell", "left", maintain_order="left")
-    flagged = points.filter(ruling.scores[points["cell"]]["score"] > threshold, ~points["familiar"])
+    flagged = points.filter(
+        scored_cells.scores[points["cell"]]["score"] > threshold, ~points["familiar"]
+    )
     return ScanResult(
-        incidents=tuple(assemble(leads, jury.compare(leads), flagged, found, threshold)),
+        incidents=tuple(assemble(leads, scorer.compare(leads), flagged, found, threshold)),
         threshold=threshold,
         above_threshold=ranking.above_threshold,
         logs=traffic.coverage,

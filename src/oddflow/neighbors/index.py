@@ -109,7 +109,7 @@ class NeighborIndex:
     def renumber(self, first_row: Ints) -> None:
         """Number the points of a new index as an earlier one of these rows did, by its `first_row`.
 
-        Stored arrays go by point, so this keeps them right should the shape of the tree change.
+        TableRef arrays go by point, so this keeps them right should the shape of the tree change.
         """
         if np.array_equal(first_row, self.first_row):
             return

@@ -23,19 +23,19 @@ KEEP_DAYS = 30.0
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LearnedPeriod:
     """What one run of `learn` added."""
 
     coverage: Coverage
     flows_read: int  # With those that were left out.
     recent: datetime  # Near its end, where a few rows with a wrong date cannot move it.
 
-    def repeats(self, other: "Lesson") -> bool:
+    def repeats(self, other: "LearnedPeriod") -> bool:
         """Tell whether this is the same traffic, perhaps in another file or format."""
         ends = [(each.coverage.start, each.coverage.end, each.flows_read) for each in (self, other)]
         return ends[0] == ends[1]
 
-    def begins(self, other: "Lesson") -> bool:
+    def begins(self, other: "LearnedPeriod") -> bool:
         """Tell whether `other` is this log after it has grown."""
         same_start = self.coverage.start == other.coverage.start
         return same_start and self.coverage.files == other.coverage.files
@@ -46,7 +46,7 @@ class Model:
     """The contents of a file from `oddflow learn`."""
 
     baseline: Baseline
-    lessons: list[Lesson]
+    lessons: list[LearnedPeriod]
     fingerprints: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # Of files read.
     local_networks: tuple[str, ...] = ()
     keep_days: float = KEEP_DAYS
@@ -60,7 +60,7 @@ class Model:
             raise OddflowError(f"{path} was made by a later oddflow. Upgrade oddflow.")
         rebuilt: dict[str, Any] = {
             "baseline": Baseline(**_with_coverage(stored["baseline"])),
-            "lessons": [Lesson(**_with_coverage(each)) for each in stored["lessons"]],
+            "lessons": [LearnedPeriod(**_with_coverage(each)) for each in stored["lessons"]],
             "marks": [Mark(**each | {"case": Case(**each["case"])}) for each in stored["marks"]],
         }
         return cls(**stored | rebuilt)

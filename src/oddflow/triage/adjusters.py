@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oddflow.detection.scores.candidates import Review
+from oddflow.detection.scores.candidates import ScoreAdjuster
 from oddflow.detection.space.baseline import Baseline
 from oddflow.triage.allow_list import AllowList
 from oddflow.triage.cases import Mark
@@ -24,10 +24,10 @@ class _Feedback:
         return self.allowed.apply(table) if self.allowed else table
 
 
-def review_of(
+def adjusters_for(
     marks: Sequence[Mark], baseline: Baseline | None, allowed: AllowList | None = None
-) -> Review | None:
-    """Give the review that applies marks and then the allow list, or None if there are neither."""
+) -> ScoreAdjuster | None:
+    """Give the adjuster that applies marks and then the allow list, if there are any."""
     if not marks and not allowed:
         return None
     return _Feedback(marks, baseline.points if marks and baseline else None, allowed)

@@ -13,12 +13,12 @@ from oddflow.detection.scores.threshold import BUDGET
 from oddflow.detection.space.placement import Traffic
 from oddflow.engine.runners import Runner
 from oddflow.errors import OddflowError
-from oddflow.jobs.scan import check_limits, judge
+from oddflow.jobs.scan import check_limits, detect
 from oddflow.net.addresses import parse_networks
-from oddflow.readers.logs.inputs import PieceReader, plan_pieces
+from oddflow.readers.logs.inputs import SplitReader, plan_inputs
 from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
-from oddflow.triage.adjusters import review_of
+from oddflow.triage.adjusters import adjusters_for
 from oddflow.triage.allow_list import AllowList, today
 
 logger = logging.getLogger("oddflow")
@@ -59,7 +59,7 @@ class _Followed(Generic[Contents]):
         return status.st_mtime, status.st_size, status.st_ino
 
 
-class Judge:
+class ReloadingDetector:
     """Scans records as `scan` would with a model."""
 
     def __init__(
@@ -84,17 +84,17 @@ class Judge:
     def warm_up(self) -> None:
         """Load the compiled code now, so that the first alert does not wait for it."""
         flow = pl.DataFrame({"start": [1e9], "src_ip": "192.0.2.1", "dst_ip": "192.0.2.2"})
-        self(pl.concat(PieceReader(plan_pieces(flow)[0])))
+        self(pl.concat(SplitReader(plan_inputs(flow)[0])))
 
     def __call__(self, records: pl.DataFrame) -> ScanResult:
         model = self._model.contents
-        return judge(
+        return detect(
             Traffic.of(records, self._networks + parse_networks(model.local_networks)),
             model.baseline,
             Runner(Path(), None),  # Traffic that is in memory needs no folder.
             budget=self._budget,
             threshold=self._threshold,
-            review=review_of(
+            adjuster=adjusters_for(
                 model.marks, model.baseline, self._allow.contents if self._allow else None
             ),
         )

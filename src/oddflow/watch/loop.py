@@ -25,7 +25,7 @@ from oddflow.store.model import make_state_folder, state_folder
 from oddflow.store.recent import keep_recent
 from oddflow.units import count_text
 from oddflow.watch.alerts import Alerts
-from oddflow.watch.detector import Judge
+from oddflow.watch.detector import ReloadingDetector
 from oddflow.watch.journal import Journal
 from oddflow.watch.window import Window, clock_of
 
@@ -48,7 +48,12 @@ class Watch:
     """A running watch. Wherever it is killed, the journal holds a state to resume from."""
 
     def __init__(
-        self, source: Source, judge: Judge, window: Window, alerts: Alerts, journal: Journal
+        self,
+        source: Source,
+        judge: ReloadingDetector,
+        window: Window,
+        alerts: Alerts,
+        journal: Journal,
     ) -> None:
         self.source, self.judge, self.window = source, judge, window
         self.alerts, self.journal = alerts, journal
@@ -152,7 +157,7 @@ class Watch:
 @contextmanager
 def open_watch(
     path: str,
-    judge: Judge,
+    judge: ReloadingDetector,
     window: Window,
     *,
     options: ReadOptions | None = None,
@@ -187,7 +192,9 @@ def open_watch(
         source.warn_of_bad_rows(now=True)
 
 
-def _folder_for(name: str, judge: Judge, state: Path | None, *, must_exist: bool) -> Path:
+def _folder_for(
+    name: str, judge: ReloadingDetector, state: Path | None, *, must_exist: bool
+) -> Path:
     """Make the folder for the state of one source."""
     digest = hashlib.blake2b(os.fsencode(name), digest_size=6).hexdigest()
     folder = (state or state_folder(judge.model_path)) / f"watch-{digest}"

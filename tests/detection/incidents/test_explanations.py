@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 from oddflow import scan
-from oddflow.detection.scores.normal_traffic import remember
-from oddflow.detection.scores.scorer import Jury
+from oddflow.detection.scores.normal_traffic import build_baseline
+from oddflow.detection.scores.scorer import Scorer
 from oddflow.detection.space.placement import Traffic
 from oddflow.engine.runners import open_runner
-from oddflow.readers.logs.inputs import plan_pieces
+from oddflow.readers.logs.inputs import plan_inputs
 from oddflow.synthetic.profiles import HOUR
 from tests.detection.office import (
     OTHER,
@@ -33,18 +33,18 @@ def found(kind):
 def test_giving_the_named_features_the_neighbors_values_removes_most_of_the_score(kind):
     incident = found(kind)
     with open_runner(None, None) as runner:
-        baseline = remember(Traffic.read(plan_pieces(days()[0]), (), runner), runner)
-        traffic = Traffic.read(plan_pieces(tuesday_with(ATTACKS[kind])), (), runner)
+        baseline = build_baseline(Traffic.read(plan_inputs(days()[0]), (), runner), runner)
+        traffic = Traffic.read(plan_inputs(tuesday_with(ATTACKS[kind])), (), runner)
         _, points = traffic.placed(baseline, runner)
-    jury = Jury(points, baseline.points, traffic.trust_in(baseline))
+    scorer = Scorer(points, baseline.points, traffic.trust_in(baseline))
     own = points.filter(src_ip=incident.src_ip)
-    lead = own[int(np.argmin(np.abs(jury.scores(own) - incident.score)))]
+    lead = own[int(np.argmin(np.abs(scorer.scores(own) - incident.score)))]
     mended = lead.with_columns(
         pl.lit(reason.neighbor_value).cast(lead.schema[reason.feature]).alias(reason.feature)
         for reason in incident.reasons
     )
-    assert jury.scores(lead)[0] == pytest.approx(incident.score, abs=0.006)
-    assert jury.scores(mended)[0] < incident.score / 2
+    assert scorer.scores(lead)[0] == pytest.approx(incident.score, abs=0.006)
+    assert scorer.scores(mended)[0] < incident.score / 2
 
 
 def test_a_reason_is_in_real_units():

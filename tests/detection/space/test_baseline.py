@@ -5,10 +5,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from oddflow import scan
-from oddflow.detection.scores.normal_traffic import remember, without_incidents
+from oddflow.detection.scores.normal_traffic import build_baseline, without_incidents
 from oddflow.detection.space.placement import Traffic
 from oddflow.engine.runners import open_runner
-from oddflow.readers.logs.inputs import plan_pieces
+from oddflow.readers.logs.inputs import plan_inputs
 from tests.detection.office import SERVER, TUESDAY, days, tuesday_with
 from tests.jobs.test_scan import ATTACKS
 
@@ -22,7 +22,7 @@ def runner():
 
 
 def learn(flows, runner):
-    return remember(Traffic.read(plan_pieces(flows), (), runner), runner)
+    return build_baseline(Traffic.read(plan_inputs(flows), (), runner), runner)
 
 
 def test_a_baseline_value_gives_what_its_logs_do(runner):
@@ -48,8 +48,8 @@ def test_old_traffic_ages_out(runner):
 
 
 def test_what_would_be_flagged_is_not_learnt(runner):
-    traffic = Traffic.read(plan_pieces(tuesday_with(ATTACKS["beacon"])), (), runner)
+    traffic = Traffic.read(plan_inputs(tuesday_with(ATTACKS["beacon"])), (), runner)
     clean = without_incidents(traffic, learn(days()[0], runner), runner)
     left_out = traffic.coverage.flow_count - clean.coverage.flow_count
     assert len(ATTACKS["beacon"]) <= left_out < 2 * len(ATTACKS["beacon"])
-    assert remember(clean, runner).destinations.filter(pl.col("dst_ip") == SERVER).is_empty()
+    assert build_baseline(clean, runner).destinations.filter(pl.col("dst_ip") == SERVER).is_empty()

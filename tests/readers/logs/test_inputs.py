@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from benchmarks.log_writers import WRITERS, aws, zeek_json, zeek_tsv
 from oddflow import OddflowError, read_flows
 from oddflow.readers.logs import inputs, ranges
-from oddflow.readers.logs.inputs import PieceReader, in_ranges, plan_pieces
+from oddflow.readers.logs.inputs import SplitReader, in_ranges, plan_inputs
 from oddflow.readers.logs.parallel_parse import feed_overlapped
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.report import summarize
@@ -54,12 +54,12 @@ def test_ranges_of_a_file_add_up_to_the_file(write, column, attempts, flows, sav
 
     def read(parts):
         counts.append(len(parts))
-        readers = [PieceReader(part) for part in pickle.loads(pickle.dumps(parts))]
+        readers = [SplitReader(part) for part in pickle.loads(pickle.dumps(parts))]
         return pl.concat(batch for reader in readers for batch in reader), readers
 
     monkeypatch.setattr(inputs, "PIECE_BYTES", 1000)
     monkeypatch.setattr(ranges, "_SAMPLE_BYTES", 1000)
-    records, readers = in_ranges(read, plan_pieces(path))
+    records, readers = in_ranges(read, plan_inputs(path))
     assert (counts[0] > 5, len(counts)) == (True, attempts)
     assert_frame_equal(merge_records(records)[0], whole)
     assert summarize(reader.reading for reader in readers) == reading
@@ -80,8 +80,8 @@ def test_a_parser_restarted_after_every_few_lines_misses_nothing(name, flows, sa
 
 def test_a_compressed_log_comes_in_bounded_batches(flows, saved, monkeypatch):
     monkeypatch.setattr(streams, "CHUNK_BYTES", 1500)
-    (piece,) = plan_pieces(saved(gzip.compress(zeek_tsv(flows).encode())))
-    sizes = [len(batch) for batch in PieceReader(piece)]
+    (piece,) = plan_inputs(saved(gzip.compress(zeek_tsv(flows).encode())))
+    sizes = [len(batch) for batch in SplitReader(piece)]
     assert sum(sizes) == 60
     assert max(sizes) < 15
 

@@ -83,12 +83,12 @@ def command(
             "use a number of hours above 0, up to 10000.", param_hint="--window"
         )
     from oddflow.units import count_text
-    from oddflow.watch.detector import Judge
+    from oddflow.watch.detector import ReloadingDetector
     from oddflow.watch.loop import open_watch
     from oddflow.watch.window import Window
 
     gc.set_threshold(2_000)  # Short commands hardly collect, but this one runs for months.
-    judge = Judge(
+    judge = ReloadingDetector(
         model,
         allow=allow,
         budget=budget,

@@ -8,7 +8,7 @@ import polars as pl
 
 from oddflow.detection.scores.candidates import PROBING, VISIBLE, worst_of_each
 from oddflow.detection.space.axes import BEHAVIOR_NAMES
-from oddflow.detection.traffic.activities import SMALLEST_FAN, Fan
+from oddflow.detection.traffic.activities import SMALLEST_FAN, ScanShape
 from oddflow.detection.traffic.timing import HOUR
 
 _SIZE = (pl.col("src_bytes") / pl.col("flow_count") + 1).log(2).round()
@@ -57,10 +57,10 @@ def _name() -> pl.Expr:
     fan, port = pl.col("fan"), _words("protocol", "dst_port")
     return pl.coalesce(
         pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")),
-        pl.when(fan == Fan.CROWD).then(_words(pl.lit("crowd"), "dst_ip")),
-        pl.when(fan == Fan.NONE).then(_words("src_ip", "dst_ip", port)),
-        pl.when(fan == Fan.HOSTS).then(_words("src_ip", "fan", "dst_local", port)),
-        pl.when(fan == Fan.PORTS).then(_words("src_ip", "fan", "dst_ip")),
+        pl.when(fan == ScanShape.CROWD).then(_words(pl.lit("crowd"), "dst_ip")),
+        pl.when(fan == ScanShape.NONE).then(_words("src_ip", "dst_ip", port)),
+        pl.when(fan == ScanShape.HOSTS).then(_words("src_ip", "fan", "dst_local", port)),
+        pl.when(fan == ScanShape.PORTS).then(_words("src_ip", "fan", "dst_ip")),
         _words("src_ip", "fan", "dst_local"),
     )
 
@@ -77,7 +77,7 @@ def _story() -> pl.Expr:
         pl.when(kind.is_in(["beacon", "dead-channel"])).then(
             _words("src_ip", "protocol", "dst_port", "inward", kind, pace, _SIZE)
         ),
-        pl.when(pl.col("fan") == Fan.NONE, pl.col("activity") != PROBING).then(
+        pl.when(pl.col("fan") == ScanShape.NONE, pl.col("activity") != PROBING).then(
             _words("src_ip", "dst_ip", "kind")
         ),
         "name",
@@ -88,7 +88,7 @@ def _effort() -> pl.Expr:
     """Spell out what the parts of a spread attack share. Only many such make one incident."""
     alike = _words("kind", "protocol", "dst_port", _SIZE)
     return (
-        pl.when((pl.col("fan") != Fan.NONE) | (pl.col("activity") == PROBING))
+        pl.when((pl.col("fan") != ScanShape.NONE) | (pl.col("activity") == PROBING))
         .then(None)
         .when(~pl.col("from_inside"))
         .then(_words(pl.lit("to"), "dst_ip", alike, pl.col("first") // HOUR))

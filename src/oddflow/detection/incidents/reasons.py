@@ -31,7 +31,7 @@ def explain(
     as examples of normal traffic while there is any other neighbour.
     """
     odd = set(flagged.select(NAMES).rows())
-    sides = [_Side(comparison) for comparison, _ in comparisons]
+    sides = [_ComparisonRows(comparison) for comparison, _ in comparisons]
     squares = np.nan_to_num(sum(weight * c.found.mean(c.excess**2) for c, weight in comparisons))
     for place, lead in enumerate(leads.iter_rows(named=True)):
         neighbors = [row for side in sides for row in side.rows[side.entries(place)]]
@@ -44,7 +44,7 @@ def explain(
         yield tuple(_reasons(lead, speakers, squares[place])), sides[0].nearest(place, lead, odd)
 
 
-class _Side:
+class _ComparisonRows:
     """The neighbours from one comparison."""
 
     def __init__(self, comparison: Comparison) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from oddflow.detection.results import Reason
 from oddflow.detection.space.axes import BEHAVIOR_NAMES, FEATURES, Feature
-from oddflow.detection.traffic.activities import Fan
+from oddflow.detection.traffic.activities import ScanShape
 from oddflow.detection.traffic.timing import DAY, HOUR, SECOND
 from oddflow.units import count_text, duration_text, size_text
 
@@ -55,7 +55,7 @@ UNITS = {feature.name: feature.unit for feature in FEATURES}
 def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
     """Say in two or three facts what sets an incident apart, and then what a reader should add."""
     texts = {reason.feature: reason.text for reason in reasons}
-    if hallmark := "crowd" if lead["fan"] == Fan.CROWD else HALLMARKS.get(lead["kind"]):
+    if hallmark := "crowd" if lead["fan"] == ScanShape.CROWD else HALLMARKS.get(lead["kind"]):
         texts = {hallmark: _phrase(hallmark, _undiscounted(lead)), **texts}
     names = [name for name in texts if not _is_needless(name, lead, texts)] or list(texts)
     # What it did reads best before where it did it.
@@ -74,7 +74,7 @@ def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
 def _is_needless(name: str, lead: Row, facts: dict[str, str]) -> bool:
     """Tell whether another fact, or the incident's kind, already says as much."""
     if name in ("login", "session", "port_users"):
-        return lead["fan"] in (Fan.PORTS, Fan.SCATTER)
+        return lead["fan"] in (ScanShape.PORTS, ScanShape.SCATTER)
     if name == "regularity":
         return lead["kind"] in ("flood", "password-guessing")
     if name == "visits":
@@ -84,10 +84,10 @@ def _is_needless(name: str, lead: Row, facts: dict[str, str]) -> bool:
 
 def _remarks(lead: Row, totals: Row) -> Iterator[str]:
     parts = [(lead["dst_ip"], totals["destination_count"], "hosts")]
-    if lead["fan"] == Fan.NONE:
+    if lead["fan"] == ScanShape.NONE:
         parts.append((lead["src_ip"], totals["source_count"], "sources"))
         parts.append((_amount("session", lead), totals["port_count"], "ports"))
-    if lead["fan"] in (Fan.NONE, Fan.PORTS) and lead["kind"] != "probing":
+    if lead["fan"] in (ScanShape.NONE, ScanShape.PORTS) and lead["kind"] != "probing":
         for name, count, noun in [part for part in parts if part[1] > 1][:1]:
             yield f"The figures are for {name}, one of {count:,} {noun}."
     if lead["familiar"]:
@@ -116,7 +116,7 @@ def _undiscounted(lead: Row) -> Row:
     """Put back what scoring takes off two measures, so that they agree with the log."""
     return lead | {
         "upload": lead["daily_sent" if lead["from_inside"] else "daily_received"],
-        "failures": lead["failed_flows" if lead["fan"] == Fan.NONE else "failures"],
+        "failures": lead["failed_flows" if lead["fan"] == ScanShape.NONE else "failures"],
     }
 
 
@@ -143,7 +143,7 @@ def _phrase(name: str, lead: Row) -> str:
 
 
 def _address(lead: Row, *, is_new: bool) -> str:
-    link = "including" if lead["fan"] in (Fan.HOSTS, Fan.SCATTER) else "to"
+    link = "including" if lead["fan"] in (ScanShape.HOSTS, ScanShape.SCATTER) else "to"
     return f"{link} {'a new' if is_new else 'an'} address"
 
 

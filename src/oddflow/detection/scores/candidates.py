@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from oddflow.detection.scores.scorer import Jury
+from oddflow.detection.scores.scorer import Scorer
 from oddflow.detection.scores.threshold import BUDGET, CALIBRATED, threshold_for
 from oddflow.detection.space.kinds import kind
 from oddflow.detection.space.placement import Partition
-from oddflow.detection.traffic.activities import Fan
+from oddflow.detection.traffic.activities import ScanShape
 from oddflow.detection.traffic.conversations import NAMES
 from oddflow.engine.spill import detached
 from oddflow.kernels.groups import Lookup
 
-Review = Callable[[pl.DataFrame], pl.DataFrame]
+ScoreAdjuster = Callable[[pl.DataFrame], pl.DataFrame]
 """Amends scored conversations, keeping their number and order. It must be picklable.
 
 It gets the names, measures, `kind` and `score` of each. It may change `score`, set `hidden_by` to
@@ -36,26 +36,26 @@ _KIND = pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")).otherwise
 
 
 @dataclass(frozen=True)
-class Ruling:
+class ScoredCells:
     """What a partition needs to pick its leads."""
 
     scores: Lookup  # By cell.
     threshold: float
     top: int | None
-    review: Review | None
+    adjuster: ScoreAdjuster | None
 
     @classmethod
     def of(
         cls,
         points: pl.DataFrame,
-        jury: Jury,
+        scorer: Scorer,
         *,
         budget: int = BUDGET,
         threshold: float | None = None,
         top: int | None = None,
-        review: Review | None = None,
-    ) -> "Ruling":
-        scored = points.with_columns(score=jury.scores(points))
+        adjuster: ScoreAdjuster | None = None,
+    ) -> "ScoredCells":
+        scored = points.with_columns(score=scorer.scores(points))
         if threshold is None:
             # A point that several activities share stands for about as many as it has sources.
             activities = (
@@ -64,33 +64,35 @@ class Ruling:
                 .agg(_SCORE.max(), pl.max("sources").clip(upper_bound=budget + 1))
             )
             scores = np.repeat(activities["score"].to_numpy(), activities["sources"].to_numpy())
-            threshold = threshold_for(scores, budget, jury.trust)
+            threshold = threshold_for(scores, budget, scorer.trust)
             # A log that is noisier than its baseline is no reason to expect less of it.
-            if (usual := jury.baseline_scores()) is not None:
-                threshold = min(threshold, threshold_for(usual, budget, jury.trust))
-        return cls(Lookup(scored, "cell", score=None), threshold, top, review)
+            if (usual := scorer.baseline_scores()) is not None:
+                threshold = min(threshold, threshold_for(usual, budget, scorer.trust))
+        return cls(Lookup(scored, "cell", score=None), threshold, top, adjuster)
 
 
-def pick_leads(part: Partition, ruling: Ruling) -> tuple[Partition, pl.DataFrame]:
+def select_candidates(part: Partition, scored_cells: ScoredCells) -> tuple[Partition, pl.DataFrame]:
     """Score a partition, and return the leads of activities that may be shown or were hidden."""
-    table = with_scores(part.conversations(), ruling)
-    wanted = flagged = pl.col("score") > ruling.threshold
-    if ruling.top:
+    table = with_scores(part.conversations(), scored_cells)
+    wanted = flagged = pl.col("score") > scored_cells.threshold
+    if scored_cells.top:
         # Whatever merges above the threshold, this many more below it are enough.
         below = table.select("activity", "score", VISIBLE).filter("visible")
         scores = below.group_by("activity").agg(pl.max("score")).filter(~flagged)["score"]
-        wanted = flagged | (VISIBLE & (pl.col("score") >= (scores.top_k(ruling.top).min() or 0)))
+        wanted = flagged | (
+            VISIBLE & (pl.col("score") >= (scores.top_k(scored_cells.top).min() or 0))
+        )
     leads = worst_of_each(table.filter(wanted))
-    leads = leads.filter(flagged | ((~flagged).cum_sum() <= (ruling.top or 0)))
+    leads = leads.filter(flagged | ((~flagged).cum_sum() <= (scored_cells.top or 0)))
     return part.adding(table.select("activity", VISIBLE)), detached(leads).with_columns(kind=_KIND)
 
 
-def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:
+def with_scores(table: pl.DataFrame, scored_cells: ScoredCells) -> pl.DataFrame:
     """Add `score`, `hidden_by` and `remark`, and settle which activity each is reported in."""
-    table = table.with_columns(*ruling.scores[table["cell"]]).with_columns(_SCORE)
+    table = table.with_columns(*scored_cells.scores[table["cell"]]).with_columns(_SCORE)
     # A source's port scans are no neighbours of one another, but each target is judged alone.
-    activity = pl.col("activity") + pl.col("destination") * (pl.col("fan") == Fan.PORTS)
-    is_intense = (pl.col("fan") != Fan.NONE) | (pl.col("hourly_flows") >= INTENSE)
+    activity = pl.col("activity") + pl.col("destination") * (pl.col("fan") == ScanShape.PORTS)
+    is_intense = (pl.col("fan") != ScanShape.NONE) | (pl.col("hourly_flows") >= INTENSE)
     is_thorough = pl.max_horizontal("ports", "hosts") >= THOROUGH
     stands_out = pl.col("score") >= pl.when(is_thorough).then(CALIBRATED).otherwise(STANDS_OUT)
     outstanding = table.select(activity.filter(is_intense, stands_out).unique())
@@ -101,7 +103,7 @@ def with_scores(table: pl.DataFrame, ruling: Ruling) -> pl.DataFrame:
         hidden_by=pl.lit(None, pl.String),
         remark=pl.lit(None, pl.String),
     )
-    return ruling.review(table.with_columns(kind=_KIND)) if ruling.review else table
+    return scored_cells.adjuster(table.with_columns(kind=_KIND)) if scored_cells.adjuster else table
 
 
 def worst_of_each(table: pl.DataFrame) -> pl.DataFrame:

@@ -76,7 +76,7 @@ class Comparison:
         return np.asarray(np.nan_to_num(scores).clip(0))
 
 
-class Jury:
+class Scorer:
     """Scores a log's points against the log itself and, if there is one, a baseline.
 
     With a baseline, most of the score comes from the baseline alone, so that an attack on many

@@ -7,16 +7,18 @@ import polars as pl
 
 from oddflow.detection.space.axes import BEHAVIOR_NAMES, LOGIN_PORTS, behavior
 from oddflow.detection.space.baseline import Baseline
-from oddflow.detection.traffic.activities import ACTIVITY, Fan
+from oddflow.detection.traffic.activities import ACTIVITY, ScanShape
 from oddflow.detection.traffic.conversations import KEYS
-from oddflow.detection.traffic.prevalence import ARRIVAL, Tally
+from oddflow.detection.traffic.prevalence import ARRIVAL, Prevalence
 from oddflow.kernels.groups import Lookup, key_of
 
 MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
 # A crowd has this many sources and flows, and this many times its destination's usual sources.
 SMALLEST_CROWD, CROWD_FLOWS, SURGE = 50, 1200, 8
 FAILURE_WEIGHT = 3  # A rush of real clients is answered, so a failed flow counts as this many.
-HABIT = 1.5  # How far behaviour may go beyond an activity's own past and still be familiar.
+MAX_FAMILIAR_EXCESS = (
+    1.5  # How far behaviour may go beyond an activity's own past and still be familiar.
+)
 
 _INBOUND = pl.col("inward") & ~pl.col("inside")
 _LEAVING = pl.when(_INBOUND).then("daily_received").otherwise("daily_sent")
@@ -47,10 +49,10 @@ class Context:
     trust: float
 
     @classmethod
-    def of(cls, tally: Tally, baseline: Baseline | None, trust: float) -> "Context":
+    def of(cls, prevalence: Prevalence, baseline: Baseline | None, trust: float) -> "Context":
         counts = "destination", "clients", "strangers"
-        destinations = tally.destinations.select(*counts, seen=False)
-        ports, habits = tally.ports.select("port", "port_users"), None
+        destinations = prevalence.destinations.select(*counts, seen=False)
+        ports, habits = prevalence.ports.select("port", "port_users"), None
         if baseline is not None:
             earlier = baseline.destinations.with_columns(destination=KEYS["destination"])
             destinations = _highest(destinations, earlier.select(*counts, seen=True))
@@ -61,14 +63,14 @@ class Context:
                 *BEHAVIOR_NAMES, "protocol", "dst_port", "from_inside", activity=ACTIVITY
             )
         destinations = destinations.filter(pl.col("seen") | (pl.col("clients") > 1))
-        crowds = _crowds(tally.arrivals).select("crowd", arrival=key_of("destination", "slot"))
+        crowds = _crowds(prevalence.arrivals).select("crowd", arrival=key_of("destination", "slot"))
         return cls(
             Lookup(destinations, "destination", clients=1, seen=False),
             Lookup(ports, "port", port_users=1),
             Lookup(crowds, "arrival", crowd=1),
             destinations.filter(pl.col("strangers") >= MANY_STRANGERS)["destination"],
             habits,
-            tally.strangers >= MANY_STRANGERS,
+            prevalence.strangers >= MANY_STRANGERS,
             trust,
         )
 
@@ -85,11 +87,11 @@ class Context:
         inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
         table = table.with_columns(inside=inside, inward=inward).with_columns(**_SETTING)
         in_crowd = pl.col("crowd") > 1
-        is_probe = pl.col("failed") | (pl.col("probe") & (pl.col("fan") != Fan.NONE))
+        is_probe = pl.col("failed") | (pl.col("probe") & (pl.col("fan") != ScanShape.NONE))
         table = table.with_columns(
             trust=pl.lit(self.trust, pl.Float64),
             background=_INBOUND & is_probe & ~in_crowd & self.is_probed,
-            fan=pl.when(in_crowd).then(pl.lit(Fan.CROWD, pl.UInt8)).otherwise("fan"),
+            fan=pl.when(in_crowd).then(pl.lit(ScanShape.CROWD, pl.UInt8)).otherwise("fan"),
         )
         return self._with_novelty(table.with_columns(activity=ACTIVITY))
 
@@ -100,7 +102,7 @@ class Context:
         rows = past["index"].to_numpy()
         excess = np.maximum(behavior(table[rows]) - behavior(past), 0)
         familiar = np.zeros(len(table), bool)
-        familiar[rows] = np.linalg.norm(excess, axis=1) <= HABIT * (2 - self.trust)
+        familiar[rows] = np.linalg.norm(excess, axis=1) <= MAX_FAMILIAR_EXCESS * (2 - self.trust)
         new = pl.when("familiar").then(0.0).when("seen").then(0.5).otherwise(1.0)
         return table.with_columns(familiar=familiar).with_columns(new=new)
 

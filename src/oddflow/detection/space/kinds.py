@@ -4,7 +4,7 @@ import polars as pl
 
 from oddflow.detection.results import Technique
 from oddflow.detection.space.axes import BEHAVIOR
-from oddflow.detection.traffic.activities import Fan
+from oddflow.detection.traffic.activities import ScanShape
 
 KINDS: dict[str, Technique | None] = {
     "port-scan": Technique("T1046", "Network Service Discovery"),
@@ -31,26 +31,26 @@ def kind() -> pl.Expr:
     """Name each conversation by the first description that fits."""
     axis, fan = {feature.name: feature.position for feature in BEHAVIOR}, pl.col("fan")
     is_login = pl.col("login") & ~pl.col("failed")
-    is_wide = (fan == Fan.HOSTS) & (axis["hosts"] >= WIDE)
+    is_wide = (fan == ScanShape.HOSTS) & (axis["hosts"] >= WIDE)
     is_hurried = pl.col("hourly_flows") >= HURRIED
     strongest = pl.max_horizontal(
         axis["regularity"], axis["connected"], axis["hourly_flows"], CLEAR
     )
     has_beat = (axis["regularity"] >= CLEAR) & (pl.col("interval") >= QUICKEST_BEAT)
     is_steady = has_beat | (axis["visits"] >= 1)
-    is_flood = (fan == Fan.CROWD) | (pl.col("hourly_flows") >= FLOOD)
+    is_flood = (fan == ScanShape.CROWD) | (pl.col("hourly_flows") >= FLOOD)
     is_loaded = pl.col("src_bytes") > LOADED * pl.col("flow_count")
     descriptions = [
-        ("flood", (fan == Fan.PORTS) & pl.col("failed") & is_loaded),
-        ("port-scan", fan == Fan.PORTS),
-        ("password-spraying", (fan == Fan.HOSTS) & is_login & ~pl.col("probe")),
-        ("sweep", (fan == Fan.SCATTER) | (is_wide & (pl.col("probe") | pl.col("internal")))),
+        ("flood", (fan == ScanShape.PORTS) & pl.col("failed") & is_loaded),
+        ("port-scan", fan == ScanShape.PORTS),
+        ("password-spraying", (fan == ScanShape.HOSTS) & is_login & ~pl.col("probe")),
+        ("sweep", (fan == ScanShape.SCATTER) | (is_wide & (pl.col("probe") | pl.col("internal")))),
         ("upload", (axis["upload"] >= strongest) & ~pl.col("failed") & ~is_flood),
-        ("password-guessing", is_login & (axis["hourly_flows"] >= 1) & (fan == Fan.NONE)),
+        ("password-guessing", is_login & (axis["hourly_flows"] >= 1) & (fan == ScanShape.NONE)),
         ("flood", is_flood),
         ("long-connection", axis["connected"] >= strongest),
         ("flood", pl.col("failed") & (axis["upload"] >= CLEAR)),
-        ("password-guessing", pl.col("login") & is_hurried & (fan == Fan.NONE)),
+        ("password-guessing", pl.col("login") & is_hurried & (fan == ScanShape.NONE)),
         ("dead-channel", pl.col("failed") & is_steady & pl.col("from_inside")),
         ("beacon", has_beat),
         ("flood", axis["hourly_flows"] >= 2.5 * CLEAR),

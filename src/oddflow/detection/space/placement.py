@@ -13,13 +13,13 @@ from oddflow.detection.space.points import cell_keys, join_partitions, points_of
 from oddflow.detection.traffic.activities import with_activities
 from oddflow.detection.traffic.conversations import MOST_BYTES, summarize
 from oddflow.detection.traffic.partitions import lanes, partition
-from oddflow.detection.traffic.prevalence import Tally
+from oddflow.detection.traffic.prevalence import Prevalence
 from oddflow.detection.traffic.timing import moment
 from oddflow.engine.runners import Runner
-from oddflow.engine.spill import Shelf, Stored, detached, load
+from oddflow.engine.spill import SpillStore, TableRef, detached, load
 from oddflow.net.addresses import Network
 from oddflow.readers.logs import report
-from oddflow.readers.logs.inputs import Piece, in_ranges
+from oddflow.readers.logs.inputs import InputSplit, in_ranges
 from oddflow.readers.stitch.dedupe import merge_records
 
 _LINK = (
@@ -32,14 +32,14 @@ _LINK = (
 class Partition:
     """The flows of some sources, and their conversations."""
 
-    flows: list[Stored]
-    links: list[Stored]  # For each flow: its start, its bytes and the row of its conversation.
-    shelf: Shelf
+    flows: list[TableRef]
+    links: list[TableRef]  # For each flow: its start, its bytes and the row of its conversation.
+    spill: SpillStore
     # Stored one by one, so that a step writes only what it changes and reads only what it needs.
-    columns: Mapping[str, Stored] = field(default_factory=dict)
+    columns: Mapping[str, TableRef] = field(default_factory=dict)
 
     def adding(self, table: pl.DataFrame) -> "Partition":
-        stored = self.shelf.put_all([column.to_frame() for column in table])
+        stored = self.spill.put_all([column.to_frame() for column in table])
         return replace(
             self, columns={**self.columns, **dict(zip(table.columns, stored, strict=True))}
         )
@@ -54,54 +54,60 @@ class Traffic:
     """Logs as conversations."""
 
     partitions: list[Partition]
-    tally: Tally
+    prevalence: Prevalence
     coverage: Coverage
 
     @classmethod
     def read(
-        cls, pieces: Sequence[Piece], networks: tuple[Network, ...], runner: Runner
+        cls, pieces: Sequence[InputSplit], networks: tuple[Network, ...], runner: Runner
     ) -> "Traffic":
         """Read logs of any size."""
         read = in_ranges(lambda parts: partition(parts, runner), pieces)
         if not read.partitions:
             report.summarize(read.readings)  # Raises, with the reason why there are no flows.
         steps = runner.map(
-            "Building conversations", _converse, read.partitions, read.shelf, networks
+            "Building conversations", _build_conversations, read.partitions, read.spill, networks
         )
-        partitions, tallies, coverages = zip(*steps, strict=True)
+        partitions, prevalences, coverages = zip(*steps, strict=True)
         coverage = sum(coverages, Coverage())
         account = report.summarize(read.readings, read.repeats + coverage.repeated_flows)
-        return cls(list(partitions), Tally.total(tallies), _with_account(coverage, account))
+        return cls(
+            list(partitions), Prevalence.total(prevalences), _with_account(coverage, account)
+        )
 
     @classmethod
     def of(cls, records: pl.DataFrame, networks: tuple[Network, ...]) -> "Traffic":
         """Take one or more records that a reader has already made."""
-        part, tally, coverage = _converse([records], Shelf(None), networks)
-        return cls([part], tally, coverage)
+        part, prevalence, coverage = _build_conversations([records], SpillStore(None), networks)
+        return cls([part], prevalence, coverage)
 
     def trust_in(self, baseline: Baseline | None) -> float:
-        return baseline.trust(self.coverage, self.tally.destinations["dst_ip"]) if baseline else 0.0
+        return (
+            baseline.trust(self.coverage, self.prevalence.destinations["dst_ip"])
+            if baseline
+            else 0.0
+        )
 
     def placed(
         self, baseline: Baseline | None, runner: Runner
     ) -> tuple[list[Partition], pl.DataFrame]:
         """Give conversations their context and cells, and collect the distinct points."""
-        context = Context.of(self.tally, baseline, self.trust_in(baseline))
-        steps = runner.map("Adding context", _place, self.partitions, context)
+        context = Context.of(self.prevalence, baseline, self.trust_in(baseline))
+        steps = runner.map("Adding context", _add_grid_cells, self.partitions, context)
         return [part for part, _ in steps], join_partitions(points for _, points in steps)
 
 
-def _converse(
-    parts: list[Stored], shelf: Shelf, networks: tuple[Network, ...]
-) -> tuple[Partition, Tally, Coverage]:
-    kept, links, tables, repeats = list[Stored](), list[Stored](), list[pl.DataFrame](), 0
-    for lane in lanes(parts, shelf):
+def _build_conversations(
+    parts: list[TableRef], spill: SpillStore, networks: tuple[Network, ...]
+) -> tuple[Partition, Prevalence, Coverage]:
+    kept, links, tables, repeats = list[TableRef](), list[TableRef](), list[pl.DataFrame](), 0
+    for lane in lanes(parts, spill):
         flows = load(*lane)
         merged, dropped = merge_records(flows)
         if dropped or flows["one_way"].any():
-            flows, lane, repeats = merged, [shelf.put(merged)], repeats + dropped
+            flows, lane, repeats = merged, [spill.put(merged)], repeats + dropped
         table, of_flow = summarize(flows, networks)
-        links.append(shelf.put(flows.select(*_LINK, conversation=of_flow + sum(map(len, tables)))))
+        links.append(spill.put(flows.select(*_LINK, conversation=of_flow + sum(map(len, tables)))))
         tables.append(table)
         kept += lane
     conversations = with_activities(pl.concat(tables, rechunk=True))
@@ -112,10 +118,14 @@ def _converse(
         end=moment(conversations.select(pl.max("last")).item()),
         repeated_flows=repeats,
     )
-    return Partition(kept, links, shelf).adding(conversations), Tally.of(conversations), coverage
+    return (
+        Partition(kept, links, spill).adding(conversations),
+        Prevalence.of(conversations),
+        coverage,
+    )
 
 
-def _place(part: Partition, context: Context) -> tuple[Partition, pl.DataFrame]:
+def _add_grid_cells(part: Partition, context: Context) -> tuple[Partition, pl.DataFrame]:
     before = part.conversations()
     conversations = context.add_to(before)
     conversations = conversations.with_columns(cell_keys(cells(conversations)))

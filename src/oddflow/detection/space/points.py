@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.detection.space.axes import FEATURE_NAMES, cells
-from oddflow.detection.traffic.activities import Fan
+from oddflow.detection.traffic.activities import ScanShape
 from oddflow.detection.traffic.conversations import NAMES
 from oddflow.kernels.groups import Groups, key_of
 
@@ -36,7 +36,7 @@ def points_of(conversations: pl.DataFrame) -> pl.DataFrame:
     """
     cell = Groups(conversations["cell"])
     # A crowd is one attacker, however many addresses it uses.
-    source = pl.col("source") * (pl.col("fan") != Fan.CROWD)
+    source = pl.col("source") * (pl.col("fan") != ScanShape.CROWD)
     visitors = Groups(conversations.select(key_of("cell", source)).to_series()).first_row
     activity, last = conversations["activity"].to_numpy(), conversations["last"].to_numpy()
     is_shared = cell.total(activity != activity[cell.first_row][cell.of_row]) > 0

@@ -20,7 +20,7 @@ BUSIER = 3  # A conversation this many doublings busier than its fan is somethin
 ALIKE = 0.5  # Sizes are alike if their standard deviation is within this many doublings.
 
 
-class Fan(IntEnum):
+class ScanShape(IntEnum):
     NONE = 0
     PORTS = 1  # Many ports of a host.
     HOSTS = 2  # One port of many hosts.
@@ -31,10 +31,10 @@ class Fan(IntEnum):
 # Of a conversation's names, those that it shares with the rest of its activity.
 _FAN = pl.col("fan")
 ACTIVITY = key_of(
-    pl.col("source") * (_FAN != Fan.CROWD),
-    pl.col("destination") * ((_FAN == Fan.NONE) | (_FAN == Fan.CROWD)),
-    pl.col("port") * ((_FAN == Fan.NONE) | (_FAN == Fan.HOSTS)),
-    _FAN * 2 + (pl.col("dst_local") & _FAN.is_between(Fan.PORTS, Fan.SCATTER)),
+    pl.col("source") * (_FAN != ScanShape.CROWD),
+    pl.col("destination") * ((_FAN == ScanShape.NONE) | (_FAN == ScanShape.CROWD)),
+    pl.col("port") * ((_FAN == ScanShape.NONE) | (_FAN == ScanShape.HOSTS)),
+    _FAN * 2 + (pl.col("dst_local") & _FAN.is_between(ScanShape.PORTS, ScanShape.SCATTER)),
 )
 
 
@@ -67,21 +67,23 @@ def with_activities(conversations: pl.DataFrame) -> pl.DataFrame:
     )
     fans = _Fans(table)
     # What a scan finds open answers with a little more than a probe, and is part of the scan.
-    fans.claim(Fan.PORTS, key_of("source", "destination"), probe | brief & failed, stragglers=small)
-    fans.claim(Fan.HOSTS, _SERVICE, probe, stragglers=small)
-    probe = probe | (fans.fan != Fan.NONE)
-    fans.claim(Fan.HOSTS, _SERVICE, brief & ~probe, must_be_alike=True)
-    fans.claim(Fan.SCATTER, key_of("source", "dst_local"), probe & failed & few)
+    fans.claim(
+        ScanShape.PORTS, key_of("source", "destination"), probe | brief & failed, stragglers=small
+    )
+    fans.claim(ScanShape.HOSTS, _SERVICE, probe, stragglers=small)
+    probe = probe | (fans.fan != ScanShape.NONE)
+    fans.claim(ScanShape.HOSTS, _SERVICE, brief & ~probe, must_be_alike=True)
+    fans.claim(ScanShape.SCATTER, key_of("source", "dst_local"), probe & failed & few)
 
     lone_failures = pl.col("failed_flows") * pl.col("failed_flows") // pl.col("flow_count")
     return conversations.with_columns(
         failed=failed, probe=probe, fan=fans.fan, hosts=fans.width, failures=fans.failures
     ).with_columns(
-        ports=pl.when(_FAN == Fan.PORTS).then("hosts").otherwise(1),
-        hosts=pl.when(_FAN == Fan.PORTS).then(1).otherwise("hosts"),
+        ports=pl.when(_FAN == ScanShape.PORTS).then("hosts").otherwise(1),
+        hosts=pl.when(_FAN == ScanShape.PORTS).then(1).otherwise("hosts"),
         repeats=pl.when(~pl.col("failed")).then("repeats").otherwise(1),
         # The odd failure in a busy conversation counts for little.
-        failures=pl.when(_FAN == Fan.NONE).then(lone_failures).otherwise("failures"),
+        failures=pl.when(_FAN == ScanShape.NONE).then(lone_failures).otherwise("failures"),
     )
 
 
@@ -96,7 +98,7 @@ class _Fans:
 
     def claim(
         self,
-        fan: Fan,
+        fan: ScanShape,
         key: pl.Expr,
         core: Array,
         *,
@@ -104,7 +106,7 @@ class _Fans:
         must_be_alike: bool = False,
     ) -> None:
         """Make a fan wherever enough `core` conversations share a key."""
-        rows = np.flatnonzero((core | stragglers) & (self.fan == Fan.NONE))
+        rows = np.flatnonzero((core | stragglers) & (self.fan == ScanShape.NONE))
         keys = self.table.select(key).to_series().gather(rows)
         groups = Groups(keys)
         wide = np.flatnonzero((groups.total(core[rows]) >= SMALLEST_FAN)[groups.of_row])

@@ -72,8 +72,8 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     groups = Groups(keyed.select(CONVERSATION).to_series())
     names = keyed.select(*NAMES, *KEYS).rechunk()[groups.first_row].with_columns(PORT)
     local = is_local(pl.first(), networks).alias("local")
-    sources = _about(names["src_ip"], names["source"], local)
-    destinations = _about(
+    sources = _per_address(names["src_ip"], names["source"], local)
+    destinations = _per_address(
         names["dst_ip"], names["destination"], local, is_group(pl.first()).alias("group")
     )
     conversations = names.with_columns(**_measure(flows, groups)).with_columns(
@@ -86,7 +86,7 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     return conversations.with_columns(excused * ~pl.col("notice")), groups.of_row
 
 
-def _about(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
+def _per_address(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
     """Look at each distinct address once."""
     hosts = Groups(keys)
     return addresses.gather(hosts.first_row).to_frame().select(facts)[hosts.of_row]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from oddflow.detection.traffic.activities import Fan
+from oddflow.detection.traffic.activities import ScanShape
 from oddflow.detection.traffic.timing import HOUR
 from oddflow.kernels.groups import Groups, key_of
 
@@ -18,7 +18,7 @@ SLOT = HOUR // 6
 _STAY = (pl.col("last") - pl.col("first")) * ~(pl.col("failed") & (pl.col("flow_count") == 1))
 _IS_REGULAR = (_STAY >= SLOT // 2) & (pl.col("hourly_flows") < _STAY.clip(0, HOUR) * 60 // HOUR)
 # A scanner is no part of a crowd, but a reflected flood does land on many UDP ports.
-_MAY_CROWD = (pl.col("fan") == Fan.NONE) | (pl.col("fan") == Fan.PORTS) & (
+_MAY_CROWD = (pl.col("fan") == ScanShape.NONE) | (pl.col("fan") == ScanShape.PORTS) & (
     pl.col("protocol") == "udp"
 )
 ARRIVAL = pl.when(~pl.col("src_local"), _MAY_CROWD, ~_IS_REGULAR).then(
@@ -28,7 +28,7 @@ IS_STRANGER = ~pl.col("src_local") & pl.col("failed")
 
 
 @dataclass(frozen=True)
-class Tally:
+class Prevalence:
     """Counts over the conversations of some sources. A stranger is remote, and goes unanswered."""
 
     destinations: pl.DataFrame  # destination, dst_ip, last, clients, strangers
@@ -37,7 +37,7 @@ class Tally:
     strangers: int
 
     @classmethod
-    def of(cls, conversations: pl.DataFrame) -> "Tally":
+    def of(cls, conversations: pl.DataFrame) -> "Prevalence":
         table, last = conversations.lazy(), pl.col("last").max()
         pair = key_of("source", "destination")
         marked = table.with_columns(
@@ -50,7 +50,7 @@ class Tally:
                 marked.group_by("destination").agg(
                     pl.col("dst_ip").first(), last, pl.col("clients", "strangers").sum()
                 ),
-                table.filter((pl.col("fan") == Fan.NONE) & ~IS_STRANGER)
+                table.filter((pl.col("fan") == ScanShape.NONE) & ~IS_STRANGER)
                 .group_by("port")
                 .agg(pl.col("protocol", "dst_port").first(), last, port_users=pl.len()),
                 marked.filter(ARRIVAL.is_not_null())
@@ -62,19 +62,21 @@ class Tally:
         return cls(destinations, ports, arrivals, strangers.item())
 
     @classmethod
-    def total(cls, tallies: Sequence["Tally"]) -> "Tally":
-        if len(tallies) == 1:
-            return tallies[0]
+    def total(cls, prevalences: Sequence["Prevalence"]) -> "Prevalence":
+        if len(prevalences) == 1:
+            return prevalences[0]
         last = pl.col("last").max()
         return cls(
-            pl.concat(tally.destinations for tally in tallies)
+            pl.concat(prevalence.destinations for prevalence in prevalences)
             .group_by("destination")
             .agg(pl.col("dst_ip").first(), last, pl.col("clients", "strangers").sum()),
-            pl.concat(tally.ports for tally in tallies)
+            pl.concat(prevalence.ports for prevalence in prevalences)
             .group_by("port")
             .agg(pl.col("protocol", "dst_port").first(), last, pl.col("port_users").sum()),
-            pl.concat(tally.arrivals for tally in tallies).group_by("destination", "slot").sum(),
-            sum(tally.strangers for tally in tallies),
+            pl.concat(prevalence.arrivals for prevalence in prevalences)
+            .group_by("destination", "slot")
+            .sum(),
+            sum(prevalence.strangers for prevalence in prevalences),
         )
 
 

@@ -17,7 +17,7 @@ from oddflow.readers.follow.cursors import HEAD_BYTES, Cursor, Cursors
 from oddflow.readers.follow.listing import Entry, Listing
 from oddflow.readers.follow.source import CHUNK_BYTES, Source
 from oddflow.readers.logs import external_tools
-from oddflow.readers.logs.inputs import Piece, PieceReader
+from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.text import parquet
@@ -86,7 +86,7 @@ class Files(Source):
             if stream.head.startswith(external_tools.CAPTURE_MAGIC):
                 raise UnknownContentError("this is a capture. Scan it, or watch the interface")
             if stream.head.startswith((parquet.MAGIC, *external_tools.NFCAPD_MAGIC)):
-                yield from PieceReader(Piece("this file", entry.path, self._options))
+                yield from SplitReader(InputSplit("this file", entry.path, self._options))
                 return
             stream.require_text()
             if stream.on_disk:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from oddflow.readers.logs.parser import LogParser
-from oddflow.readers.logs.report import FileReading
+from oddflow.readers.logs.report import FileReport
 from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.units import count_text
 
@@ -52,10 +52,10 @@ class Source(ABC):
         records, reading = parser.feed(lines), parser.reading
         if reading.bad_rows and not reading.format and parser.headers.lack:
             self._mention(reading.name, f"{reading.name}: {parser.headers.lack}.")
-            parser.reading = FileReading(reading.name, lines=reading.lines)
+            parser.reading = FileReport(reading.name, lines=reading.lines)
         elif reading.bad_rows:
             self._skip(reading.bad_rows, f"{reading.name} {reading.describe_bad_rows()}")
-            parser.reading = FileReading(reading.name, reading.format, lines=reading.lines)
+            parser.reading = FileReport(reading.name, reading.format, lines=reading.lines)
         return records
 
     def _mention(self, name: str, cause: object) -> None:

@@ -8,11 +8,11 @@ import polars as pl
 from oddflow.errors import OddflowError
 from oddflow.readers.logs.layout import describe_lack, find_layout
 from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.logs.report import LINES_SHOWN, FileReading
+from oddflow.readers.logs.report import LINES_SHOWN, FileReport
 from oddflow.readers.logs.to_records import convert
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.frames import as_frame
-from oddflow.readers.text.times import Clock
+from oddflow.readers.text.times import TimeParser
 
 
 def to_polars(frame: Any) -> pl.DataFrame:
@@ -26,10 +26,10 @@ def to_polars(frame: Any) -> pl.DataFrame:
 
 
 def read_frames(
-    frames: Iterable[pl.DataFrame], options: ReadOptions, reading: FileReading
+    frames: Iterable[pl.DataFrame], options: ReadOptions, reading: FileReport
 ) -> Iterator[pl.DataFrame]:
     """Yield the records in the batches of one table. Rows stand in for lines in the account."""
-    clock = Clock(options.time_zone, options.day_first, options.year)
+    clock = TimeParser(options.time_zone, options.day_first, options.year)
     for frame in map(_flat, frames):
         layout = find_layout(frame.columns, options.columns)
         if not layout:

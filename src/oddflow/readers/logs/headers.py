@@ -66,7 +66,9 @@ class Headers:
             self.layout, self.other_log = layout, None
         return layout is not None
 
-    def sort_out(self, texts: pl.Series, mapping: Mapping[str, str]) -> tuple[pl.Series, pl.Series]:
+    def classify_lines(
+        self, texts: pl.Series, mapping: Mapping[str, str]
+    ) -> tuple[pl.Series, pl.Series]:
         """Among lines that are not rows, tell which open another log and which are no fault."""
         dated = texts.str.contains("^#(open|close)")
         if dated.all():

@@ -18,7 +18,7 @@ from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parallel_parse import feed_overlapped
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.ranges import HeaderChangedError, find_ranges
-from oddflow.readers.logs.report import FileReading
+from oddflow.readers.logs.report import FileReport
 from oddflow.readers.text import parquet
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.streams import STDIN, Stream, naming, open_stream
@@ -38,7 +38,7 @@ STILL_OPEN = re.compile(r"open_conn|conn_long")
 
 
 @dataclass(frozen=True)
-class Piece:
+class InputSplit:
     """A file, a range of a large plain file, standard input or a frame."""
 
     name: str
@@ -56,7 +56,7 @@ class Piece:
         return self.frame is None and self.path != STDIN and Path(self.path).is_file()
 
 
-def plan_pieces(logs: Logs, options: ReadOptions | None = None) -> list[Piece]:
+def plan_inputs(logs: Logs, options: ReadOptions | None = None) -> list[InputSplit]:
     """List some files, folders and frames as whole pieces, in a fixed order."""
     options = options or ReadOptions()
     pieces = []
@@ -65,22 +65,24 @@ def plan_pieces(logs: Logs, options: ReadOptions | None = None) -> list[Piece]:
         if _is_frame(log):
             frame = to_polars(log)
             pieces.append(
-                Piece("data frame", "", options, int(frame.estimated_size()), frame=frame)
+                InputSplit("data frame", "", options, int(frame.estimated_size()), frame=frame)
             )
         elif (name := os.fspath(log)) == STDIN:
-            pieces.append(Piece("standard input", STDIN, options))
+            pieces.append(InputSplit("standard input", STDIN, options))
         elif not name:  # As an unset shell variable gives. It would mean the current folder.
             raise OddflowError("the name of a log is empty. Give a file, a folder or -.")
         else:
             in_folder = Path(name).is_dir()
             pieces += [
-                Piece(str(path), str(path.absolute()), options, path.stat().st_size, in_folder)
+                InputSplit(str(path), str(path.absolute()), options, path.stat().st_size, in_folder)
                 for path in (list_files(Path(name)) if in_folder else [Path(name)])
             ]
     return pieces
 
 
-def in_ranges(read: Callable[[Sequence[Piece]], Result], pieces: Sequence[Piece]) -> Result:
+def in_ranges(
+    read: Callable[[Sequence[InputSplit]], Result], pieces: Sequence[InputSplit]
+) -> Result:
     """Read with large files cut into ranges, or start again with them whole if that misleads."""
     if all(piece.portable for piece in pieces):  # A pipe cannot be read twice.
         with suppress(HeaderChangedError):
@@ -111,7 +113,7 @@ def _is_frame(log: object) -> bool:
     return isinstance(log, pl.DataFrame | pl.LazyFrame) or hasattr(log, "iloc")
 
 
-def _split(whole: Piece) -> list[Piece]:
+def _split(whole: InputSplit) -> list[InputSplit]:
     if whole.size <= PIECE_BYTES:
         return [whole]
     parser = LogParser(whole.name, whole.options)
@@ -123,12 +125,12 @@ def _split(whole: Piece) -> list[Piece]:
     return [whole]
 
 
-class PieceReader:
+class SplitReader:
     """Iterates once over the records of a piece. Afterwards, `reading` is its account."""
 
-    def __init__(self, piece: Piece) -> None:
+    def __init__(self, piece: InputSplit) -> None:
         self.piece = piece
-        self.reading = FileReading(piece.name)
+        self.reading = FileReport(piece.name)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         piece = self.piece
@@ -138,7 +140,7 @@ class PieceReader:
             except UnknownContentError as error:
                 if not piece.in_folder or self.reading.format:
                     raise
-                self.reading = FileReading(piece.name, passed_over=str(error), cut=self.reading.cut)
+                self.reading = FileReport(piece.name, passed_over=str(error), cut=self.reading.cut)
         self.reading.continues = bool(piece.offset)
 
     def _read(self) -> Iterator[pl.DataFrame]:
@@ -186,7 +188,7 @@ class PieceReader:
         # These come with a shell's wildcards. If nothing else is read, the cause is reported.
         if not (stream.cut or parser.headers.other_log or not stream.head.strip()):
             raise UnknownContentError(cause)
-        self.reading = FileReading(piece.name, passed_over=cause)
+        self.reading = FileReport(piece.name, passed_over=cause)
 
     def _read_converted(self, converter: external_tools.Converter) -> Iterator[pl.DataFrame]:
         parser = LogParser(self.piece.name)

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from oddflow.readers.logs.headers import Headers
 from oddflow.readers.logs.layout import Layout
 from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.logs.report import LINES_SHOWN, FileReading
+from oddflow.readers.logs.report import LINES_SHOWN, FileReport
 from oddflow.readers.logs.rows import Rows, read_rows
 from oddflow.readers.schema import RECORD_SCHEMA
 from oddflow.readers.text.delimited import Dialect, guess_dialect, unwrap
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import Lines
-from oddflow.readers.text.times import Clock
+from oddflow.readers.text.times import TimeParser
 
 MAX_TITLE_LINES = 100
 
@@ -54,9 +54,9 @@ class LogParser:
         self, name: str, options: ReadOptions | None = None, state: dict[str, Any] | None = None
     ) -> None:
         self.options = options or ReadOptions()
-        self.reading = FileReading(name)
+        self.reading = FileReport(name)
         self.headers = Headers()
-        self._clock = Clock(self.options.time_zone, self.options.day_first, self.options.year)
+        self._clock = TimeParser(self.options.time_zone, self.options.day_first, self.options.year)
         self._title_lines = 0
         if state:
             self._restore(state)
@@ -160,7 +160,9 @@ class LogParser:
         if not len(leftovers):
             return rows, [], leftovers
         # A header never reads as a row, so clean text pays nothing for this search.
-        opens, harmless = self.headers.sort_out(lines.take(leftovers).texts(), self.options.columns)
+        opens, harmless = self.headers.classify_lines(
+            lines.take(leftovers).texts(), self.options.columns
+        )
         return rows, leftovers[opens.to_numpy()].tolist(), leftovers[~harmless.to_numpy()]
 
     def _accept(self, lines: Lines, rows: Rows | None, bad: NDArray[np.int64]) -> pl.DataFrame:

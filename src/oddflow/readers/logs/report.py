@@ -22,7 +22,7 @@ _IF_NO_FLOWS = {
 
 
 @dataclass
-class FileReading:
+class FileReport:
     """What came of one file, or of one range of its bytes."""
 
     name: str
@@ -44,7 +44,7 @@ class FileReading:
         self.bad_lines = [*self.bad_lines, *(self.lines + line for line in lines)][:LINES_SHOWN]
         self.problem = self.problem or problem
 
-    def extend(self, later: "FileReading") -> None:
+    def extend(self, later: "FileReport") -> None:
         """Add the account of the lines that come next in the file."""
         self.format, self.cut = self.format or later.format, later.cut
         self.add_bad_rows(later.bad_lines, later.bad_rows, later.problem)
@@ -63,15 +63,15 @@ class FileReading:
 class Reading:
     """What came of all the logs of one call."""
 
-    files: tuple[FileReading, ...]
+    files: tuple[FileReport, ...]
     duplicates: int = 0
 
     @property
-    def read(self) -> tuple[FileReading, ...]:
+    def read(self) -> tuple[FileReport, ...]:
         return tuple(file for file in self.files if not file.passed_over)
 
     @property
-    def passed_over(self) -> tuple[FileReading, ...]:
+    def passed_over(self) -> tuple[FileReport, ...]:
         return tuple(file for file in self.files if file.passed_over)
 
     @property
@@ -88,9 +88,9 @@ class Reading:
         return not self.bad_rows and not any(file.cut for file in self.files)
 
 
-def summarize(parts: Iterable[FileReading], duplicates: int = 0) -> Reading:
+def summarize(parts: Iterable[FileReport], duplicates: int = 0) -> Reading:
     """Join the accounts of all pieces, in plan order. Refuse unusable logs, and warn of damage."""
-    files: list[FileReading] = []
+    files: list[FileReport] = []
     for part in parts:
         if part.continues:
             files[-1].extend(part)
@@ -154,7 +154,7 @@ def _warn(reading: Reading) -> None:
 
 def _list_passed_over(reading: Reading) -> None:
     """Give a line for each cause, so that a log that needs help is not lost among Zeek's others."""
-    by_cause: dict[str, list[FileReading]] = {}
+    by_cause: dict[str, list[FileReport]] = {}
     for file in reading.passed_over:
         cause = re.sub(r".*Flows are in its conn log|\(found .*", "", str(file.passed_over))
         by_cause.setdefault(cause, []).append(file)

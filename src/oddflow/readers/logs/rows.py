@@ -13,7 +13,7 @@ from oddflow.readers.logs.to_records import Converted, convert
 from oddflow.readers.text.delimited import Cells, describe_misfit, read_cells
 from oddflow.readers.text.json_lines import read_objects, sample_values
 from oddflow.readers.text.lines import Lines
-from oddflow.readers.text.times import Clock
+from oddflow.readers.text.times import TimeParser
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Rows:
         return "not a whole JSON object"
 
 
-def read_rows(lines: Lines, layout: Layout, clock: Clock) -> Rows:
+def read_rows(lines: Lines, layout: Layout, clock: TimeParser) -> Rows:
     """Read one or more lines."""
     types = {field: _written_type(lines, layout, field) for field in layout.positions}
     if layout.dialect:

@@ -11,7 +11,7 @@ from oddflow.readers.formats.base import KINDS, TIMES
 from oddflow.readers.logs.layout import FORMATS, Layout
 from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, TIME
 from oddflow.readers.text.numbers import unreadable
-from oddflow.readers.text.times import Clock, refuse_day_numbers
+from oddflow.readers.text.times import TimeParser, refuse_day_numbers
 
 _A_TIME = "a time such as 2024-01-15T10:00:00+01:00"
 
@@ -32,7 +32,7 @@ class Converted:
         return f"{layout.column(field).replace('/', '.')} is {found}, expected {expected}"
 
 
-def convert(cells: pl.DataFrame, layout: Layout, clock: Clock) -> Converted:
+def convert(cells: pl.DataFrame, layout: Layout, clock: TimeParser) -> Converted:
     """Make records from a frame that has a column of cells for each of the layout's fields."""
     rows = np.arange(len(cells))
     if (other_rows := layout.other_rows) is not None:
@@ -68,7 +68,7 @@ def _with_ipv6(cells: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _read(cells: pl.Series, layout: Layout, clock: Clock) -> pl.Series:
+def _read(cells: pl.Series, layout: Layout, clock: TimeParser) -> pl.Series:
     decimal_mark = layout.dialect.decimal_mark if layout.dialect else "."
     if cells.name in TIMES:
         times = clock.read(cells, decimal_mark, usual_order=layout.format.usual_date_order)

@@ -6,9 +6,9 @@ from functools import partial
 import polars as pl
 
 from oddflow.kernels.parallel import run_steps
-from oddflow.readers.logs.inputs import Logs, Piece, PieceReader, in_ranges, plan_pieces
+from oddflow.readers.logs.inputs import InputSplit, Logs, SplitReader, in_ranges, plan_inputs
 from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.logs.report import FileReading, Reading, summarize
+from oddflow.readers.logs.report import FileReport, Reading, summarize
 from oddflow.readers.schema import FLOW_SCHEMA, RECORD_SCHEMA
 from oddflow.readers.stitch.dedupe import merge_records
 
@@ -76,20 +76,20 @@ def read_logs(
     logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
 ) -> tuple[pl.DataFrame, Reading]:
     """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
-    batches, readings = in_ranges(partial(_read_all, progress=progress), plan_pieces(logs, options))
+    batches, readings = in_ranges(partial(_read_all, progress=progress), plan_inputs(logs, options))
     flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
     return flows, summarize(readings, duplicates)
 
 
 def _read_all(
-    pieces: Sequence[Piece], progress: Callable[[str], None] | None
-) -> tuple[list[pl.DataFrame], list[FileReading]]:
-    def announced(reader: PieceReader) -> PieceReader:
+    pieces: Sequence[InputSplit], progress: Callable[[str], None] | None
+) -> tuple[list[pl.DataFrame], list[FileReport]]:
+    def announced(reader: SplitReader) -> SplitReader:
         if progress:
             progress(f"Reading {reader.piece.name}")
         return reader
 
-    readers = [PieceReader(piece) for piece in pieces]
+    readers = [SplitReader(piece) for piece in pieces]
     # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
     side_by_side = all(piece.portable for piece in pieces)
     n_threads = min(_THREADS, pl.thread_pool_size()) if side_by_side else 1

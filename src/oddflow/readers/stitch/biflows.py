@@ -6,7 +6,7 @@ import polars as pl
 from oddflow.kernels.arrays import frozen
 from oddflow.net.states import SYN, connection_state
 from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, SENSED_SCHEMA, TCP_IDLE, TIME
-from oddflow.readers.stitch.sessionize import UNKNOWN_FLAGS, Integers, Records, Spells, gather
+from oddflow.readers.stitch.sessionize import UNKNOWN_FLAGS, Integers, Records, Sessions, gather
 
 # A log of interfaces stamps its windows up to a minute late, so one handshake can seem that long.
 _LATE_STAMP = 60
@@ -63,12 +63,12 @@ def _as_arrays(records: pl.DataFrame) -> Records:
     return Records(*(frozen(column.to_numpy()) for column in columns))
 
 
-def _find_spells(records: Records) -> tuple[Spells, Integers]:
+def _find_spells(records: Records) -> tuple[Sessions, Integers]:
     size = len(records.key)
     # Among records with one start, a SYN goes first, so that the order of rows cannot matter.
     order = np.argsort(records.start * 2 + (records.flags & SYN == 0), kind="stable")
     slots = np.full(2 << size.bit_length(), -1, np.int32)
-    spells = Spells(
+    spells = Sessions(
         record=np.empty(size, np.int64),
         end=np.empty(size, np.int64),
         starts=np.empty((size, 2), np.int64),
@@ -77,7 +77,7 @@ def _find_spells(records: Records) -> tuple[Spells, Integers]:
     )
     spell_of = np.empty(size, np.int64)
     count = gather(records, order, slots, spells, spell_of)
-    return Spells(*(array[:count] for array in spells)), spell_of  # type: ignore[arg-type]
+    return Sessions(*(array[:count] for array in spells)), spell_of  # type: ignore[arg-type]
 
 
 def _count_at_one_interface(records: pl.DataFrame, places: Integers) -> pl.DataFrame:

@@ -33,7 +33,7 @@ class Records(NamedTuple):
     dst_port: NDArray[np.int32]
 
 
-class Spells(NamedTuple):
+class Sessions(NamedTuple):
     """Room for as many spells as there are records. Pairs hold a's value and then b's."""
 
     record: Integers  # The first record.
@@ -45,7 +45,11 @@ class Spells(NamedTuple):
 
 @kernel
 def gather(
-    records: Records, order: Integers, slots: NDArray[np.int32], spells: Spells, spell_of: Integers
+    records: Records,
+    order: Integers,
+    slots: NDArray[np.int32],
+    spells: Sessions,
+    spell_of: Integers,
 ) -> int:
     """Put each record in a spell, visiting them in `order` of time. Give the number of spells.
 

@@ -37,12 +37,12 @@ _DATES = {
 
 
 @dataclass
-class Clock:
+class TimeParser:
     """Reads the times of one file, and remembers its order of day and month once it shows.
 
     Examples
     --------
-    >>> clock = Clock(time_zone="Europe/Prague")
+    >>> clock = TimeParser(time_zone="Europe/Prague")
     >>> times = clock.read(pl.Series(["01/02/2024 9:30 PM", "13/02/2024 08:00:01"]))
     >>> times.dt.to_string().to_list()
     ['2024-02-01 20:30:00.000000+00:00', '2024-02-13 07:00:01.000000+00:00']

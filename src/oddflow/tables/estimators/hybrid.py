@@ -13,7 +13,7 @@ from oddflow.kernels.arrays import Floats
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.encoding.labels import attack_names
 from oddflow.tables.encoding.training import training_table
-from oddflow.tables.estimators.hybrid_scorer import Judge
+from oddflow.tables.estimators.hybrid_scorer import HybridScorer
 from oddflow.tables.estimators.references import N_NEIGHBORS
 from oddflow.tables.estimators.verdicts import FIELDS
 from oddflow.tables.scoring.calibration import check_rate, threshold_for
@@ -50,7 +50,9 @@ class Hybrid:
                 f"training needs at least {N_NEIGHBORS + 1} normal rows, but has "
                 f"n_samples = {names.null_count()}. Give more of them."
             )
-        self.judge_ = Judge.fit(table, names, np.random.default_rng(self.random_state), self.n_jobs)
+        self.judge_ = HybridScorer.fit(
+            table, names, np.random.default_rng(self.random_state), self.n_jobs
+        )
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.n_features_in_ = table.width
         if (n_scores := len(self.judge_.normal_scores)) + 1 < 1 / self.false_alarm_rate:
@@ -115,7 +117,7 @@ class Hybrid:
         frame = self.encoder_.select(X, first_row=first_row)
         return frame.iter_slices(_ROWS_AT_ONCE) if frame.height else [frame]
 
-    def _judge(self) -> Judge:
+    def _judge(self) -> HybridScorer:
         if not hasattr(self, "judge_"):
             from sklearn.exceptions import NotFittedError
 

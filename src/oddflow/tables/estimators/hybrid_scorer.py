@@ -22,7 +22,7 @@ _COMMON_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Judge:
+class HybridScorer:
     """All that a detector has learned. No part of it depends on the false-alarm budget."""
 
     distance: Distance

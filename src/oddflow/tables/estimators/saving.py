@@ -22,7 +22,7 @@ TYPES = {
     "ekmc-method": "tables.estimators.table_methods.EKMCMethod",
     "encoder": "tables.encoding.encoder.Encoder",
     "intrusion-detector": "tables.estimators.intrusion_detector.IntrusionDetector",
-    "judge": "tables.estimators.hybrid_scorer.Judge",
+    "judge": "tables.estimators.hybrid_scorer.HybridScorer",
     "knn-classifier": "tables.estimators.knn.KNNClassifier",
     "knn-method": "tables.estimators.table_methods.KNNMethod",
     "knn-regressor": "tables.estimators.knn.KNNRegressor",

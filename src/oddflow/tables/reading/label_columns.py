@@ -10,7 +10,7 @@ import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.readers.text.delimited import simplify
-from oddflow.readers.text.times import Clock
+from oddflow.readers.text.times import TimeParser
 from oddflow.tables.encoding.labels import NORMAL as NORMAL
 from oddflow.tables.encoding.labels import spelling
 from oddflow.tables.reading.known_datasets import KDD_FAMILIES
@@ -132,7 +132,7 @@ def time_order(
     if (cells := table[_resolve(table, column)] if column else timestamps(table)) is None:
         return None
     is_cic = "flowduration" in map(simplify, table.columns)
-    times = Clock(day_first=day_first).read(cells, usual_order="dmY" if is_cic else None)
+    times = TimeParser(day_first=day_first).read(cells, usual_order="dmY" if is_cic else None)
     if times.has_nulls():
         row = times.is_null().arg_true()[0]
         raise OddflowError(
