@@ -47,7 +47,7 @@ def made_up_flows(count: int, *, seed: int = 0) -> pl.DataFrame:
         "dst_bytes": received * np.where(whole, rng.integers(80, 1400, count), 40),
         "state": state,
     }
-    return pl.DataFrame(columns).cast({**FLOW_SCHEMA, "start": TIME})
+    return pl.DataFrame(columns | {"dst_name": None}).cast({**FLOW_SCHEMA, "start": TIME})
 
 
 def _flags(side: int) -> pl.Expr:

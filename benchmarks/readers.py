@@ -13,6 +13,7 @@ from benchmarks.log_writers import WRITERS, made_up_flows, zeek_tsv
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.whole import read_flows
+from oddflow.readers.records import FLOW
 
 ROWS = 1_000_000
 _RECORDS_PER_FLOW = 11 / 6  # In a one-way log: five made-up flows in six are answered.
@@ -36,7 +37,7 @@ _SCANS: dict[str, Callable[[Path], pl.LazyFrame]] = {
 
 
 def _records(path: Path) -> list[pl.DataFrame]:
-    return [batch for piece in plan_inputs(path) for batch in SplitReader(piece)]
+    return [batch[FLOW] for piece in plan_inputs(path) for batch in SplitReader(piece)]
 
 
 def _time_polars(name: str, path: Path) -> dict[str, Timing]:

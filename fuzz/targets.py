@@ -10,6 +10,7 @@ import polars as pl
 from oddflow.errors import OddflowError
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, SENSED_SCHEMA
 from oddflow.readers.stitch.dedupe import merge_records
 from oddflow.tables.reading.label_columns import split_labels
@@ -25,7 +26,7 @@ def check_log(data: bytes) -> None:
         parser = LogParser("fuzz", _OPTIONS)
         first = parser.feed(data[:middle])
         parser = LogParser("fuzz", _OPTIONS, json.loads(json.dumps(parser.state())))
-        records = pl.concat([first, parser.feed(data[middle:])])
+        records = Records.concat([first, parser.feed(data[middle:])])[FLOW]
         assert records.schema == RECORD_SCHEMA
         assert parser.reading.records + parser.reading.bad_rows <= parser.reading.lines
         flows, _ = merge_records(records)

@@ -16,6 +16,7 @@ from oddflow.jobs.learn import learn
 from oddflow.jobs.mark import mark, unmark
 from oddflow.jobs.scan import scan
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
+from oddflow.readers.records import FLOW, Records
 from oddflow.synthetic.office import FILES
 from oddflow.synthetic.profiles import HOUR, Profile
 from oddflow.watch import journal, loop
@@ -73,7 +74,7 @@ def feed(watch, log, flows=None):
 
 
 def records(flows):
-    return pl.concat(SplitReader(plan_inputs(flows)[0]))
+    return Records.concat(SplitReader(plan_inputs(flows)[0]))[FLOW]
 
 
 def test_a_replay_finds_what_scan_finds_and_repeats_only_what_gets_worse(log, model):

@@ -71,6 +71,7 @@ class SampleFlow:
     src_bytes: int | None
     dst_bytes: int | None
     state: str | None
+    dst_name: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,7 @@ FLOW_SCHEMA = pl.Schema(
         "src_bytes": pl.Int64(),
         "dst_bytes": pl.Int64(),
         "state": pl.String(),
+        "dst_name": pl.String(),
     }
 )
 

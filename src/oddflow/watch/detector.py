@@ -16,6 +16,7 @@ from oddflow.errors import OddflowError
 from oddflow.jobs.scan import check_limits, detect
 from oddflow.net.addresses import parse_networks
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
+from oddflow.readers.records import FLOW, Records
 from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
 from oddflow.triage.adjusters import adjusters_for
@@ -84,7 +85,7 @@ class ReloadingDetector:
     def warm_up(self) -> None:
         """Load the compiled code now, so that the first alert does not wait for it."""
         flow = pl.DataFrame({"start": [1e9], "src_ip": "192.0.2.1", "dst_ip": "192.0.2.2"})
-        self(pl.concat(SplitReader(plan_inputs(flow)[0])))
+        self(Records.concat(SplitReader(plan_inputs(flow)[0]))[FLOW])
 
     def __call__(self, records: pl.DataFrame) -> ScanResult:
         model = self._model.contents

@@ -18,6 +18,7 @@ from oddflow.readers.follow.files import Files
 from oddflow.readers.follow.pipe import Interface, Pipe
 from oddflow.readers.follow.source import Source
 from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.records import FLOW
 from oddflow.readers.text.streams import STDIN
 from oddflow.storage.atomic import is_stream
 from oddflow.storage.locking import locked
@@ -115,7 +116,8 @@ class Watch:
         began, clock = time.monotonic(), self.window.clock()
         while not self.source.ended:
             now = time.monotonic()
-            records = self.source.read(max(earliest - now, 0) if batches else PACE / 4)
+            batch = self.source.read(max(earliest - now, 0) if batches else PACE / 4)
+            records = None if batch is None else batch[FLOW]
             if records is not None and len(records):
                 batches.append(records)
                 size, clock = size + len(records), clock or clock_of(records)

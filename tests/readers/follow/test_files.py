@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.files import Files
 from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.records import FLOW
 from tests.network import day, header, rows
 
 LINES = rows(day(1).head(2_000)).splitlines(keepends=True)
@@ -35,7 +36,7 @@ class Follower:
     def catch_up(self):
         self.files._listing._next_listing = 0
         while (records := self.files.read(0)) is not None:
-            self.ids += records["flow_id"].to_list()
+            self.ids += records[FLOW]["flow_id"].to_list()
         return sorted(self.ids)
 
     def stop(self):

@@ -16,6 +16,7 @@ from oddflow.readers.logs.parallel_parse import feed_overlapped
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.report import summarize
 from oddflow.readers.logs.whole import in_order, read_logs
+from oddflow.readers.records import FLOW, Records
 from oddflow.readers.stitch.dedupe import host_pair_hash, merge_records
 from oddflow.readers.text import streams
 
@@ -55,7 +56,7 @@ def test_ranges_of_a_file_add_up_to_the_file(write, column, attempts, flows, sav
     def read(parts):
         counts.append(len(parts))
         readers = [SplitReader(part) for part in pickle.loads(pickle.dumps(parts))]
-        return pl.concat(batch for reader in readers for batch in reader), readers
+        return pl.concat(batch[FLOW] for reader in readers for batch in reader), readers
 
     monkeypatch.setattr(inputs, "PIECE_BYTES", 1000)
     monkeypatch.setattr(ranges, "_SAMPLE_BYTES", 1000)
@@ -72,7 +73,7 @@ def test_a_parser_restarted_after_every_few_lines_misses_nothing(name, flows, sa
     lines, state, batches = text.encode().splitlines(keepends=True), None, []
     for start in range(0, len(lines), 3):
         parser = LogParser("log", state=state)
-        batches.append(parser.feed(b"".join(lines[start : start + 3])))
+        batches.append(parser.feed(b"".join(lines[start : start + 3]))[FLOW])
         assert not parser.reading.bad_rows
         state = json.loads(json.dumps(parser.state()))
     assert_frame_equal(in_order(merge_records(pl.concat(batches))[0]), read_flows(saved(text)))
@@ -87,7 +88,7 @@ def test_a_compressed_log_comes_in_bounded_batches(flows, saved, monkeypatch):
 
 
 def test_records_can_be_merged_one_partition_at_a_time(flows, saved):
-    records = LogParser("log").feed(aws(flows).encode() * 2)
+    records = LogParser("log").feed(aws(flows).encode() * 2)[FLOW]
     parts = records.with_columns(part=host_pair_hash() % 4).partition_by("part", include_key=False)
     merged = [merge_records(part) for part in parts]
     assert_frame_equal(
@@ -101,7 +102,7 @@ def test_chunks_read_side_by_side_equal_chunks_read_in_turn(flows):
     lines = text.encode().splitlines(keepends=True)
     chunks = [b"".join(lines[start : start + 7]) for start in range(0, len(lines), 7)]
     overlapped, in_turn = LogParser("log"), LogParser("log")
-    found = pl.concat(feed_overlapped(overlapped, chunks))
-    assert_frame_equal(found, pl.concat(map(in_turn.feed, chunks)))
+    found = Records.concat(feed_overlapped(overlapped, chunks))[FLOW]
+    assert_frame_equal(found, Records.concat(map(in_turn.feed, chunks))[FLOW])
     assert overlapped.reading == in_turn.reading
     assert in_turn.reading.bad_rows == 2

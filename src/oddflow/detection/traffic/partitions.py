@@ -15,6 +15,7 @@ from oddflow.engine.spill import SpillStore, TableRef, load
 from oddflow.kernels.groups import key_of
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.report import FileReport
+from oddflow.readers.records import FLOW
 from oddflow.readers.stitch.dedupe import host_pair_hash, merge_records
 
 MB = 1 << 20
@@ -123,7 +124,7 @@ def _read(pieces: Sequence[InputSplit], spill: SpillStore, n_buckets: int) -> _B
     dealt, waiting, n_waiting = _Buckets(), list[pl.DataFrame](), 0
     for piece in pieces:
         reader = SplitReader(piece)
-        for records in reader:
+        for records in (batch[FLOW] for batch in reader):
             waiting.append(records)
             n_waiting += len(records)
             if n_waiting > min(10_000 * n_buckets, 2 * PARTITION_ROWS):

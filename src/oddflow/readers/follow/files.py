@@ -10,8 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.cursors import HEAD_BYTES, Cursor, Cursors
 from oddflow.readers.follow.listing import Entry, Listing
@@ -20,6 +18,7 @@ from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.records import Records
 from oddflow.readers.text import parquet
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import MAX_LINE_BYTES
@@ -48,7 +47,7 @@ class Files(Source):
         self._cursors = Cursors(position.get("cursors") if position else None)
         self._round = self._read_changed()
 
-    def read(self, wait: float) -> pl.DataFrame | None:
+    def read(self, wait: float) -> Records | None:
         records = next(self._round, None)
         if records is None and not self._once:
             self._round = self._read_changed()
@@ -64,7 +63,7 @@ class Files(Source):
         self._round.close()
         self._listing.close()
 
-    def _read_changed(self) -> Generator[pl.DataFrame, None, None]:
+    def _read_changed(self) -> Generator[Records, None, None]:
         for entry in self._listing.changed():
             try:
                 with naming(entry.name):
@@ -80,7 +79,7 @@ class Files(Source):
                     continue
             self._listing.settle(entry)
 
-    def _visit(self, entry: Entry) -> Iterator[pl.DataFrame]:
+    def _visit(self, entry: Entry) -> Iterator[Records]:
         with ExitStack() as stack:
             stream = stack.enter_context(open_stream(entry.path))
             if stream.head.startswith(external_tools.CAPTURE_MAGIC):
@@ -107,7 +106,7 @@ class Files(Source):
 
     def _read_from(
         self, cursor: Cursor, stream: Stream, entry: Entry, head: bytes
-    ) -> Iterator[pl.DataFrame]:
+    ) -> Iterator[Records]:
         parser = LogParser(entry.name, self._options, json.loads(cursor.parser))
         end = entry.status.st_size if stream.on_disk else sys.maxsize
         while cursor.offset < end and (text := _whole_lines(stream)):
@@ -129,7 +128,7 @@ class Files(Source):
         if self._once and stream.on_disk and cursor.offset < end:
             logger.info("%s: the last line has no end yet, so it is left for later.", entry.name)
 
-    def _parse_lines(self, parser: LogParser, text: bytes) -> pl.DataFrame:
+    def _parse_lines(self, parser: LogParser, text: bytes) -> Records:
         # A writer that does not append leaves a hole of zeros in a file that was emptied.
         text = text.lstrip(b"\0")
         if len(text) - text.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:

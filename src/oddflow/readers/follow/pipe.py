@@ -7,13 +7,12 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
-import polars as pl
-
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.source import CHUNK_BYTES, Source
 from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.records import Records
 from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.readers.text.streams import STDIN, naming
 
@@ -32,7 +31,7 @@ class Pipe(Source):
         self._unfinished, self._resources = b"", ExitStack()
         self._descriptor = self._open(path)
 
-    def read(self, wait: float) -> pl.DataFrame | None:
+    def read(self, wait: float) -> Records | None:
         if not (data := self._take(wait)) and not self.ended:
             return None
         with naming(self._name):

@@ -5,10 +5,9 @@ import time
 from abc import ABC, abstractmethod
 from typing import Any
 
-import polars as pl
-
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.report import FileReport
+from oddflow.readers.records import Records
 from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.units import count_text
 
@@ -30,7 +29,7 @@ class Source(ABC):
         self._told = set[str]()
 
     @abstractmethod
-    def read(self, wait: float) -> pl.DataFrame | None:
+    def read(self, wait: float) -> Records | None:
         """Give some records, perhaps none, or None if nothing came in about `wait` seconds."""
 
     @abstractmethod
@@ -48,7 +47,7 @@ class Source(ABC):
             )
             self._untold, self._next_warning = 0, time.monotonic() + _WARNING_SECONDS
 
-    def _parse(self, parser: LogParser, lines: bytes) -> pl.DataFrame:
+    def _parse(self, parser: LogParser, lines: bytes) -> Records:
         records, reading = parser.feed(lines), parser.reading
         if reading.bad_rows and not reading.format and parser.headers.lack:
             self._mention(reading.name, f"{reading.name}: {parser.headers.lack}.")

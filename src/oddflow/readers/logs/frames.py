@@ -10,6 +10,7 @@ from oddflow.readers.logs.layout import describe_lack, find_layout
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import LINES_SHOWN, FileReport
 from oddflow.readers.logs.to_records import convert
+from oddflow.readers.records import FLOW, Records
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.frames import as_frame
 from oddflow.readers.text.times import TimeParser
@@ -27,7 +28,7 @@ def to_polars(frame: Any) -> pl.DataFrame:
 
 def read_frames(
     frames: Iterable[pl.DataFrame], options: ReadOptions, reading: FileReport
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[Records]:
     """Yield the records in the batches of one table. Rows stand in for lines in the account."""
     clock = TimeParser(options.time_zone, options.day_first, options.year)
     for frame in map(_flat, frames):
@@ -44,7 +45,7 @@ def read_frames(
             reading.add_bad_rows(shown, len(bad), converted.describe(layout, 0))
         reading.lines += len(frame)
         reading.records += len(converted.records)
-        yield converted.records
+        yield Records({FLOW: converted.records})
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:

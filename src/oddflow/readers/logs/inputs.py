@@ -19,6 +19,7 @@ from oddflow.readers.logs.parallel_parse import feed_overlapped
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.ranges import HeaderChangedError, find_ranges
 from oddflow.readers.logs.report import FileReport
+from oddflow.readers.records import Records
 from oddflow.readers.text import parquet
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.streams import STDIN, Stream, naming, open_stream
@@ -132,7 +133,7 @@ class SplitReader:
         self.piece = piece
         self.reading = FileReport(piece.name)
 
-    def __iter__(self) -> Iterator[pl.DataFrame]:
+    def __iter__(self) -> Iterator[Records]:
         piece = self.piece
         with naming(piece.name):
             try:
@@ -143,7 +144,7 @@ class SplitReader:
                 self.reading = FileReport(piece.name, passed_over=str(error), cut=self.reading.cut)
         self.reading.continues = bool(piece.offset)
 
-    def _read(self) -> Iterator[pl.DataFrame]:
+    def _read(self) -> Iterator[Records]:
         piece, options = self.piece, self.piece.options
         if piece.frame is not None:
             batches = list(piece.frame.iter_slices(_FRAME_ROWS)) or [piece.frame]
@@ -166,7 +167,7 @@ class SplitReader:
                 yield from self._read_text(stream)
             self.reading.cut |= stream.cut
 
-    def _read_text(self, stream: Stream) -> Iterator[pl.DataFrame]:
+    def _read_text(self, stream: Stream) -> Iterator[Records]:
         piece = self.piece
         stream.require_text()
         parser = LogParser(piece.name, piece.options, piece.state if piece.offset else None)
@@ -190,7 +191,7 @@ class SplitReader:
             raise UnknownContentError(cause)
         self.reading = FileReport(piece.name, passed_over=cause)
 
-    def _read_converted(self, converter: external_tools.Converter) -> Iterator[pl.DataFrame]:
+    def _read_converted(self, converter: external_tools.Converter) -> Iterator[Records]:
         parser = LogParser(self.piece.name)
         self.reading = parser.reading
         self.reading.format = converter.name

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.records import Records
 
 _AT_ONCE = 2
 
@@ -18,10 +17,10 @@ class _Attempt(NamedTuple):
     chunk: bytes
     state: dict[str, Any]
     copy: LogParser
-    records: Future[pl.DataFrame]
+    records: Future[Records]
 
 
-def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[pl.DataFrame]:
+def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[Records]:
     """Yield what `parser.feed` would give for each chunk, and keep its account."""
     attempts: deque[_Attempt] = deque()
     with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -37,7 +36,7 @@ def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[pl.D
             yield _settle(parser, attempts.popleft())
 
 
-def _settle(parser: LogParser, attempt: _Attempt) -> pl.DataFrame:
+def _settle(parser: LogParser, attempt: _Attempt) -> Records:
     """Take the copy's work if neither parser has learnt anything since, or else do it again."""
     if attempt.records.exception() or not _state(parser) == attempt.state == _state(attempt.copy):
         return parser.feed(attempt.chunk)

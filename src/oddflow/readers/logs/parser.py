@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.readers.logs.headers import Headers
@@ -14,6 +13,7 @@ from oddflow.readers.logs.layout import Layout
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import LINES_SHOWN, FileReport
 from oddflow.readers.logs.rows import Rows, read_rows
+from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import RECORD_SCHEMA
 from oddflow.readers.text.delimited import Dialect, guess_dialect, unwrap
 from oddflow.readers.text.errors import UnknownContentError
@@ -46,7 +46,7 @@ class LogParser:
     >>> len(parser.feed(b"start,src_ip,dst_ip\\n"))
     0
     >>> resumed = LogParser("example", state=parser.state())
-    >>> resumed.feed(b"1700000000,10.0.0.1,10.0.0.2\\n")["dst_ip"].to_list()
+    >>> resumed.feed(b"1700000000,10.0.0.1,10.0.0.2\\n")[FLOW]["dst_ip"].to_list()
     ['10.0.0.2']
     """
 
@@ -61,7 +61,7 @@ class LogParser:
         if state:
             self._restore(state)
 
-    def feed(self, chunk: bytes) -> pl.DataFrame:
+    def feed(self, chunk: bytes) -> Records:
         """Give the records in some whole lines. Bad rows are counted in `reading`."""
         lines = self._read_header(Lines.of(chunk, lines_before=self.reading.lines))
         rows, starts, bad = self._parse(lines)
@@ -72,7 +72,7 @@ class LogParser:
             section = self._read_header(lines.between(start, stop))
             rows, _, bad = self._parse(section)
             parts.append(self._accept(section, rows, bad))
-        return pl.concat(parts)
+        return Records.concat(parts)
 
     def state(self) -> dict[str, Any]:
         """Give all that is needed to carry on, in values that JSON can hold."""
@@ -165,11 +165,11 @@ class LogParser:
         )
         return rows, leftovers[opens.to_numpy()].tolist(), leftovers[~harmless.to_numpy()]
 
-    def _accept(self, lines: Lines, rows: Rows | None, bad: NDArray[np.int64]) -> pl.DataFrame:
+    def _accept(self, lines: Lines, rows: Rows | None, bad: NDArray[np.int64]) -> Records:
         if rows and len(bad):
             shown = (bad[:LINES_SHOWN] + 1).tolist()
             self.reading.add_bad_rows(shown, len(bad), rows.describe(bad[0]))
         records = rows.converted.records if rows else RECORD_SCHEMA.to_frame()
         self.reading.lines += len(lines)
         self.reading.records += len(records)
-        return records
+        return Records({FLOW: records})

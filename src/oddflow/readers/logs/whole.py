@@ -9,6 +9,7 @@ from oddflow.kernels.parallel import run_steps
 from oddflow.readers.logs.inputs import InputSplit, Logs, SplitReader, in_ranges, plan_inputs
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import FileReport, Reading, summarize
+from oddflow.readers.records import FLOW
 from oddflow.readers.schema import FLOW_SCHEMA, RECORD_SCHEMA
 from oddflow.readers.stitch.dedupe import merge_records
 
@@ -94,4 +95,4 @@ def _read_all(
     side_by_side = all(piece.portable for piece in pieces)
     n_threads = min(_THREADS, pl.thread_pool_size()) if side_by_side else 1
     batches = run_steps(announced, readers, n_threads)
-    return batches, [reader.reading for reader in readers]
+    return [batch[FLOW] for batch in batches], [reader.reading for reader in readers]

@@ -122,7 +122,7 @@ def _last_by_name(names: pl.Series, spell_of: Integers, count: int) -> pl.Series
 
 def _with_state(flows: pl.DataFrame) -> pl.DataFrame:
     flags = pl.col("src_flags", "dst_flags")
-    blank = ("flow_id", "src_local", "dst_local")
+    blank = ("flow_id", "dst_name", "src_local", "dst_local")
     return (
         flows.with_columns(pl.when(flags < UNKNOWN_FLAGS).then(flags))
         .with_columns(pl.lit(None, SENSED_SCHEMA[name]).alias(name) for name in blank)
