@@ -17,7 +17,7 @@ from oddflow.neighbors.index import NeighborIndex
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.reading.label_columns import attack_family
 from oddflow.tables.scoring.relevance import feature_weights, rescale
-from oddflow.tables.scoring.tail_score import Surprise
+from oddflow.tables.scoring.tail_score import TailScore
 
 MOST_ROWS = 60_000
 
@@ -71,21 +71,21 @@ def mean_distance(rows, queries, k=5, metric="euclidean"):
 
 def vote_ideas(train: Part, aside: Part):
     detector = IntrusionDetector().fit(train.features, train.labels)
-    vote, space = detector.judge_.vote, detector.judge_.vote.normal.space
+    vote, space = detector.scorer_.vote, detector.scorer_.vote.normal.space
     columns = list(space.encoder.transform(train.features).T)
     weights = feature_weights(columns, train.is_attack.astype(int), nominal=[False] * len(columns))
-    for idea, stretch in (
+    for idea, weighting in (
         ("no weights", np.ones(len(columns))),
         ("SDMR's filter weights", np.mean([rescale(each) for each in weights.values()], axis=0)),
     ):
         sides = {
-            side: replace(getattr(vote, side), space=replace(space, weights=stretch))
+            side: replace(getattr(vote, side), space=replace(space, weights=weighting))
             for side in ("normal", "attacks")
         }
         yield f"vote alone, {idea}", replace(vote, **sides).measure(aside.features).odds
     odds = vote.measure(aside.features).odds
-    squares = detector.judge_.distance.measure(aside.features).squares
-    voted, far = (Surprise.fit(each[~aside.is_attack])(each) for each in (odds, squares))
+    squares = detector.scorer_.distance.measure(aside.features).squares
+    voted, far = (TailScore.fit(each[~aside.is_attack])(each) for each in (odds, squares))
     yield "vote alone, learned weights", odds
     yield "distance alone", squares
     yield "half the budget each", np.maximum(voted, far)

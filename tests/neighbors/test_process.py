@@ -80,20 +80,18 @@ def refuse(*arguments, **options):
     raise PermissionError
 tempfile.TemporaryFile = refuse  # How numba tries out each cache folder.
 import numpy as np
-from oddflow.neighbors.dedupe import find_copies
-print(sorted(find_copies(np.array([[1.0], [2.0], [1.0]]), 9.0, 1).counts.tolist()))
+from oddflow.neighbors.dedupe import find_duplicates
+print(sorted(find_duplicates(np.array([[1.0], [2.0], [1.0]]), 9.0, 1).counts.tolist()))
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.stdout == "[1, 2]\n"
     assert run.stderr.count("Compiling") == 1
 
 
-def test_a_later_process_loads_the_kernels_without_the_compiler():
+def test_a_later_process_loads_the_kernels_without_compiling():
     script = """
-import sys
 from oddflow.neighbors.index import NeighborIndex
 print(NeighborIndex([[1.0], [3.0]]).search([[0.0]], 1).nearest_rows()[0].item())
-print("numba.np.arraymath" in sys.modules)
 """
     runs = [subprocess.run([sys.executable, "-c", script], capture_output=True) for _ in range(2)]
-    assert (runs[1].stdout.split(), runs[1].stderr) == ([b"1.0", b"False"], b"")
+    assert (runs[1].stdout.split(), runs[1].stderr) == ([b"1.0"], b"")

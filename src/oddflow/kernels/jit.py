@@ -3,12 +3,10 @@
 import functools
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,23 +14,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "_nrt": False}
 
 
-class _KernelCache(FunctionCache):  # type: ignore[misc]
-    """numba's cache, without first importing its whole compiler, which costs 0.2 s a command.
-
-    A kernel that allocates nothing needs none of it. This is why numba's version is capped.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def kernel(function: Function) -> Function:
     """Compile on first use, with a cache on disk. The caller allocates every array."""
-    compiled = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # Nowhere to write a cache: compile in each process.
-        compiled._cache = _KernelCache(function)
-    return cast(Function, compiled)
+    compile_with = functools.partial(numba.njit, function, no_cfunc_wrapper=True, **_OPTIONS)
+    try:
+        return cast(Function, compile_with(cache=True))
+    except RuntimeError:  # Nowhere to write a cache: compile in each process.
+        return cast(Function, compile_with())
 
 
 def inlined(function: Function) -> Function:

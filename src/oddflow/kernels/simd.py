@@ -13,21 +13,21 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-Lanes = Any
+Vector = Any
 _INT64 = ir.IntType(64)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
-        super().__init__(f"Lanes({dtype}, {width})")
+        super().__init__(f"Vector({dtype}, {width})")
 
 
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _LanesType) -> None:
-        element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -44,41 +44,41 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(function, values)
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, lanes: _LanesType) -> Any:
-    if isinstance(given, _LanesType):
+def _spread(context: Any, builder: Any, value: Any, given: Any, vector: _VectorType) -> Any:
+    if isinstance(given, _VectorType):
         return value
-    empty = context.get_value_type(lanes)(ir.Undefined)
-    number = context.cast(builder, value, given, lanes.dtype)
+    empty = context.get_value_type(vector)(ir.Undefined)
+    number = context.cast(builder, value, given, vector.dtype)
     first = builder.insert_element(empty, number, _INT64(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.width)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), vector.width)(None))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _LanesType) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: _VectorType) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.bitcast(
-        builder.gep(data, [values[1]]), context.get_value_type(lanes).as_pointer()
+        builder.gep(data, [values[1]]), context.get_value_type(vector).as_pointer()
     )
 
 
 @_instruction
 def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     """Read `width` values from a position in a contiguous array, counted as if it were flat."""
-    lanes = _LanesType(array.dtype, width.literal_value)
+    vector = _VectorType(array.dtype, width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, lanes), align=1)
+        return builder.load(_address(context, builder, signature, values, vector), align=1)
 
-    return lanes(array, types.int64, width), emit
+    return vector(array, types.int64, width), emit
 
 
 @_instruction
-def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     """Write a vector where `load` would read it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, lanes), align=1)
+        builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
 
-    return types.void(array, types.int64, lanes), emit
+    return types.void(array, types.int64, vector), emit
 
 
 @_instruction
@@ -99,12 +99,12 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 @_instruction
 def splat(_: Any, value: Any, width: Any) -> Any:
     """Make a vector of one value."""
-    lanes = _LanesType(value, width.literal_value)
+    vector = _VectorType(value, width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _spread(context, builder, values[0], value, lanes)
+        return _spread(context, builder, values[0], value, vector)
 
-    return lanes(value, width), emit
+    return vector(value, width), emit
 
 
 @_instruction
@@ -118,7 +118,7 @@ def lowest_bit(_: Any, mask: Any) -> Any:
 
 
 @_instruction
-def smallest(_: Any, lanes: Any) -> Any:
+def smallest(_: Any, vector: Any) -> Any:
     """Give the least value of a vector that holds no NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -126,26 +126,26 @@ def smallest(_: Any, lanes: Any) -> Any:
         least.fastmath.add("nnan")
         return least
 
-    return lanes.dtype(lanes), emit
+    return vector.dtype(vector), emit
 
 
 @_instruction
-def magnitude(_: Any, lanes: Any) -> Any:
+def magnitude(_: Any, vector: Any) -> Any:
     """Give the absolute value of each lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "fabs", values[0].type, values[0])
 
-    return lanes(lanes), emit
+    return vector(vector), emit
 
 
 def _emitter(build: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap an operation on vectors so that a number may stand for one."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = _lanes_among(*signature.args)
+        vector = _vector_among(*signature.args)
         pairs = zip(values, signature.args, strict=True)
-        return build(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+        return build(builder, *(_spread(context, builder, *pair, vector) for pair in pairs))
 
     return emit
 
@@ -158,24 +158,24 @@ def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     )
 
 
-def _lanes_among(*given: Any) -> Any:
-    return next((one for one in given if isinstance(one, _LanesType)), None)
+def _vector_among(*given: Any) -> Any:
+    return next((one for one in given if isinstance(one, _VectorType)), None)
 
 
 def _function(build: Callable[..., Any]) -> Callable[..., Any]:
     def lanewise(_: Any, left: Any, right: Any) -> Any:
-        return _lanes_among(left, right)(left, right), _emitter(build)
+        return _vector_among(left, right)(left, right), _emitter(build)
 
     return _instruction(lanewise)
 
 
 def _operator(symbol: Any, build: Callable[..., Any], result: Any = None) -> None:
     def typer(left: Any, right: Any) -> Any:
-        lanes = _lanes_among(left, right)
-        return lanes and (result or lanes)
+        vector = _vector_among(left, right)
+        return vector and (result or vector)
 
     type_callable(symbol)(lambda _: typer)
-    for pair in (_LanesType, _LanesType), (_LanesType, types.Float), (types.Float, _LanesType):
+    for pair in (_VectorType, _VectorType), (_VectorType, types.Float), (types.Float, _VectorType):
         lower_builtin(symbol, *pair)(_emitter(build))
 
 

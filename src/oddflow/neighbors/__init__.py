@@ -1,6 +1,6 @@
 """The exact neighbour search. It knows nothing of labels or flows.
 
-`index` is the way in. `copies` folds identical rows into points, `tree` arranges the points in
+`index` is the way in. `dedupe` folds identical rows into points, `tree` arranges the points in
 boxes, `walk` answers queries, and `search` runs it in blocks that come back as `neighborhoods`.
 Where boxes cannot prune, `screen` stands in for them.
 

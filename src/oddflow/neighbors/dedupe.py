@@ -16,7 +16,7 @@ _HALF = np.uint64(32)
 
 
 @dataclass(frozen=True)
-class Copies:
+class Duplicates:
     """Row numbers in runs of identical rows: run `i` is `rows[starts[i]:][:counts[i]]`, rising."""
 
     rows: Ints
@@ -33,22 +33,22 @@ class Copies:
         _number_rows(self.rows, self.starts, self.counts, runs)
         return runs
 
-    def reordered(self, order: Ints) -> "Copies":
-        return Copies(self.rows, self.starts[order], self.counts[order])
+    def reordered(self, order: Ints) -> "Duplicates":
+        return Duplicates(self.rows, self.starts[order], self.counts[order])
 
-    def divided(self, groups: Ints) -> "Copies":
+    def divided(self, groups: Ints) -> "Duplicates":
         """Cut the runs further, so that each lies in one group."""
         rows = np.lexsort((groups, self.run_of_row))
         changes = np.diff(self.run_of_row[rows], prepend=-1) | np.diff(groups[rows], prepend=0)
         return _runs(rows, changes != 0)
 
 
-def _runs(rows: Ints, is_new: Array) -> Copies:
+def _runs(rows: Ints, is_new: Array) -> Duplicates:
     edges = np.concatenate([is_new, [True]]).nonzero()[0]
-    return Copies(rows, edges[:-1], edges[1:] - edges[:-1])
+    return Duplicates(rows, edges[:-1], edges[1:] - edges[:-1])
 
 
-def find_copies(matrix: Floats, largest: float, n_jobs: int | None) -> Copies:
+def find_duplicates(matrix: Floats, largest: float, n_jobs: int | None) -> Duplicates:
     """Group the rows, refusing any cell beyond `largest`. The runs come shuffled, by their hash."""
     n_rows, n_columns = matrix.shape
     blocks = spans(n_rows, _CELLS_A_BLOCK // n_columns)

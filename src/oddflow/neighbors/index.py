@@ -11,7 +11,7 @@ from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Floats, Ints, frozen
 from oddflow.kernels.parallel import check_jobs, spans, thread_count
 from oddflow.neighbors import leaving_out
-from oddflow.neighbors.dedupe import Copies, find_copies
+from oddflow.neighbors.dedupe import Duplicates, find_duplicates
 from oddflow.neighbors.metrics import Euclidean, choose_metric, largest_value
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.screen import BATCH, Screen, build_screen
@@ -69,24 +69,24 @@ class NeighborIndex:
         self.groups = None if groups is None else _as_groups(groups, self.n_rows, least=0).copy()
         check_jobs(n_jobs)
         self._metric = choose_metric(metric, power, self.n_columns)
-        copies = self._find_copies(matrix)
-        splits = split(matrix, copies.first_rows, n_jobs)
-        self._copies = copies.reordered(splits.order)
+        runs = self._find_duplicates(matrix)
+        splits = split(matrix, runs.first_rows, n_jobs)
+        self._duplicates = runs.reordered(splits.order)
         self._tree = build_tree(matrix, self.first_row, splits, n_jobs)
 
     @property
     def counts(self) -> Ints:
         """How many rows each point has."""
-        return self._copies.counts
+        return self._duplicates.counts
 
     @property
     def first_row(self) -> Ints:
         """The earliest row of each point."""
-        return self._copies.first_rows
+        return self._duplicates.first_rows
 
     @property
     def point_of_row(self) -> Ints:
-        return self._copies.run_of_row
+        return self._duplicates.run_of_row
 
     @property
     def points(self) -> Floats:
@@ -109,14 +109,14 @@ class NeighborIndex:
     def renumber(self, first_row: Ints) -> None:
         """Number the points of a new index as an earlier one of these rows did, by its `first_row`.
 
-        TableRef arrays go by point, so this keeps them right should the shape of the tree change.
+        Stored arrays are indexed by point, so they stay right if a release builds another tree.
         """
         if np.array_equal(first_row, self.first_row):
             return
         if not np.array_equal(np.sort(first_row), np.sort(self.first_row)):
             raise OddflowError("its index does not match its rows")
         order = self.point_of_row[first_row]
-        self._copies = self._copies.reordered(order)
+        self._duplicates = self._duplicates.reordered(order)
         self._tree = build_tree(
             _as_matrix(self.points), order, split_in_order(len(order)), self.n_jobs
         )
@@ -130,17 +130,17 @@ class NeighborIndex:
             raise OddflowError(
                 f"The queries have {matrix.shape[1]} columns; the reference has {self.n_columns}."
             )
-        copies = self._find_copies(matrix)
-        if len(copies.counts) > _QUERIES_WORTH_ORDERING:
+        runs = self._find_duplicates(matrix)
+        if len(runs.counts) > _QUERIES_WORTH_ORDERING:
             # Queries that are alike run together, and find the same leaves still in the cache.
-            copies = copies.reordered(split(matrix, copies.first_rows, self.n_jobs).order)
+            runs = runs.reordered(split(matrix, runs.first_rows, self.n_jobs).order)
         if groups is None or self.groups is None:
-            asked, rule = np.full(len(copies.counts), NO_GROUP), self._leave_out_nothing
+            asked, rule = np.full(len(runs.counts), NO_GROUP), self._leave_out_nothing
         else:
             row_groups = _as_groups(groups, len(matrix), least=-1)
-            copies, rule = copies.divided(row_groups), self._leave_out_group()
-            asked = np.where(row_groups < 0, NO_GROUP, row_groups)[copies.first_rows]
-        return self._search(copies, lambda rows: matrix.take(rows, 0), asked, rule, n_neighbors)
+            runs, rule = runs.divided(row_groups), self._leave_out_group()
+            asked = np.where(row_groups < 0, NO_GROUP, row_groups)[runs.first_rows]
+        return self._search(runs, lambda rows: matrix.take(rows, 0), asked, rule, n_neighbors)
 
     def search_self(self, n_neighbors: int) -> Search:
         """Find each row's neighbourhood without the row itself, or without its group.
@@ -148,14 +148,14 @@ class NeighborIndex:
         Under "collapse", a row's copies are the row itself.
         """
         if self.groups is None:
-            copies, asked = self._copies, np.arange(len(self.counts))
+            runs, asked = self._duplicates, np.arange(len(self.counts))
             rule = leaving_out.itself(self._tree, self.weights)
         else:
-            copies, rule = self._copies.divided(self.groups), self._leave_out_group()
-            asked = self.groups[copies.first_rows]
+            runs, rule = self._duplicates.divided(self.groups), self._leave_out_group()
+            asked = self.groups[runs.first_rows]
         point_of_row = self.point_of_row
         return self._search(
-            copies, lambda rows: self.values_of(point_of_row[rows]), asked, rule, n_neighbors, True
+            runs, lambda rows: self.values_of(point_of_row[rows]), asked, rule, n_neighbors, True
         )
 
     @cached_property
@@ -165,14 +165,16 @@ class NeighborIndex:
     def _leave_out_group(self) -> leaving_out.Exclusion:
         assert self.groups is not None
         counted = self.duplicates == "count"
-        return leaving_out.own_group(self._tree, self._copies, self.groups, count_copies=counted)
+        return leaving_out.own_group(
+            self._tree, self._duplicates, self.groups, count_copies=counted
+        )
 
-    def _find_copies(self, matrix: Floats) -> Copies:
-        return find_copies(matrix, largest_value(self._metric, self.n_columns), self.n_jobs)
+    def _find_duplicates(self, matrix: Floats) -> Duplicates:
+        return find_duplicates(matrix, largest_value(self._metric, self.n_columns), self.n_jobs)
 
     def _search(
         self,
-        queries: Copies,
+        queries: Duplicates,
         values_of_rows: Callable[[Ints], Floats],
         groups: Ints,
         rule: leaving_out.Exclusion,
@@ -203,7 +205,7 @@ class NeighborIndex:
             return found.within(k)
 
         blocks = self._blocks(len(rows), k)
-        return Search(answer, blocks, queries, self._copies, is_self, k, self.n_jobs)
+        return Search(answer, blocks, queries, self._duplicates, is_self, k, self.n_jobs)
 
     @cached_property
     def _screen(self) -> Screen | None:

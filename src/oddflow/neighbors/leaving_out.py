@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oddflow.kernels.arrays import Ints
-from oddflow.neighbors.dedupe import Copies
+from oddflow.neighbors.dedupe import Duplicates
 from oddflow.neighbors.tree import Tree
 from oddflow.neighbors.walk import SHARED, Owners
 
@@ -30,10 +30,10 @@ def itself(tree: Tree, weights: Ints) -> Exclusion:
     return Exclusion(owners, lambda points, groups: (points == groups).astype(np.int64))
 
 
-def own_group(tree: Tree, copies: Copies, groups: Ints, *, count_copies: bool) -> Exclusion:
+def own_group(tree: Tree, runs: Duplicates, groups: Ints, *, count_copies: bool) -> Exclusion:
     """Leave out the rows of a group. A point that other groups have too stays, with their rows."""
-    point_of_row = copies.run_of_row
-    points = groups[copies.first_rows]
+    point_of_row = runs.run_of_row
+    points = groups[runs.first_rows]
     points[point_of_row[groups != points[point_of_row]]] = SHARED
     changes = np.cumsum(np.diff(points, prepend=points[0]) != 0)
     uniform = changes[tree.starts] == changes[tree.ends - 1]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from numba.extending import overload
 
 from oddflow.errors import OddflowError
-from oddflow.kernels.simd import Lanes, larger, magnitude, one_if_less
+from oddflow.kernels.simd import Vector, larger, magnitude, one_if_less
 
 _LARGEST_MULTIPLIED_POWER = 32
 
@@ -19,7 +19,7 @@ _LARGEST_MULTIPLIED_POWER = 32
 class Euclidean(NamedTuple):
     power: float = 2.0
 
-    def add_column(self, totals: Lanes, gaps: Lanes) -> Lanes:
+    def add_column(self, totals: Vector, gaps: Vector) -> Vector:
         return totals + gaps * gaps
 
     def distance_from(self, total: float) -> float:
@@ -29,7 +29,7 @@ class Euclidean(NamedTuple):
 class Manhattan(NamedTuple):
     power: float = 1.0
 
-    def add_column(self, totals: Lanes, gaps: Lanes) -> Lanes:
+    def add_column(self, totals: Vector, gaps: Vector) -> Vector:
         return totals + magnitude(gaps)
 
     def distance_from(self, total: float) -> float:
@@ -39,7 +39,7 @@ class Manhattan(NamedTuple):
 class Chebyshev(NamedTuple):
     power: float = math.inf
 
-    def add_column(self, totals: Lanes, gaps: Lanes) -> Lanes:
+    def add_column(self, totals: Vector, gaps: Vector) -> Vector:
         return larger(totals, magnitude(gaps))
 
     def distance_from(self, total: float) -> float:
@@ -49,7 +49,7 @@ class Chebyshev(NamedTuple):
 class Minkowski(NamedTuple):
     power: float
 
-    def add_column(self, totals: Lanes, gaps: Lanes) -> Lanes:
+    def add_column(self, totals: Vector, gaps: Vector) -> Vector:
         sizes = magnitude(gaps)
         if self.power % 1 or self.power > _LARGEST_MULTIPLIED_POWER:
             return totals + sizes**self.power
@@ -65,7 +65,7 @@ class Minkowski(NamedTuple):
 class Hamming(NamedTuple):
     n_columns: float
 
-    def add_column(self, totals: Lanes, gaps: Lanes) -> Lanes:
+    def add_column(self, totals: Vector, gaps: Vector) -> Vector:
         return totals + one_if_less(0.0, magnitude(gaps))
 
     def distance_from(self, total: float) -> float:
@@ -96,7 +96,7 @@ def largest_value(metric: Metric, n_columns: int) -> float:
     return math.pow(1e308 / n_columns, 1 / power) / 2
 
 
-def add_column(metric: Metric, totals: Lanes, gaps: Lanes) -> Lanes:
+def add_column(metric: Metric, totals: Vector, gaps: Vector) -> Vector:
     """The method of that name, for kernels."""
     return metric.add_column(totals, gaps)
 

@@ -10,7 +10,7 @@ from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.kernels.jit import kernel
 from oddflow.kernels.parallel import run_steps
 from oddflow.kernels.simd import prefetch
-from oddflow.neighbors.dedupe import Copies
+from oddflow.neighbors.dedupe import Duplicates
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.tree import fetch_row
 
@@ -29,8 +29,8 @@ class Search:
 
     answer: Callable[[slice], Neighborhoods]  # Answers the first of a span of distinct queries.
     blocks: list[slice]
-    queries: Copies
-    reference: Copies  # The rows that each point may be named by.
+    queries: Duplicates
+    reference: Duplicates  # The rows that each point may be named by.
     skips_own_row: bool
     n_neighbors: int
     n_jobs: int | None

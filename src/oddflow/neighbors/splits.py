@@ -79,7 +79,7 @@ def _split_nodes(
     """Halve each node's largest child until the node is full or its children are small enough."""
     for node in range(len(cuts)):
         edges = cuts[node]
-        # Stopping at a size that fills one more node keeps the nodes near the leaves full.
+        # Leave a large node's children big enough to fill a node each with leaves.
         enough = LEAF_SIZE if edges[FAN_OUT] - edges[0] <= 12 * LEAF_SIZE else 10 * LEAF_SIZE
         for n_children in range(1, FAN_OUT):
             largest = 0
@@ -111,7 +111,7 @@ def _halve(matrix: Floats, rows: Ints, order: Ints, spare: Ints, moments: Floats
         n_above += 1 - is_below
     for place in range(n_above):
         order[n_below + place] = spare[place]
-    # Any cut is right, if not as good: rounding can leave a side empty, and tiny leaves waste room.
+    # The search is exact wherever the cut falls, so move it to avoid an empty or tiny side.
     if not n_below or not n_above:
         return len(order) // 2
     return min(max(n_below, _SMALLEST_LEAF), len(order) - _SMALLEST_LEAF)

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.kernels.jit import inlined, kernel
-from oddflow.kernels.simd import Lanes, larger, load, lowest_bit, smaller, smallest, splat, store
+from oddflow.kernels.simd import Vector, larger, load, lowest_bit, smaller, smallest, splat, store
 from oddflow.neighbors.metrics import Metric, add_column, distance_from
 from oddflow.neighbors.screen import Screen
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE
@@ -183,11 +183,11 @@ def _next_leaf(tree: Tree, bounds: Floats, limit: float) -> int:
 
 
 @inlined
-def _leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Lanes:
+def _leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Vector:
     n_columns, leaf = tree.leaves.shape[1], cell - len(tree.children)
     totals = splat(0.0, LEAF_SIZE)
     for first in range(0, n_columns, _MASK_WIDTH):
-        columns = _telling_columns(tree, cell, query, first)
+        columns = _differing_columns(tree, cell, query, first)
         while columns:
             column = first + lowest_bit(columns)
             columns &= columns - 1
@@ -197,11 +197,11 @@ def _leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Lanes:
 
 
 @inlined
-def _box_totals(tree: Tree, metric: Metric, node: int, query: Floats) -> Lanes:
+def _box_totals(tree: Tree, metric: Metric, node: int, query: Floats) -> Vector:
     n_columns = tree.leaves.shape[1]
     totals = load(tree.vacant, node * FAN_OUT, FAN_OUT)
     for first in range(0, n_columns, _MASK_WIDTH):
-        columns = _telling_columns(tree, node, query, first)
+        columns = _differing_columns(tree, node, query, first)
         while columns:
             column = first + lowest_bit(columns)
             columns &= columns - 1
@@ -212,8 +212,8 @@ def _box_totals(tree: Tree, metric: Metric, node: int, query: Floats) -> Lanes:
 
 
 @inlined
-def _telling_columns(tree: Tree, cell: int, query: Floats, first: int) -> int:
-    """Mask out the columns in which the whole cell equals the query: most, in a flow table."""
+def _differing_columns(tree: Tree, cell: int, query: Floats, first: int) -> int:
+    """Give a bit for each column in which the cell can differ from the query: often few."""
     mask, width = 0, len(query)
     for column in range(first, min(first + _MASK_WIDTH, width), COLUMN_STEP):
         fixed = load(tree.fixed, cell * width + column, COLUMN_STEP)

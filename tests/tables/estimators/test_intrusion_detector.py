@@ -183,10 +183,10 @@ def test_breaking_the_tie_between_two_columns_blames_those_two():
 
 def test_neighbours_and_shares_equal_brute_force(detector):
     new = labelled(20, n=50)[0]
-    found, judge = detector.explain(new), detector.judge_
+    found, scorer = detector.explain(new), detector.scorer_
     for side, space, wanted in (
-        ("attack_rows", judge.vote.attacks.space, LABELS != "normal"),
-        ("normal_rows", judge.distance.normal.space, LABELS == "normal"),
+        ("attack_rows", scorer.vote.attacks.space, LABELS != "normal"),
+        ("normal_rows", scorer.distance.normal.space, LABELS == "normal"),
     ):
         gaps = space.place(TRAINING) - space.place(new)[:, None]
         nearest = np.where(wanted, (gaps**2).sum(axis=2), np.inf).argsort(axis=1)[:, :5]

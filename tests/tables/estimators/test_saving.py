@@ -61,11 +61,11 @@ def test_a_file_outlives_a_change_in_how_points_are_numbered(estimators, tmp_pat
     oddflow.save(saved, tmp_path / "model")
 
     def backwards(*arguments):
-        found = dedupe.find_copies(*arguments)
+        found = dedupe.find_duplicates(*arguments)
         return found.reordered(np.arange(len(found.counts))[::-1])
 
     before = answers(saved, queries)
-    monkeypatch.setattr("oddflow.neighbors.index.find_copies", backwards)
+    monkeypatch.setattr("oddflow.neighbors.index.find_duplicates", backwards)
     assert (type(saved.index_)(saved.index_.rows()).first_row != saved.index_.first_row).any()
     assert answers(oddflow.load(tmp_path / "model"), queries) == before
 

@@ -1,4 +1,4 @@
-"""oddflow predict: judge each row of a table with a saved model."""
+"""oddflow predict: classify each row of a table with a saved model."""
 
 from collections import Counter
 from pathlib import Path
@@ -42,13 +42,13 @@ def command(
     }
     verdicts: Counter[str] = Counter()
 
-    def judge(batch: pl.DataFrame) -> pl.DataFrame:
+    def answer(batch: pl.DataFrame) -> pl.DataFrame:
         answers: pl.DataFrame = detector.explain(batch, first_row=verdicts.total())
         verdicts.update(dict(answers["verdict"].value_counts().iter_rows()))
         return answers.select(FIELDS)
 
     batches = table_batches(table, like=like, needed=features.__contains__)
-    print_rows(map(judge, batches), output_format)
+    print_rows(map(answer, batches), output_format)
     n_rows, n_normal, n_unknown = verdicts.total(), verdicts[NORMAL], verdicts[UNKNOWN]
     say(
         f"Rows: {n_rows:,}. Normal: {n_normal:,}. "

@@ -1,4 +1,4 @@
-"""Which label means normal traffic."""
+"""What label columns are called, and which label means normal traffic."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,16 @@ from oddflow.errors import OddflowError
 from oddflow.readers.text.frames import as_series, as_text
 
 NORMAL = "normal"
-NORMAL_WORDS = frozenset({"0", "false", NORMAL, "benign"})
+# Both lists are of simplified names. Of several label columns, the earliest here is taken.
+LABEL_NAMES = (
+    "label", "labels", "class", "target", "isattack", "attack", "ismalicious", "malicious",
+    "isanomaly", "anomaly", "binarylabel", "attacklabel", "attackcat", "attackcategory",
+    "attacktype", "attackname", "attackclass", "attackfamily", "detailedlabel", "sublabel",
+    "outcome", "xattack", "isintrusion", "intrusion", "isanomalous", "anomalous", "groundtruth",
+    "classlabel", "y",
+)  # fmt: skip
+NORMAL_WORDS = (NORMAL, "benign", "legitimate", "legit", "benigntraffic", "normaltraffic")
+_NORMAL_LABELS = frozenset({"0", "false", *NORMAL_WORDS})
 
 
 def spelling(label: object) -> str:
@@ -27,7 +36,7 @@ def normal_classes(classes: Sequence[Any] | NDArray[Any], normal_label: object =
     >>> normal_classes(["smurf.", "normal."]), normal_classes([0, 1]), normal_classes(["a", "b"])
     ([1], [0], [])
     """
-    words = NORMAL_WORDS if normal_label is None else {spelling(normal_label)}
+    words = _NORMAL_LABELS if normal_label is None else {spelling(normal_label)}
     places = [place for place, label in enumerate(classes) if spelling(label) in words]
     if not places and normal_label is not None:
         listed = ", ".join(repr(str(label)) for label in classes[:8])
@@ -53,7 +62,7 @@ def attack_names(labels: Any, n_rows: int, normal_label: object = None) -> pl.Se
         raise OddflowError(f"none of the labels {listed} is plainly normal. Set normal_label.")
     attacks = [label for label in classes if label not in normal]
     # An attack's name must say something, and must not read as the verdict "normal".
-    vague = NORMAL_WORDS | {"1", "-1", "true"} if len(attacks) == 1 else {NORMAL}
+    vague = _NORMAL_LABELS | {"1", "-1", "true"} if len(attacks) == 1 else {NORMAL}
     renamed = {label: "attack" for label in attacks if spelling(label) in vague}
     return in_one_spelling(text.replace(dict.fromkeys(normal) | renamed))
 

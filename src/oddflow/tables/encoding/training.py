@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from oddflow.errors import OddflowError
+from oddflow.readers.text.delimited import simplify
 from oddflow.readers.text.frames import as_frame, as_series, as_text
 from oddflow.tables.encoding.encoder import holds_numbers
+from oddflow.tables.encoding.labels import LABEL_NAMES
 from oddflow.tables.encoding.numbers import as_numbers
 
 logger = logging.getLogger("oddflow")
-
-# An array of labels no longer has the name of its column.
-_LABEL_NAMES = ("label", "labels", "class", "target", "y")
 
 
 def training_table(table: Any, labels: Any = None) -> pl.DataFrame:
@@ -37,7 +36,7 @@ def _why_left_out(cells: pl.Series, labels: Any) -> str | None:
     if cells.dtype in (pl.Datetime, pl.Date, pl.Time):
         return "timestamp"
     is_namesake = hasattr(labels, "name") and str(labels.name) == cells.name
-    may_be_label = is_namesake or cells.name.strip().lower() in _LABEL_NAMES
+    may_be_label = is_namesake or simplify(cells.name) in LABEL_NAMES  # An array has no name.
     if may_be_label and np.shape(labels) == cells.shape:
         return "the label" if as_text(cells).equals(as_text(as_series(labels))) else None
     return None
@@ -48,5 +47,5 @@ def _plain(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.String)
     is_plain = cells.dtype == pl.Float64 and not cells.has_nulls()
     numbers = cells if is_plain else pl.Series(as_numbers(cells))
-    # An empty column has its type by chance, and text can take whatever it comes to hold.
+    # The type of an empty column is unknown. As text, it accepts any later value.
     return numbers.fill_nan(None).cast(pl.String) if numbers.is_nan().all() else numbers

@@ -14,13 +14,13 @@ from oddflow.neighbors.search import Search
 from oddflow.readers.text.frames import select_columns
 from oddflow.tables.encoding.categories import TextColumn
 from oddflow.tables.encoding.encoder import Column, Encoder
-from oddflow.tables.scoring.distance_by_column import departures
+from oddflow.tables.scoring.distance_by_column import distance_by_column
 
 MOST_COLUMNS = 3
-LEAST_SHARE = 0.1  # of the departure, for any column but the first to be named
+LEAST_SHARE = 0.1  # of the distance, for any column but the first to be named
 _LONGEST_VALUE = 40
 
-# One column of one row: its share of the departure, and what the neighbours hold there.
+# One column of one row: its share of the distance, and what the neighbours hold there.
 _FINDING = np.dtype(
     [
         ("column", np.int64),
@@ -45,7 +45,7 @@ class Contrast:
     rows: pl.DataFrame
 
     def describe(self, search: Search, queries: Floats, frame: pl.DataFrame) -> pl.DataFrame:
-        """Give each query's leading `columns`, their `shares` of its departure, and both as `text`.
+        """Give each query's leading `columns`, their `shares` of its distance, and both as `text`.
 
         The text is null for a row that equals its neighbours.
         """
@@ -73,7 +73,7 @@ class Contrast:
 
     def _find(self, found: Neighborhoods, queries: Floats, cells: Floats) -> Array:
         starts = np.searchsorted(self.encoder.sources, np.arange(len(self.encoder.columns)))
-        parts = np.add.reduceat(departures(found, self.index, queries), starts, axis=1)
+        parts = np.add.reduceat(distance_by_column(found, self.index, queries), starts, axis=1)
         columns = np.argsort(-parts, axis=1, kind="stable")[:, :MOST_COLUMNS]
         neighbors, firsts = self.index.first_row[found.points], found.offsets[:-1]
         held = self._cells[neighbors[:, None], columns[found.owners]]

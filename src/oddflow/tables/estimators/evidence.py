@@ -15,8 +15,8 @@ from oddflow.scoring.votes import Ballots
 from oddflow.tables.encoding.categories import TextColumn
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.estimators.contrast import Contrast
-from oddflow.tables.estimators.references import N_NEIGHBORS, Reference, Rows, Space
-from oddflow.tables.scoring.distance_by_column import departures
+from oddflow.tables.estimators.references import N_NEIGHBORS, IndexedRows, Space, TrainingRows
+from oddflow.tables.scoring.distance_by_column import distance_by_column
 from oddflow.tables.scoring.feature_weights import (
     SAMPLE_SIZE,
     joint_steadiness,
@@ -24,28 +24,28 @@ from oddflow.tables.scoring.feature_weights import (
     steadiness,
 )
 
-# A squared distance below this is none: such a row is judged as an exact copy is.
-_TOUCHING = 1e-10
+# A row within this squared distance of another counts as an exact copy of it.
+_COPY_SQUARE = 1e-10
 _RARE_VALUES, _RARE_SHARE = 2, 0.005
 
 
 @dataclass(frozen=True)
 class Distance:
-    """How far a row departs from its nearest normal rows. Attacks play no part in it."""
+    """How far a row lies from its nearest normal rows. Attacks play no part in it."""
 
-    normal: Reference
+    normal: IndexedRows
 
     @classmethod
-    def fit(cls, normal: Rows, shuffled: Ints, n_jobs: int | None) -> Self:
+    def fit(cls, normal: TrainingRows, shuffled: Ints, n_jobs: int | None) -> Self:
         encoder = Encoder.fit(normal.frame, scaling="squashed")
         sample = encoder.transform(normal.frame[shuffled[:SAMPLE_SIZE]])
         weights = steadiness(sample, n_jobs=n_jobs)
         for place, column in enumerate(encoder.columns):
             own = encoder.sources == place
-            # Each rare value is steady on its own. Together they would take the whole budget.
+            # Rare values would each get a high weight, and cause all the false alarms between them.
             if isinstance(column, TextColumn) and _has_long_tail(sample[:, own]):
                 weights[own] = joint_steadiness(weights[own])
-        return cls(Reference(normal, Space(encoder, weights), n_jobs))
+        return cls(IndexedRows(normal, Space(encoder, weights), n_jobs))
 
     @property
     def encoder(self) -> Encoder:
@@ -55,16 +55,16 @@ class Distance:
     def contrast(self) -> Contrast:
         return Contrast(self.encoder, self.normal.index, self.normal.rows.frame)
 
-    def measure(self, frame: pl.DataFrame, *, without: Ints | None = None) -> "Departure":
+    def measure(self, frame: pl.DataFrame, *, without: Ints | None = None) -> "Distances":
         index, queries = self.normal.index, self.normal.space.place(frame)
         search = self.normal.search(queries, without=without)
-        squares = search.map(lambda found: departures(found, index, queries).sum(axis=1))
-        return Departure(np.maximum(squares, _TOUCHING), queries, search)
+        squares = search.map(lambda found: distance_by_column(found, index, queries).sum(axis=1))
+        return Distances(np.maximum(squares, _COPY_SQUARE), queries, search)
 
 
 @dataclass(frozen=True)
-class Departure:
-    """Squared departures, with the search that gave them."""
+class Distances:
+    """Squared distances from the normal rows, with the search that gave them."""
 
     squares: Floats
     queries: Floats
@@ -75,15 +75,15 @@ class Departure:
 class Vote:
     """The nearest normal rows against the nearest attacks, where the two are best told apart."""
 
-    normal: Reference
-    attacks: Reference
+    normal: IndexedRows
+    attacks: IndexedRows
     names: tuple[str, ...]
     name_of_row: Ints  # For each attack row, a place in `names`.
 
     @classmethod
     def fit(
         cls,
-        rows: tuple[Rows, Rows],
+        rows: tuple[TrainingRows, TrainingRows],
         shuffled: tuple[Ints, Ints],
         names: pl.Series,
         *,
@@ -98,17 +98,17 @@ class Vote:
         )
         space = Space(encoder, relevance(normal, attacks, n_probes=n_probes, n_jobs=n_jobs))
         return cls(
-            Reference(rows[0], space, n_jobs),
-            Reference(rows[1], space, n_jobs),
+            IndexedRows(rows[0], space, n_jobs),
+            IndexedRows(rows[1], space, n_jobs),
             names=tuple(names.unique().sort()),
             name_of_row=names.rank("dense").cast(pl.Int64).to_numpy() - 1,
         )
 
     def measure(self, frame: pl.DataFrame, *, without: Ints | None = None) -> "Poll":
         queries = self.normal.space.place(frame)
-        against = self.normal.search(queries, without=without).map(_pull)
+        against = self.normal.search(queries, without=without).map(_total_votes)
         search = self.attacks.search(queries)
-        return Poll(self, search.map(_pull) / against, search)
+        return Poll(self, search.map(_total_votes) / against, search)
 
     @cached_property
     def ballots(self) -> Ballots:
@@ -144,15 +144,15 @@ def _has_long_tail(one_hot: Floats) -> bool:
     return len(rare) > _RARE_VALUES and int(rare.sum()) > _RARE_SHARE * len(one_hot)
 
 
-def _pull(found: Neighborhoods) -> Floats:
+def _total_votes(found: Neighborhoods) -> Floats:
     """Add up a class's votes, each the inverse of a squared distance.
 
-    Every exact copy of the query votes. Other rows share the places that are left, so that a flood
-    has no more say at a distance than any other five rows.
+    Every exact copy of the query votes. Other rows share what is left of five votes, so that
+    thousands of identical rows at a distance weigh no more than five.
     """
     squares = found.distances**2
-    exact = found.counts * (squares <= _TOUCHING)
+    exact = found.counts * (squares <= _COPY_SQUARE)
     others = found.counts - exact
     places_left = np.maximum(N_NEIGHBORS - found.sum(exact), 0)
-    say = np.minimum(places_left / np.maximum(found.sum(others), 1), 1)
-    return found.sum((exact + others * say[found.owners]) / np.maximum(squares, _TOUCHING))
+    share = np.minimum(places_left / np.maximum(found.sum(others), 1), 1)
+    return found.sum((exact + others * share[found.owners]) / np.maximum(squares, _COPY_SQUARE))

@@ -16,7 +16,7 @@ from oddflow.tables.encoding.training import training_table
 from oddflow.tables.estimators.hybrid_scorer import HybridScorer
 from oddflow.tables.estimators.references import N_NEIGHBORS
 from oddflow.tables.estimators.verdicts import FIELDS
-from oddflow.tables.scoring.calibration import check_rate, threshold_for
+from oddflow.tables.scoring.calibration import check_rate, conformal_threshold
 
 logger = logging.getLogger("oddflow")
 
@@ -50,12 +50,12 @@ class Hybrid:
                 f"training needs at least {N_NEIGHBORS + 1} normal rows, but has "
                 f"n_samples = {names.null_count()}. Give more of them."
             )
-        self.judge_ = HybridScorer.fit(
+        self.scorer_ = HybridScorer.fit(
             table, names, np.random.default_rng(self.random_state), self.n_jobs
         )
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.n_features_in_ = table.width
-        if (n_scores := len(self.judge_.normal_scores)) + 1 < 1 / self.false_alarm_rate:
+        if (n_scores := len(self.scorer_.normal_scores)) + 1 < 1 / self.false_alarm_rate:
             logger.warning(
                 f"Too few distinct normal rows set the threshold ({n_scores:,}) to promise "
                 f"fewer false alarms than 1 in {n_scores + 1:,}."
@@ -65,12 +65,12 @@ class Hybrid:
     @property
     def encoder_(self) -> Encoder:
         """How each column is read."""
-        return self._judge().distance.encoder
+        return self._scorer().distance.encoder
 
     @property
     def threshold_(self) -> float:
         """The score above which a row is an attack, at the present `false_alarm_rate`."""
-        return threshold_for(self._judge().normal_scores, self.false_alarm_rate)
+        return conformal_threshold(self._scorer().normal_scores, self.false_alarm_rate)
 
     @property
     def offset_(self) -> float:
@@ -79,7 +79,7 @@ class Hybrid:
 
     def anomaly_score(self, X: Any) -> Floats:
         """Score each row from 0 up; higher is worse. The budget does not change it."""
-        return np.concatenate([self.judge_.scores(batch) for batch in self._batches(X)])
+        return np.concatenate([self.scorer_.scores(batch) for batch in self._batches(X)])
 
     def score_samples(self, X: Any) -> Floats:
         """The opposite of `anomaly_score`: higher is more normal."""
@@ -95,7 +95,7 @@ class Hybrid:
 
     def predict(self, X: Any) -> NDArray[np.object_]:
         """Answer "normal", a known attack's name or "unknown attack" for each row."""
-        parts = [self.judge_.verdicts(batch, self.threshold_) for batch in self._batches(X)]
+        parts = [self.scorer_.verdicts(batch, self.threshold_) for batch in self._batches(X)]
         return pl.concat(parts)["verdict"].to_numpy()
 
     def explain(self, X: Any, *, first_row: int = 0) -> pl.DataFrame:
@@ -109,7 +109,9 @@ class Hybrid:
             the training table; the `columns` that make up most of the distance from those normal
             rows, and their `shares` of it.
         """
-        parts = [self.judge_.explain(rows, self.threshold_) for rows in self._batches(X, first_row)]
+        parts = [
+            self.scorer_.explain(rows, self.threshold_) for rows in self._batches(X, first_row)
+        ]
         row = first_row + pl.int_range(pl.len())
         return pl.concat(parts).with_columns(row=row).select(*FIELDS, *_EVIDENCE)
 
@@ -117,9 +119,9 @@ class Hybrid:
         frame = self.encoder_.select(X, first_row=first_row)
         return frame.iter_slices(_ROWS_AT_ONCE) if frame.height else [frame]
 
-    def _judge(self) -> HybridScorer:
-        if not hasattr(self, "judge_"):
+    def _scorer(self) -> HybridScorer:
+        if not hasattr(self, "scorer_"):
             from sklearn.exceptions import NotFittedError
 
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
-        return self.judge_
+        return self.scorer_

@@ -8,12 +8,12 @@ import polars as pl
 
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.tables.encoding.labels import NORMAL
-from oddflow.tables.estimators.evidence import Departure, Distance, Poll, Vote
-from oddflow.tables.estimators.references import N_NEIGHBORS, Rows
+from oddflow.tables.estimators.evidence import Distance, Distances, Poll, Vote
+from oddflow.tables.estimators.references import N_NEIGHBORS, TrainingRows
 from oddflow.tables.estimators.verdicts import UNKNOWN, reason, vote_text
-from oddflow.tables.scoring.tail_score import Surprise
+from oddflow.tables.scoring.tail_score import TailScore
 
-# Lesser odds add nothing, so what the vote does not need of the budget goes to the distance.
+# Odds below the least add nothing to the score, so most normal rows are ranked by distance alone.
 _LEAST_ODDS, _VOTE_WEIGHT = 0.25, 3.0
 # A row far from everything has odds near 1, and takes an attack's name only by a clear margin.
 _FAR, _CLEAR_ODDS = 2.0, 4.0
@@ -27,7 +27,7 @@ class HybridScorer:
 
     distance: Distance
     vote: Vote | None
-    surprise: Surprise
+    tail_score: TailScore
     normal_scores: Floats  # Of distinct normal rows, each judged as if it were new.
 
     @classmethod
@@ -35,12 +35,12 @@ class HybridScorer:
         cls, table: pl.DataFrame, names: pl.Series, random: np.random.Generator, n_jobs: int | None
     ) -> Self:
         """Learn from a table and its attacks' names, which are null for normal rows."""
-        normal = Rows.pick(table, names.is_null().to_numpy())
+        normal = TrainingRows.pick(table, names.is_null().to_numpy())
         held_out = shuffled = normal.shuffled(random)
         distance, vote = Distance.fit(normal, shuffled, n_jobs), None
         if names.count():
-            attacks = Rows.pick(table, names.is_not_null().to_numpy())
-            # The vote is tuned on its probes, so they would flatter it.
+            attacks = TrainingRows.pick(table, names.is_not_null().to_numpy())
+            # The vote's weights are fitted on the probes, so those rows must not set the threshold.
             n_probes = min(_MOST_PROBES, len(shuffled) // 4)
             held_out, orders = shuffled[n_probes:], (shuffled, attacks.shuffled(random))
             vote = Vote.fit(
@@ -48,35 +48,35 @@ class HybridScorer:
             )
         held_out = held_out[:_MOST_HELD_OUT]
         frame, without = normal.frame[held_out], _to_leave_out(normal)[held_out]
-        departure = distance.measure(frame, without=without)
+        distances = distance.measure(frame, without=without)
         poll = vote.measure(frame, without=without) if vote else None
-        surprise = Surprise.fit(departure.squares)
-        return cls(distance, vote, surprise, np.sort(_score(surprise, departure, poll)))
+        tail_score = TailScore.fit(distances.squares)
+        return cls(distance, vote, tail_score, np.sort(_score(tail_score, distances, poll)))
 
     def scores(self, frame: pl.DataFrame) -> Floats:
-        return _score(self.surprise, *self._measure(frame))
+        return _score(self.tail_score, *self._measure(frame))
 
     def verdicts(self, frame: pl.DataFrame, threshold: float) -> pl.DataFrame:
         return self._decide(*self._measure(frame), threshold)
 
     def explain(self, frame: pl.DataFrame, threshold: float) -> pl.DataFrame:
         """Give verdicts and their reasons, from the same searches."""
-        departure, poll = self._measure(frame)
+        distances, poll = self._measure(frame)
         no_rows = pl.lit([], dtype=pl.List(pl.Int64))
-        findings = self._decide(departure, poll, threshold).with_columns(
-            *self.distance.contrast.describe(departure.search, departure.queries, frame),
-            normal_rows=self.distance.normal.nearest_numbers(departure.search),
+        findings = self._decide(distances, poll, threshold).with_columns(
+            *self.distance.contrast.describe(distances.search, distances.queries, frame),
+            normal_rows=self.distance.normal.nearest_numbers(distances.search),
             attack_rows=poll.nearest_attacks() if poll else no_rows,
         )
         return findings.with_columns(reason=_reason())
 
-    def _measure(self, frame: pl.DataFrame) -> tuple[Departure, Poll | None]:
+    def _measure(self, frame: pl.DataFrame) -> tuple[Distances, Poll | None]:
         return self.distance.measure(frame), self.vote.measure(frame) if self.vote else None
 
-    def _decide(self, departure: Departure, poll: Poll | None, threshold: float) -> pl.DataFrame:
-        scores = _score(self.surprise, departure, poll)
+    def _decide(self, distances: Distances, poll: Poll | None, threshold: float) -> pl.DataFrame:
+        scores = _score(self.tail_score, distances, poll)
         odds = poll.odds if poll else np.zeros(len(scores))
-        is_known = odds > np.where(self.surprise(departure.squares) > _FAR, _CLEAR_ODDS, 1)
+        is_known = odds > np.where(self.tail_score(distances.squares) > _FAR, _CLEAR_ODDS, 1)
         name = poll.winners() if poll else pl.lit(UNKNOWN)
         attack = pl.when(pl.Series(is_known)).then(name).otherwise(pl.lit(UNKNOWN))
         return pl.DataFrame(
@@ -84,18 +84,18 @@ class HybridScorer:
         ).with_columns(verdict=pl.when("is_attack").then(attack).otherwise(pl.lit(NORMAL)))
 
 
-def _score(surprise: Surprise, departure: Departure, poll: Poll | None) -> Floats:
-    scores = surprise(departure.squares)
+def _score(tail_score: TailScore, distances: Distances, poll: Poll | None) -> Floats:
+    scores = tail_score(distances.squares)
     if poll:
         scores += _VOTE_WEIGHT * np.log10(np.maximum(poll.odds / _LEAST_ODDS, 1))
     return scores
 
 
-def _to_leave_out(normal: Rows) -> Ints:
-    """Name the copies that each row must be judged without: its own, or none (-1).
+def _to_leave_out(normal: TrainingRows) -> Ints:
+    """Name the copies that each row is scored without: its own, or none (-1).
 
-    A table that repeats its rows would otherwise vouch for itself, and every new row would be an
-    alarm. But a row that makes up a good part of the table will be seen again, and keeps them.
+    With its copies a repeated row scores 0, which would set the threshold too low for new rows.
+    A row that makes up a good part of the table will recur, so it keeps its copies.
     """
     counts = np.bincount(normal.copy_of)
     is_common = (counts >= _COMMON_SHARE * counts.sum()) & (counts > N_NEIGHBORS)

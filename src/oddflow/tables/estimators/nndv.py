@@ -10,7 +10,7 @@ from oddflow.kernels.arrays import Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.scoring.nndv import NNDVReference
 from oddflow.tables.estimators.validation import check_enough_rows, check_whole, matrix_of
-from oddflow.tables.scoring.calibration import check_rate, threshold_for
+from oddflow.tables.scoring.calibration import check_rate, conformal_threshold
 
 
 class NNDV(OutlierMixin, BaseEstimator):
@@ -102,7 +102,7 @@ class NNDV(OutlierMixin, BaseEstimator):
     def threshold_(self) -> float:
         scores, index = self.training_scores_, self.reference_.index
         counted = scores[index.first_row] if index.duplicates == "collapse" else scores
-        return threshold_for(counted, self.false_alarm_rate)
+        return conformal_threshold(counted, self.false_alarm_rate)
 
     @property
     def offset_(self) -> float:

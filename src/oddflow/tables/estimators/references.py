@@ -17,7 +17,7 @@ N_NEIGHBORS = 5
 
 
 @dataclass(frozen=True)
-class Rows:
+class TrainingRows:
     """Some of the training table, with the row numbers that it had there."""
 
     frame: pl.DataFrame
@@ -37,7 +37,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Space:
-    """An encoding, and how much each of its coordinates is stretched."""
+    """An encoding, and a weight for each of its coordinates."""
 
     encoder: Encoder
     weights: Floats
@@ -48,10 +48,10 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Reference:
+class IndexedRows:
     """Rows in a space. Only the rows are stored: the index is quicker to build than to read."""
 
-    rows: Rows
+    rows: TrainingRows
     space: Space
     n_jobs: int | None = None
 

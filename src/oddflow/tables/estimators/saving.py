@@ -34,19 +34,25 @@ TYPES = {
     "nndv-reference": "scoring.nndv.NNDVReference",
     "number-column": "tables.encoding.numbers.NumberColumn",
     "projection": "tables.estimators.projection.Projection",
-    "reference": "tables.estimators.references.Reference",
-    "rows": "tables.estimators.references.Rows",
+    "reference": "tables.estimators.references.IndexedRows",
+    "rows": "tables.estimators.references.TrainingRows",
     "sdmr": "tables.estimators.sdmr.SDMR",
     "separate-bags": "tables.estimators.metacost_bags.SeparateBags",
     "shared-bags": "tables.estimators.metacost_bags.SharedBags",
     "space": "tables.estimators.references.Space",
-    "surprise": "tables.scoring.tail_score.Surprise",
+    "surprise": "tables.scoring.tail_score.TailScore",
     "text-column": "tables.encoding.categories.TextColumn",
     "vote": "tables.estimators.evidence.Vote",
 }
 # The same detector without its scikit-learn base, which takes a second to import.
 _PLAIN_TYPES = {"intrusion-detector": "tables.estimators.hybrid.Hybrid"}
 _NAMES = {f"oddflow.{home}": name for name, home in [*TYPES.items(), *_PLAIN_TYPES.items()]}
+# Attributes that have another name in the file than in the code, by type.
+_STORED_AS = {
+    "intrusion-detector": {"scorer_": "judge_"},
+    "judge": {"tail_score": "surprise"},
+    "surprise": {"scores": "surprises"},
+}
 _INDEX_OPTIONS = ("metric", "power", "duplicates", "groups", "n_jobs")
 
 State = dict[str, Any]
@@ -110,9 +116,14 @@ def _describe(value: Any) -> tuple[str, State]:
             f"cannot save the {type(value).__name__} inside this estimator: a model file holds no "
             "code, so it takes only oddflow's own classes. Use one of those, or save with joblib."
         )
+    stored_as = _STORED_AS.get(name, {})
+    return name, {stored_as.get(key, key): held for key, held in _state_of(value).items()}
+
+
+def _state_of(value: Any) -> State:
     if is_dataclass(value):
-        return name, {field.name: getattr(value, field.name) for field in fields(value)}
-    return name, {
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return {
         attribute: held
         for attribute, held in vars(value).items()
         if not isinstance(getattr(type(value), attribute, None), cached_property)
@@ -130,6 +141,8 @@ def _rebuild(types: dict[str, str], name: str, state: State) -> Any:
         return random
     if name not in types:
         refuse_name(name, state)
+    in_code = {stored: key for key, stored in _STORED_AS.get(name, {}).items()}
+    state = {in_code.get(key, key): held for key, held in state.items()}
     module, _, class_name = types[name].rpartition(".")
     cls = getattr(import_module(f"oddflow.{module}"), class_name)
     return _rebuild_dataclass(cls, state) if is_dataclass(cls) else _rebuild_estimator(cls, state)

@@ -33,7 +33,7 @@ class SDMR(SelectorMixin, BaseEstimator):
     """Keep the columns whose mean weight exceeds the standard deviation of all the means.
 
     The seven weights are information gain, gain ratio, correlation, chi-squared, Gini index,
-    uncertainty and tree importance, each stretched to run from 0 to 1 across the columns. Tree
+    uncertainty and tree importance, each rescaled to run from 0 to 1 across the columns. Tree
     importance is that of scikit-learn's forest on up to 10,000 rows, in place of RapidMiner's.
 
     Takes a Polars or pandas frame, with text columns and missing cells, or an array. `transform`

@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest, Ra
 from oddflow.errors import OddflowError
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.encoding.labels import NORMAL
-from oddflow.tables.scoring.calibration import threshold_for
+from oddflow.tables.scoring.calibration import conformal_threshold
 
 BASELINES = ("always-normal", "random-forest", "gradient-boosting", "lightgbm", "isolation-forest")
 SUPERVISED_BASELINES = ("random-forest", "gradient-boosting", "lightgbm")
@@ -66,7 +66,7 @@ class _Isolation(Baseline):
         self._encoder = Encoder.fit(normal[n_held_out:])
         self._forest.fit(self._encoder.transform(normal[n_held_out:]))
         held_out = self.anomaly_score(normal[:n_held_out])
-        self.threshold = threshold_for(held_out, self._false_alarm_rate)
+        self.threshold = conformal_threshold(held_out, self._false_alarm_rate)
         return self
 
     def anomaly_score(self, features: pl.DataFrame) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ from oddflow.tables.evaluation.baselines import (
     make_baseline,
 )
 from oddflow.tables.evaluation.dataset import Dataset, path_of
-from oddflow.tables.evaluation.grading import AnswerKey
+from oddflow.tables.evaluation.grading import GroundTruth
 from oddflow.tables.evaluation.leaks import giveaways
 from oddflow.tables.evaluation.protocols import Protocol
 from oddflow.tables.evaluation.results import Evaluation, Leaks, Result, Setup
@@ -104,7 +104,7 @@ def evaluate(
         splits = [each.training_on(~data.is_attack) for each in splits]
 
     progress("Looking for leaks")
-    key = AnswerKey.of(data, splits)
+    key = GroundTruth.of(data, splits)
     leaks = Leaks(giveaways(data.features, data.is_attack, random), int(key.rows["copied"].sum()))
     trials = _run(_able_to_learn(makers, data, splits), data, splits, progress)
     setup = Setup(
@@ -176,7 +176,7 @@ def _run(
     return trials
 
 
-def _mark(trials: dict[str, list[Trial]], key: AnswerKey, random_state: int) -> list[Result]:
+def _mark(trials: dict[str, list[Trial]], key: GroundTruth, random_state: int) -> list[Result]:
     """Measure every detector, then each baseline again at the first method's false-alarm rate."""
     results = [
         key.mark(name, each, is_baseline=name not in METHODS) for name, each in trials.items()

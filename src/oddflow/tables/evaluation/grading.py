@@ -20,7 +20,7 @@ _CURVE_STEP = 0.004
 
 
 @dataclass(frozen=True, eq=False)
-class AnswerKey:
+class GroundTruth:
     """The truth about the test rows of each split, by the split's name."""
 
     splits: dict[str, pl.DataFrame]

@@ -22,7 +22,7 @@ from oddflow.tables.papers.paper_baselines import (
     ENSEMBLES,
     ERCRTV,
     SLOW_ROWS,
-    StandIn,
+    PaperBaseline,
     cfs_features,
 )
 from oddflow.tables.papers.tables import Figure, Progress, Row, Table, measure, printed
@@ -77,7 +77,7 @@ def _classifier_tables(data: DataSet, progress: Progress) -> list[Table]:
     prepared = EKMC().fit(data.features.filter(training), y[training]).embed(data.features)
     paper_rows = paper.rows_by_key("method", named=True, unique=True)
 
-    def row_of(entry: StandIn) -> Row:
+    def row_of(entry: PaperBaseline) -> Row:
         progress(f"Running {entry.name}")
         ours: Row = dict.fromkeys(_RATES)
         if entry.model is not None:

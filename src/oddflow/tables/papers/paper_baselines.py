@@ -31,7 +31,7 @@ SLOW_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class StandIn:
+class PaperBaseline:
     """A row of the paper's tables. A slow model trains on `SLOW_ROWS` rows; None is not run."""
 
     name: str
@@ -139,8 +139,8 @@ def _logistic(*, ridge: bool) -> Any:
 
 
 CLASSIFIERS = (
-    StandIn("Perceptron", Perceptron(max_iter=3, tol=None), "Perceptron, 3 rounds"),
-    StandIn(
+    PaperBaseline("Perceptron", Perceptron(max_iter=3, tol=None), "Perceptron, 3 rounds"),
+    PaperBaseline(
         "Neural Net",
         _network(
             MinMaxScaler((-1, 1)), (3,), activation="logistic", learning_rate_init=0.01, max_iter=30
@@ -148,57 +148,57 @@ CLASSIFIERS = (
         "MLP, 3 units",
         slow=True,
     ),
-    StandIn(
+    PaperBaseline(
         "Quadratic Discriminant Analysis", QuadraticDiscriminantAnalysis(reg_param=1e-3), "QDA"
     ),
-    StandIn(
+    PaperBaseline(
         "Regularized Discriminant Model",
         QuadraticDiscriminantAnalysis(reg_param=0.5),
         "QDA, shrunk by half",
     ),
-    StandIn("Naive Bayes", GaussianNB(), "GaussianNB"),
-    StandIn("CHAID", None, "not run: RapidMiner's takes no numbers"),
-    StandIn("Default Model", DummyClassifier(), "the commonest class"),
-    StandIn("Generalised Linear Model", _logistic(ridge=True), "logistic, ridge penalty"),
-    StandIn("Linear Discriminant Model", LinearDiscriminantAnalysis(), "LDA"),
-    StandIn("Linear Regression", RidgeClassifier(1e-8), "least squares"),
-    StandIn("Logistic Regression", _logistic(ridge=False), "logistic, no penalty"),
-    StandIn(
+    PaperBaseline("Naive Bayes", GaussianNB(), "GaussianNB"),
+    PaperBaseline("CHAID", None, "not run: RapidMiner's takes no numbers"),
+    PaperBaseline("Default Model", DummyClassifier(), "the commonest class"),
+    PaperBaseline("Generalised Linear Model", _logistic(ridge=True), "logistic, ridge penalty"),
+    PaperBaseline("Linear Discriminant Model", LinearDiscriminantAnalysis(), "LDA"),
+    PaperBaseline("Linear Regression", RidgeClassifier(1e-8), "least squares"),
+    PaperBaseline("Logistic Regression", _logistic(ridge=False), "logistic, no penalty"),
+    PaperBaseline(
         "Deep Learning",
         _network(StandardScaler(), (50, 50), max_iter=10),
         "MLP, 2 x 50 units",
         slow=True,
     ),
-    StandIn("Naive Bayes Kernel", KernelNaiveBayes(), "own, a kernel on every value"),
-    StandIn("Decision Stump", _tree(1), "CART, depth 1"),
-    StandIn(
+    PaperBaseline("Naive Bayes Kernel", KernelNaiveBayes(), "own, a kernel on every value"),
+    PaperBaseline("Decision Stump", _tree(1), "CART, depth 1"),
+    PaperBaseline(
         "Gradient Boosted Tree",
         HistGradientBoostingClassifier(max_iter=50, max_depth=5, random_state=0),
         "histogram boosting, 50 trees",
         slow=True,
     ),
-    StandIn(
+    PaperBaseline(
         "Random Tree", _tree(20, max_features="log2", min_samples_leaf=2), "CART, random columns"
     ),
-    StandIn("Rule Induction", None, "not run: scikit-learn has no rule learner"),
-    StandIn("Decision Tree", _tree(10, min_samples_leaf=2), "CART, depth 10"),
-    StandIn(
+    PaperBaseline("Rule Induction", None, "not run: scikit-learn has no rule learner"),
+    PaperBaseline("Decision Tree", _tree(10, min_samples_leaf=2), "CART, depth 10"),
+    PaperBaseline(
         "Random Forest",
         RandomForestClassifier(30, criterion="entropy", max_depth=10, random_state=0, n_jobs=-1),
         "30 trees, depth 10",
         slow=True,
     ),
-    StandIn("k-NN", _knn(), "own, k = 5, RapidMiner's vote"),
+    PaperBaseline("k-NN", _knn(), "own, k = 5, RapidMiner's vote"),
 )
 
 ENSEMBLES = (
-    StandIn("Bagging", MetaCost(_knn(), bootstrap=False, max_samples=0.9), "10 bags of 90%"),
-    StandIn(
+    PaperBaseline("Bagging", MetaCost(_knn(), bootstrap=False, max_samples=0.9), "10 bags of 90%"),
+    PaperBaseline(
         "Classification by Regression",
         ClassificationByRegression(KNNRegressor(weights="rapidminer")),
         "k-NN regression a class",
     ),
-    StandIn("MetaCost", MetaCost(_knn()), "RapidMiner's form, equal costs"),
-    StandIn("MetaCost, relabelled", MetaCost(_knn(), relabel=True), "Domingos's form"),
-    StandIn("1-NN", KNNClassifier(1), "no ensemble"),
+    PaperBaseline("MetaCost", MetaCost(_knn()), "RapidMiner's form, equal costs"),
+    PaperBaseline("MetaCost, relabelled", MetaCost(_knn(), relabel=True), "Domingos's form"),
+    PaperBaseline("1-NN", KNNClassifier(1), "no ensemble"),
 )

@@ -17,6 +17,7 @@ from oddflow.readers.text.delimited import (
     unwrap,
 )
 from oddflow.readers.text.lines import Lines
+from oddflow.tables.encoding.labels import LABEL_NAMES
 from oddflow.tables.reading.known_datasets import published_names
 
 _SAMPLE_LINES = 200
@@ -115,7 +116,7 @@ def _is_header(cells: Sequence[str], later_row: Sequence[str], known: Sequence[s
     ):
         return True
     # pandas numbers the columns of a frame that has no names.
-    counted = [cell for cell in named if cell.lower() not in ("label", "class", "target", "y")]
+    counted = [cell for cell in named if simplify(cell) not in LABEL_NAMES]
     return not numbers or (not known and counted == list(map(str, range(max(len(counted), 3)))))
 
 

@@ -11,28 +11,20 @@ import polars as pl
 from oddflow.errors import OddflowError
 from oddflow.readers.text.delimited import simplify
 from oddflow.readers.text.times import TimeParser
+from oddflow.tables.encoding.labels import LABEL_NAMES, NORMAL_WORDS, spelling
 from oddflow.tables.encoding.labels import NORMAL as NORMAL
-from oddflow.tables.encoding.labels import spelling
 from oddflow.tables.reading.known_datasets import KDD_FAMILIES
 from oddflow.tables.reading.leaky_columns import timestamps, why_left_out
 
 logger = logging.getLogger("oddflow")
 
-# Simplified names, best first. The vaguer ones count only if their values look like labels.
-_LABEL_NAMES = (
-    "label", "labels", "class", "target", "isattack", "attack", "ismalicious", "malicious",
-    "isanomaly", "anomaly", "binarylabel", "attacklabel", "attackcat", "attackcategory",
-    "attacktype", "attackname", "attackclass", "attackfamily", "detailedlabel", "sublabel",
-    "outcome", "xattack", "isintrusion", "intrusion", "isanomalous", "anomalous", "groundtruth",
-    "classlabel", "y",
-)  # fmt: skip
+# These names count only if the column's values look like labels.
 _VAGUE_NAMES = ("type", "category", "subcategory", "family", "result", "verdict", "status")
 # Such a name is not enough to choose a column, but is a reason to look at it.
 _LABEL_LIKE = re.compile(
     "label|attack|anomal|intrusion|malicious|malware|threat|truth|^class|^ytrue"
 )
 _MOST_CODES = 50
-_NORMAL_WORDS = ("normal", "benign", "legitimate", "legit", "benigntraffic", "normaltraffic")
 _PLACEHOLDERS = ("none", "-", "(empty)")
 _NEGATIVES = ("0", "false", "no", "good", "clean", *_PLACEHOLDERS)
 _SAMPLE = 1000
@@ -171,7 +163,7 @@ def _says_normal(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return False
     return any(
-        simplify(value) in _NORMAL_WORDS for value in cells.unique().drop_nulls().head(_SAMPLE)
+        simplify(value) in NORMAL_WORDS for value in cells.unique().drop_nulls().head(_SAMPLE)
     )
 
 
@@ -182,7 +174,7 @@ def _may_be_label(cells: pl.Series) -> bool:
 
 def _label_columns(table: pl.DataFrame) -> list[str]:
     by_name = [(simplify(name), name) for name in table.columns]
-    named = [name for wanted in _LABEL_NAMES for simple, name in by_name if simple == wanted]
+    named = [name for wanted in LABEL_NAMES for simple, name in by_name if simple == wanted]
     named = [
         name
         for name in named
@@ -231,9 +223,9 @@ def _normal_values(cells: pl.Series, normal: str | None) -> list[str]:
         wanted = _values(pl.Series([normal]))[0].casefold()
         found = [value for value in values if value.casefold() == wanted]
         # A test table may hold attacks only. Any other value that is absent is likely a slip.
-        in_words = wanted in _NORMAL_WORDS and cells.dtype == pl.String and not _says_normal(cells)
+        in_words = wanted in NORMAL_WORDS and cells.dtype == pl.String and not _says_normal(cells)
         return found or ([normal] if in_words or (wanted, values) == ("0", ["1"]) else [])
-    if found := [value for value in values if simplify(value) in _NORMAL_WORDS]:
+    if found := [value for value in values if simplify(value) in NORMAL_WORDS]:
         return found
     # Zero means normal among 0 and 1, but among other codes it may be any class.
     if cells.dtype.is_numeric() and not set(values) <= {"0", "1"}:
@@ -279,7 +271,7 @@ def _with_attack_names(labels: pl.Series, others: pl.DataFrame) -> tuple[pl.Seri
     for column in others.select(pl.col(pl.String)):
         names = _spelled(column)
         usable = attacks & ~names.str.to_lowercase().is_in(
-            [*_NORMAL_WORDS, *_NEGATIVES, "true", "yes", "1"]
+            [*NORMAL_WORDS, *_NEGATIVES, "true", "yes", "1"]
         )
         if usable.any():
             return names.zip_with(usable.fill_null(False), labels).alias("label"), column.name

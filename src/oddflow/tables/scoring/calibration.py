@@ -17,14 +17,14 @@ def check_rate(false_alarm_rate: object) -> None:
         )
 
 
-def threshold_for(normal_scores: ArrayLike, false_alarm_rate: float) -> float:
+def conformal_threshold(normal_scores: ArrayLike, false_alarm_rate: float) -> float:
     """Give the score that at most this share of new normal rows is expected to exceed.
 
     The scores must come from rows that were held out or left out. The rank is the conformal one;
     with too few rows for the rate, it is the highest. The threshold lies halfway up to the next
     score, so that a row a hair away from a large tie is judged as the tie is.
 
-    >>> threshold_for([0] * 95 + [1, 2, 3, 4, 5], 0.1)
+    >>> conformal_threshold([0] * 95 + [1, 2, 3, 4, 5], 0.1)
     0.5
     """
     check_rate(false_alarm_rate)

@@ -2,7 +2,7 @@
 
 A row's mean squared distance to its neighbours is its squared distance to their centre plus their
 own scatter. The scatter says more about the neighbours than about the row, so most of it is left
-out. A little is kept, or a row in the gap between two groups would seem to be at home.
+out. A little is kept, or a row in the gap between two groups would score as normal.
 """
 
 import numpy as np
@@ -15,15 +15,19 @@ from oddflow.neighbors.neighborhoods import Neighborhoods
 SCATTER_KEPT = 0.1
 
 
-def departures(found: Neighborhoods, index: NeighborIndex, queries: Floats) -> Floats:
-    """Give each coordinate's part of each query's squared departure."""
+def distance_by_column(found: Neighborhoods, index: NeighborIndex, queries: Floats) -> Floats:
+    """Give each coordinate's part of each query's squared distance."""
     parts = np.zeros((len(found), index.n_columns))
-    _depart(found.offsets, found.counts, index.values_of(found.points), queries[found.rows], parts)
+    _add_gaps(
+        found.offsets, found.counts, index.values_of(found.points), queries[found.rows], parts
+    )
     return parts
 
 
 @kernel
-def _depart(offsets: Ints, counts: Ints, neighbors: Floats, queries: Floats, parts: Floats) -> None:
+def _add_gaps(
+    offsets: Ints, counts: Ints, neighbors: Floats, queries: Floats, parts: Floats
+) -> None:
     for query in range(len(queries)):
         for column in range(queries.shape[1]):
             n_rows = gaps = squares = 0.0

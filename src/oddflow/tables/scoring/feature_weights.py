@@ -1,4 +1,4 @@
-"""How much to stretch each coordinate before measuring distance.
+"""A weight for each coordinate, by which it is multiplied before distances are measured.
 
 Rows come in random order and only the first few thousand are looked at, so the time does not
 grow with the table.
@@ -91,7 +91,7 @@ def _slope(gaps: Gaps, weights: Floats) -> Floats:
     votes = squares**-2
     votes /= votes.sum(axis=1, keepdims=True)
     right = votes[:, :_CANDIDATES].sum(axis=1, keepdims=True)
-    # The 0.1 gives up on a probe that lies deep among the other class.
+    # The 0.1 damps the gradient of a probe that lies deep among the other class.
     pulls = votes * ((np.arange(2 * _CANDIDATES) < _CANDIDATES) - right) / (right + 0.1)
     slopes = np.einsum("pc,pcd->d", (2 * pulls / squares).astype(np.float32), gaps)
     return np.asarray(slopes * weights / len(gaps))

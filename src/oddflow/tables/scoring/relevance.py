@@ -48,7 +48,7 @@ def feature_weights(
 
 
 def rescale(weights: Floats) -> Floats:
-    """Stretch one kind of weight to run from 0 to 1; equal weights all become 1."""
+    """Rescale one kind of weight to run from 0 to 1; equal weights all become 1."""
     spread = np.ptp(weights)
     return (weights - weights.min()) / spread if spread else np.ones_like(weights)
 

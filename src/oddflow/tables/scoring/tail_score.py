@@ -1,4 +1,4 @@
-"""Puts unlike kinds of evidence on one scale: how seldom normal rows show as much."""
+"""Turns a distance into -log10 of the share of normal rows that are at least as far."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,17 +9,17 @@ from oddflow.kernels.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Surprise:
+class TailScore:
     """Maps positive evidence to s, where one normal row in 10**s has at least as much.
 
     Past the most that any normal row had, ten times the evidence adds 1.
 
-    >>> Surprise.fit(np.arange(1.0, 101))(np.array([1.0, 91, 100, 1000])).round(3).tolist()
+    >>> TailScore.fit(np.arange(1.0, 101))(np.array([1.0, 91, 100, 1000])).round(3).tolist()
     [0.0, 1.0, 2.0, 3.0]
     """
 
     levels: Floats  # The distinct log10 evidence of normal rows, rising.
-    surprises: Floats
+    scores: Floats
 
     @classmethod
     def fit(cls, normal_evidence: Floats) -> Self:
@@ -29,4 +29,4 @@ class Surprise:
     def __call__(self, evidence: Floats) -> Floats:
         levels = np.log10(evidence)
         beyond = np.maximum(levels - self.levels[-1], 0)
-        return np.asarray(np.interp(levels, self.levels, self.surprises) + beyond)
+        return np.asarray(np.interp(levels, self.levels, self.scores) + beyond)
