@@ -15,32 +15,36 @@ if TYPE_CHECKING:
     from oddflow.report.scan.ecs import ecs_event as ecs_event
     from oddflow.report.scan.page import scan_page as scan_page
     from oddflow.synthetic.example import example as example
-    from oddflow.tables.estimators.ekmc import EKMC as EKMC
-    from oddflow.tables.estimators.intrusion_detector import IntrusionDetector as IntrusionDetector
-    from oddflow.tables.estimators.knn import KNNClassifier as KNNClassifier
-    from oddflow.tables.estimators.knn import KNNRegressor as KNNRegressor
-    from oddflow.tables.estimators.metacost import MetaCost as MetaCost
-    from oddflow.tables.estimators.nearest_neighbors import NearestNeighbors as NearestNeighbors
-    from oddflow.tables.estimators.nndv import NNDV as NNDV
-    from oddflow.tables.estimators.nndv_classifier import NNDVClassifier as NNDVClassifier
+    from oddflow.tables.estimators.ekmc.classifier import EKMC as EKMC
+    from oddflow.tables.estimators.ekmc.metacost import MetaCost as MetaCost
+    from oddflow.tables.estimators.ekmc.sdmr import SDMR as SDMR
+    from oddflow.tables.estimators.hybrid.intrusion_detector import (
+        IntrusionDetector as IntrusionDetector,
+    )
+    from oddflow.tables.estimators.nndv.classifier import NNDVClassifier as NNDVClassifier
+    from oddflow.tables.estimators.nndv.detector import NNDV as NNDV
     from oddflow.tables.estimators.saving import load as load
     from oddflow.tables.estimators.saving import save as save
-    from oddflow.tables.estimators.sdmr import SDMR as SDMR
+    from oddflow.tables.estimators.search.knn import KNNClassifier as KNNClassifier
+    from oddflow.tables.estimators.search.knn import KNNRegressor as KNNRegressor
+    from oddflow.tables.estimators.search.nearest_neighbors import (
+        NearestNeighbors as NearestNeighbors,
+    )
     from oddflow.tables.evaluation.comparison import evaluate as evaluate
 
 # Names load on first use, so that the command line starts without scikit-learn or numba.
 _HOMES = {
-    "EKMC": "tables.estimators.ekmc",
-    "IntrusionDetector": "tables.estimators.intrusion_detector",
-    "KNNClassifier": "tables.estimators.knn",
-    "KNNRegressor": "tables.estimators.knn",
-    "MetaCost": "tables.estimators.metacost",
-    "NNDV": "tables.estimators.nndv",
-    "NNDVClassifier": "tables.estimators.nndv_classifier",
-    "NearestNeighbors": "tables.estimators.nearest_neighbors",
+    "EKMC": "tables.estimators.ekmc.classifier",
+    "IntrusionDetector": "tables.estimators.hybrid.intrusion_detector",
+    "KNNClassifier": "tables.estimators.search.knn",
+    "KNNRegressor": "tables.estimators.search.knn",
+    "MetaCost": "tables.estimators.ekmc.metacost",
+    "NNDV": "tables.estimators.nndv.detector",
+    "NNDVClassifier": "tables.estimators.nndv.classifier",
+    "NearestNeighbors": "tables.estimators.search.nearest_neighbors",
     "OddflowError": "errors",
     "ReadOptions": "readers.logs.options",
-    "SDMR": "tables.estimators.sdmr",
+    "SDMR": "tables.estimators.ekmc.sdmr",
     "ecs_event": "report.scan.ecs",
     "evaluate": "tables.evaluation.comparison",
     "example": "synthetic.example",

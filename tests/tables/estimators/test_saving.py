@@ -74,7 +74,7 @@ def test_a_file_outlives_a_change_in_how_points_are_numbered(estimators, tmp_pat
     ("name", "state"),
     [
         ("os.system", {"command": "true"}),
-        ("oddflow.tables.estimators.nndv.NNDV", {}),
+        ("oddflow.tables.estimators.nndv.detector.NNDV", {}),
         ("nndv", {"fit": 1}),
         ("nndv", {"__class__": 1}),
         ("encoder", {"columns": (), "transform": 1}),

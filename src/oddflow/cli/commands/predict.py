@@ -29,7 +29,7 @@ def command(
     import polars as pl
 
     from oddflow.tables.encoding.labels import NORMAL
-    from oddflow.tables.estimators.verdicts import FIELDS, UNKNOWN
+    from oddflow.tables.estimators.reasons.verdicts import FIELDS, UNKNOWN
     from oddflow.tables.reading.table import table_batches
 
     detector, notes = _load(model, false_alarm_rate)

@@ -35,7 +35,7 @@ def make_detector(
         check_rate(false_alarm_rate)
         budget["false_alarm_rate"] = false_alarm_rate
     if method == "hybrid":
-        from oddflow.tables.estimators.hybrid import Hybrid
+        from oddflow.tables.estimators.hybrid.core import Hybrid
 
         return Hybrid(**budget, normal_label=NORMAL, random_state=random_state, n_jobs=n_jobs)
     # Only these need scikit-learn, which takes a second to import.

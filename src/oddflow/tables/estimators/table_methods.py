@@ -13,11 +13,11 @@ from oddflow.kernels.arrays import Floats
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.encoding.labels import NORMAL, attack_names
 from oddflow.tables.encoding.training import training_table
-from oddflow.tables.estimators.contrast import Contrast
-from oddflow.tables.estimators.ekmc import EKMC
-from oddflow.tables.estimators.knn import KNNClassifier
-from oddflow.tables.estimators.nndv import NNDV
-from oddflow.tables.estimators.verdicts import FIELDS, UNKNOWN, reason, vote_text
+from oddflow.tables.estimators.ekmc.classifier import EKMC
+from oddflow.tables.estimators.nndv.detector import NNDV
+from oddflow.tables.estimators.reasons.contrast import Contrast
+from oddflow.tables.estimators.reasons.verdicts import FIELDS, UNKNOWN, reason, vote_text
+from oddflow.tables.estimators.search.knn import KNNClassifier
 
 _N_VOTERS = 5
 

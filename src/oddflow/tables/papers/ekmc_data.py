@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from oddflow.kernels.arrays import Array, Floats
-from oddflow.tables.estimators.ekmc import fit_encoder
-from oddflow.tables.estimators.projection import Projection
+from oddflow.tables.estimators.ekmc.classifier import fit_encoder
+from oddflow.tables.estimators.ekmc.projection import Projection
 from oddflow.tables.evaluation import splits
 from oddflow.tables.papers.tables import printed
 from oddflow.tables.reading.label_columns import split_labels

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from oddflow.kernels.arrays import Array
-from oddflow.tables.estimators.ekmc import EKMC
-from oddflow.tables.estimators.knn import KNNClassifier
-from oddflow.tables.estimators.metacost import MetaCost
+from oddflow.tables.estimators.ekmc.classifier import EKMC
+from oddflow.tables.estimators.ekmc.metacost import MetaCost
+from oddflow.tables.estimators.search.knn import KNNClassifier
 from oddflow.tables.evaluation.splits import Split
 from oddflow.tables.papers import files as official
 from oddflow.tables.papers.ekmc_data import DataSet

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from oddflow.tables.estimators.sdmr import SDMR
+from oddflow.tables.estimators.ekmc.sdmr import SDMR
 from oddflow.tables.papers.ekmc_data import DataSet, apply_sdmr
 from oddflow.tables.papers.tables import Row, Table
 

@@ -10,9 +10,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 from oddflow.kernels.arrays import Array, Floats
-from oddflow.tables.estimators.knn import KNNClassifier
-from oddflow.tables.estimators.nndv_classifier import NNDVClassifier
-from oddflow.tables.estimators.sdmr import SDMR
+from oddflow.tables.estimators.ekmc.sdmr import SDMR
+from oddflow.tables.estimators.nndv.classifier import NNDVClassifier
+from oddflow.tables.estimators.search.knn import KNNClassifier
 from oddflow.tables.papers import nndv_samples
 from oddflow.tables.papers.files import KDD_TEST, KDD_TRAINING, Found, Official
 from oddflow.tables.papers.tables import Figure, Progress, Table, measure

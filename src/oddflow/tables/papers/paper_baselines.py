@@ -23,8 +23,8 @@ from sklearn.tree import DecisionTreeClassifier
 from oddflow.kernels.arrays import Array, Floats
 from oddflow.tables.encoding.categories import TextColumn
 from oddflow.tables.encoding.encoder import Encoder
-from oddflow.tables.estimators.knn import KNNClassifier, KNNRegressor
-from oddflow.tables.estimators.metacost import MetaCost
+from oddflow.tables.estimators.ekmc.metacost import MetaCost
+from oddflow.tables.estimators.search.knn import KNNClassifier, KNNRegressor
 from oddflow.tables.papers.cfs import select_by_cfs
 
 SLOW_ROWS = 20_000

@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 from oddflow import EKMC, SDMR, OddflowError
-from oddflow.tables.estimators.projection import Projection
+from oddflow.tables.estimators.ekmc.projection import Projection
 
 
 def flows(n_rows, seed=0):

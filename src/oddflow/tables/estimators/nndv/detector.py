@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.scoring.nndv import NNDVReference
-from oddflow.tables.estimators.validation import check_enough_rows, check_whole, matrix_of
+from oddflow.tables.estimators.inputs.validation import check_enough_rows, check_whole, matrix_of
 from oddflow.tables.scoring.calibration import check_rate, conformal_threshold
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from sklearn.utils.validation import validate_data
 
 from oddflow.readers.text.frames import as_frame, select_columns
-from oddflow.tables.estimators.validation import matrix_of
+from oddflow.tables.estimators.inputs.validation import matrix_of
 
 
 def frame_of(estimator: Any, X: Any, *, reset: bool) -> pl.DataFrame:

@@ -14,8 +14,8 @@ from oddflow.neighbors.index import NeighborIndex
 from oddflow.scoring.costs import class_precedence, least
 from oddflow.scoring.nndv import NNDVReference
 from oddflow.tables.encoding.labels import normal_classes
-from oddflow.tables.estimators.classes import check_several_classes, number_classes
-from oddflow.tables.estimators.validation import (
+from oddflow.tables.estimators.inputs.classes import check_several_classes, number_classes
+from oddflow.tables.estimators.inputs.validation import (
     check_choice,
     check_enough_rows,
     check_whole,

@@ -9,14 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 from oddflow.kernels.arrays import Array, Floats
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.tables.encoding.encoder import Encoder
-from oddflow.tables.estimators.classes import check_several_classes, number_classes
-from oddflow.tables.estimators.frame_input import frame_of
-from oddflow.tables.estimators.knn import KNNClassifier
-from oddflow.tables.estimators.metacost import MetaCost
-from oddflow.tables.estimators.metacost_bags import SharedBags
-from oddflow.tables.estimators.projection import Projection
-from oddflow.tables.estimators.sdmr import SDMR
-from oddflow.tables.estimators.validation import check_flag, check_share
+from oddflow.tables.estimators.ekmc.metacost import MetaCost
+from oddflow.tables.estimators.ekmc.metacost_bags import SharedBags
+from oddflow.tables.estimators.ekmc.projection import Projection
+from oddflow.tables.estimators.ekmc.sdmr import SDMR
+from oddflow.tables.estimators.inputs.classes import check_several_classes, number_classes
+from oddflow.tables.estimators.inputs.frames import frame_of
+from oddflow.tables.estimators.inputs.validation import check_flag, check_share
+from oddflow.tables.estimators.search.knn import KNNClassifier
 
 
 class EKMC(ClassifierMixin, BaseEstimator):

@@ -8,9 +8,9 @@ import polars as pl
 
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.tables.encoding.labels import NORMAL
-from oddflow.tables.estimators.evidence import Distance, Distances, Poll, Vote
-from oddflow.tables.estimators.references import N_NEIGHBORS, TrainingRows
-from oddflow.tables.estimators.verdicts import UNKNOWN, reason, vote_text
+from oddflow.tables.estimators.hybrid.evidence import Distance, Distances, Poll, Vote
+from oddflow.tables.estimators.hybrid.references import N_NEIGHBORS, TrainingRows
+from oddflow.tables.estimators.reasons.verdicts import UNKNOWN, reason, vote_text
 from oddflow.tables.scoring.tail_score import TailScore
 
 # Odds below the least add nothing to the score, so most normal rows are ranked by distance alone.

@@ -13,8 +13,8 @@ from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.search import Search
 from oddflow.scoring.costs import class_precedence
 from oddflow.scoring.votes import WEIGHTINGS, Ballots, count_copies, sum_by, vote_weights
-from oddflow.tables.estimators.classes import attack_share, number_classes, target_of
-from oddflow.tables.estimators.validation import (
+from oddflow.tables.estimators.inputs.classes import attack_share, number_classes, target_of
+from oddflow.tables.estimators.inputs.validation import (
     check_choice,
     check_enough_rows,
     check_whole,

@@ -17,9 +17,9 @@ from oddflow.readers.text.frames import select_columns
 from oddflow.tables.encoding.categories import TextColumn
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.encoding.numbers import as_numbers
-from oddflow.tables.estimators.classes import check_several_classes, number_classes
-from oddflow.tables.estimators.frame_input import frame_of
-from oddflow.tables.estimators.validation import check_choice, check_whole
+from oddflow.tables.estimators.inputs.classes import check_several_classes, number_classes
+from oddflow.tables.estimators.inputs.frames import frame_of
+from oddflow.tables.estimators.inputs.validation import check_choice, check_whole
 from oddflow.tables.scoring.relevance import feature_weights, rescale, sdmr_threshold
 
 # More rows than this barely move the forest's importances.

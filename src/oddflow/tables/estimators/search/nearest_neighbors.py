@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
-from oddflow.tables.estimators.validation import check_enough_rows, check_whole, matrix_of
+from oddflow.tables.estimators.inputs.validation import check_enough_rows, check_whole, matrix_of
 
 
 class NearestNeighbors(BaseEstimator):

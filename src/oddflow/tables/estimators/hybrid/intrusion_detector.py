@@ -3,7 +3,7 @@
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from oddflow.tables.estimators.hybrid import Hybrid
+from oddflow.tables.estimators.hybrid.core import Hybrid
 
 
 class IntrusionDetector(Hybrid, BaseEstimator):

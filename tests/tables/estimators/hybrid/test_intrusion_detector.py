@@ -211,7 +211,7 @@ def test_all_methods_agree(detector):
 def test_batches_and_column_order_change_nothing(detector, monkeypatch):
     new = labelled(30, n=20)[0]
     whole = detector.explain(new)
-    monkeypatch.setattr("oddflow.tables.estimators.hybrid._ROWS_AT_ONCE", 1)
+    monkeypatch.setattr("oddflow.tables.estimators.hybrid.core._ROWS_AT_ONCE", 1)
     assert detector.explain(new[:, ::-1].with_columns(extra=1)).equals(whole)
 
 

@@ -11,8 +11,8 @@ from sklearn.utils import _safe_indexing
 from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.scoring.votes import Ballots
-from oddflow.tables.estimators.knn import KNNClassifier
-from oddflow.tables.estimators.validation import check_enough_rows
+from oddflow.tables.estimators.inputs.validation import check_enough_rows
+from oddflow.tables.estimators.search.knn import KNNClassifier
 
 
 @dataclass(frozen=True)

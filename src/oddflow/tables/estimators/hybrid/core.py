@@ -13,9 +13,9 @@ from oddflow.kernels.arrays import Floats
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.encoding.labels import attack_names
 from oddflow.tables.encoding.training import training_table
-from oddflow.tables.estimators.hybrid_scorer import HybridScorer
-from oddflow.tables.estimators.references import N_NEIGHBORS
-from oddflow.tables.estimators.verdicts import FIELDS
+from oddflow.tables.estimators.hybrid.references import N_NEIGHBORS
+from oddflow.tables.estimators.hybrid.scorer import HybridScorer
+from oddflow.tables.estimators.reasons.verdicts import FIELDS
 from oddflow.tables.scoring.calibration import check_rate, conformal_threshold
 
 logger = logging.getLogger("oddflow")

@@ -12,20 +12,25 @@ from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.kernels.parallel import spans
 from oddflow.scoring.costs import cheapest, class_precedence, cost_matrix
-from oddflow.tables.estimators.classes import (
-    attack_share,
-    check_several_classes,
-    normal_mask,
-    number_classes,
-)
-from oddflow.tables.estimators.knn import KNNClassifier
-from oddflow.tables.estimators.metacost_bags import (
+from oddflow.tables.estimators.ekmc.metacost_bags import (
     SeparateBags,
     SharedBags,
     fit_copy,
     probabilities_of,
 )
-from oddflow.tables.estimators.validation import check_flag, check_share, check_whole, matrix_of
+from oddflow.tables.estimators.inputs.classes import (
+    attack_share,
+    check_several_classes,
+    normal_mask,
+    number_classes,
+)
+from oddflow.tables.estimators.inputs.validation import (
+    check_flag,
+    check_share,
+    check_whole,
+    matrix_of,
+)
+from oddflow.tables.estimators.search.knn import KNNClassifier
 
 _PROBABILITIES_AT_ONCE = 1 << 23
 

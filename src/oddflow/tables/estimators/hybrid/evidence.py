@@ -14,8 +14,13 @@ from oddflow.scoring.costs import class_precedence
 from oddflow.scoring.votes import Ballots
 from oddflow.tables.encoding.categories import TextColumn
 from oddflow.tables.encoding.encoder import Encoder
-from oddflow.tables.estimators.contrast import Contrast
-from oddflow.tables.estimators.references import N_NEIGHBORS, IndexedRows, Space, TrainingRows
+from oddflow.tables.estimators.hybrid.references import (
+    N_NEIGHBORS,
+    IndexedRows,
+    Space,
+    TrainingRows,
+)
+from oddflow.tables.estimators.reasons.contrast import Contrast
 from oddflow.tables.scoring.distance_by_column import distance_by_column
 from oddflow.tables.scoring.feature_weights import (
     SAMPLE_SIZE,

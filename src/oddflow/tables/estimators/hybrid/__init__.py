@@ -1,0 +1,1 @@
+"""IntrusionDetector: distance from normal rows, joined to a vote on known attacks."""

@@ -1,0 +1,1 @@
+"""Checks on what an estimator is given: parameters, rows and labels."""

@@ -1,0 +1,1 @@
+"""Estimators that stand in for those of scikit-learn's neighbors module."""
