@@ -1,5 +1,6 @@
 """What the timing benchmarks share. Each module has `results()`, which yields `Result` rows."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 ODDFLOW = str(Path(sys.executable).with_name("oddflow"))
 _OVERRIDES = ("OPENBLAS_", "OMP_", "MKL_")
@@ -73,6 +75,20 @@ def time_command(
 def data_folder() -> Path:
     """Give the folder of public data, with `benchmarks/` and `sensors/` inside."""
     return Path(os.environ.get("ODDFLOW_DATA") or sys.exit("Set ODDFLOW_DATA to the public data."))
+
+
+def cached_folder(name: str, fill: Callable[[Path], object], sources: Iterable[Path]) -> Path:
+    """Give a folder of inputs in TMPDIR. It is filled once, and again if `sources` change."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    folder = Path(gettempdir(), f"oddflow-benchmarks-{os.getuid()}", f"{name}-{digest[:12]}")
+    if not folder.exists():
+        folder.parent.mkdir(mode=0o700, exist_ok=True)
+        with TemporaryDirectory(dir=folder.parent) as scratch:
+            (new := Path(scratch, "new")).mkdir()
+            fill(new)
+            if not folder.exists():  # Another process may have been quicker.
+                new.rename(folder)
+    return folder
 
 
 def main(*sections: Callable[[], Iterable[Result]]) -> None:
