@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from oddflow import IntrusionDetector, NearestNeighbors, load, save
-from tests.tables.estimators.test_intrusion_detector import labelled
+from tests.tables.estimators.hybrid.test_intrusion_detector import labelled
 
 FIELDS = ["row", "verdict", "is_attack", "score", "reason"]
 NEW, TRUTH = labelled(10, n=200)
