@@ -1,4 +1,22 @@
-"""Amounts in words."""
+"""Units of time, and amounts in words."""
+
+from datetime import UTC, datetime, timedelta
+
+SECOND_US = 1_000_000
+HOUR_US = 3600 * SECOND_US
+DAY_US = 24 * HOUR_US
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(since_1970: int) -> datetime:
+    """Turn microseconds into a time."""
+    return _EPOCH + timedelta(microseconds=since_1970)
+
+
+def microseconds(time: datetime) -> int:
+    """Undo `moment`."""
+    return (time - _EPOCH) // timedelta(microseconds=1)
 
 
 def size_text(n_bytes: float) -> str:

@@ -31,7 +31,7 @@ def incident(**changes):
         "score": 7.25,
         "severity": "high",
         "kind": "beacon",
-        "technique": KINDS[changes.get("kind", "beacon")],
+        "technique": KINDS[changes.get("kind", "beacon")].technique,
         "reason": "Connected every 298 s, give or take 31, to a host that nobody else contacts.",
         "reasons": (REASON,) * 3,
         "neighbors": (NEIGHBOR,) * 3,

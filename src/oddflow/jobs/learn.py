@@ -13,7 +13,6 @@ import numpy as np
 from oddflow.detection.results import Coverage
 from oddflow.detection.scores.normal_traffic import build_baseline, without_incidents
 from oddflow.detection.space.placement import Traffic
-from oddflow.detection.traffic.timing import moment
 from oddflow.engine.runners import Progress, Runner, open_runner
 from oddflow.errors import OddflowError
 from oddflow.net.addresses import parse_networks
@@ -25,7 +24,7 @@ from oddflow.storage.container import check_replaceable
 from oddflow.storage.locking import locked
 from oddflow.store.model import KEEP_DAYS, LearnedPeriod, Model, require_file
 from oddflow.triage.adjusters import adjusters_for
-from oddflow.units import count_text
+from oddflow.units import count_text, moment
 
 logger = logging.getLogger("oddflow")
 

@@ -12,9 +12,9 @@ from oddflow.detection.results import ScanResult
 from oddflow.detection.scores.candidates import ScoreAdjuster, ScoredCells, select_candidates
 from oddflow.detection.scores.normal_traffic import build_baseline
 from oddflow.detection.scores.scorer import Scorer
-from oddflow.detection.scores.threshold import BUDGET
 from oddflow.detection.space.baseline import Baseline
 from oddflow.detection.space.placement import Traffic
+from oddflow.detection.tuning import BUDGET_INCIDENTS
 from oddflow.engine.runners import Progress, Runner, open_runner
 from oddflow.errors import OddflowError
 from oddflow.net.addresses import parse_networks
@@ -38,7 +38,7 @@ def scan(
     model: StrPath | None = None,
     allow: StrPath | None = None,
     top: int | None = None,
-    budget: int = BUDGET,
+    budget: int = BUDGET_INCIDENTS,
     threshold: float | None = None,
     local_networks: Iterable[str] = (),
     options: ReadOptions | None = None,
@@ -137,7 +137,7 @@ def detect(
     runner: Runner,
     *,
     top: int | None = None,
-    budget: int = BUDGET,
+    budget: int = BUDGET_INCIDENTS,
     threshold: float | None = None,
     adjuster: ScoreAdjuster | None = None,
 ) -> ScanResult:

@@ -3,7 +3,7 @@
 import ipaddress
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from difflib import get_close_matches
@@ -177,7 +177,7 @@ def _day(text: str) -> date:
         raise ValueError(f"{text[:40]!r} is not a date. Write it as in 2030-01-31") from None
 
 
-def _one_of(choices: tuple[str, ...], noun: str) -> Callable[[str], str]:
+def _one_of(choices: Collection[str], noun: str) -> Callable[[str], str]:
     def read(text: str) -> str:
         if text not in choices:
             raise ValueError(f"{text[:40]!r} is not a {noun}. Use one of {', '.join(choices)}")
@@ -212,7 +212,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "host": _network,
     "port": _ports,
     "protocol": _one_of(_PROTOCOLS, "protocol"),
-    "kind": _one_of(tuple(KINDS), "kind"),
+    "kind": _one_of(KINDS, "kind"),
     "until": _day,
 }
 _TESTS: dict[str, Callable[[list[Any]], pl.Expr]] = {  # Cheapest first.

@@ -5,27 +5,16 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from oddflow.detection.scores.threshold import CALIBRATED
-from oddflow.detection.space.axes import BEHAVIOR_NAMES, NOTABLE, RARE_DESTINATION, behavior
+from oddflow.detection import tuning
+from oddflow.detection.space.axes import RARE_DESTINATION, axis_names
+from oddflow.detection.space.grid import behavior
+from oddflow.detection.space.kinds import KINDS
 from oddflow.kernels.groups import Array
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.scoring.costs import cheapest, cost_matrix
 from oddflow.scoring.votes import Ballots
 from oddflow.triage.cases import Case, Mark
 
-# Distances are in the units of a score, in which twice the traffic is a step of about 0.6.
-CLOSE_COPY = 1.0  # How far behaviour may go beyond a benign case and still be quiet.
-ALIKE, ALIKE_ON_ITS_PORT = 1.25, 2.5  # How far from a malicious case it may be, to be voted on.
-NOVELTY = 3.0  # How far a new contact with a rare destination stands from the baseline's traffic.
-N_VOTERS, MISS_COST = 5, 10
-RAISE = 3.0  # From the usual threshold at least, so that it is over any that a budget gives.
-
-# A beacon that is marked in its first hour is the same beacon after a day.
-_GROWS_WITH_TIME = {
-    "beacon": ("visits", "regularity", "repeats"),
-    "dead-channel": ("visits", "regularity", "repeats", "failures"),
-    "long-connection": ("connected",),
-}
 # Of many sources only the worst is measured, and the others may each have called more often.
 _VARIES_BY_SOURCE = ("hourly_flows", "failures", "visits", "regularity", "repeats")
 _SCOPE = ["src_ip", "dst_ip", "protocol", "dst_port", "inward", "kind", "hosts", "ports", "crowd"]
@@ -55,7 +44,10 @@ def apply_marks(table: pl.DataFrame, marks: Sequence[Mark], normal: pl.DataFrame
     )
     remark = np.where(raising >= 0, raising, np.where(outgrown >= 0, outgrown + len(marks), -1))
     raised = rows[raising >= 0]
-    scores = (table["score"].gather(raised).clip(CALIBRATED) + RAISE).round(2)
+    scores = (
+        table["score"].gather(raised).clip(tuning.USUAL_THRESHOLD_SCORE)
+        + tuning.MALICIOUS_RISE_SCORE
+    ).round(2)
     return table.with_columns(
         table["score"].clone().scatter(raised, scores),
         table["hidden_by"].clone().scatter(rows[hidden], "marks"),
@@ -78,13 +70,22 @@ def _covering(table: pl.DataFrame, places: Array, marks: Sequence[Mark]) -> tupl
         found = near.filter(_has_the_ends_of(case))
         rows = found["index"].to_numpy()
         if mark.verdict == "malicious":  # The two hosts may also have honest business.
-            is_alike = np.linalg.norm(places[rows] - peaks[number], axis=1) <= ALIKE_ON_ITS_PORT
+            is_alike = (
+                np.linalg.norm(places[rows] - peaks[number], axis=1)
+                <= tuning.MAX_LIKE_CASE_ON_PORT_SCORE
+            )
             covering[rows[is_alike | (found["kind"] == case.kind).to_numpy()]] = number
             continue
         is_summary = case.kind == "probing" or case.peaks.get("crowd", 1) > 1
-        free = _VARIES_BY_SOURCE if is_summary else _GROWS_WITH_TIME.get(case.kind, ())
-        excess = np.maximum(places[rows] - peaks[number], 0) * ~np.isin(BEHAVIOR_NAMES, free)
-        is_copy = np.linalg.norm(excess, axis=1) <= CLOSE_COPY
+        free = (
+            _VARIES_BY_SOURCE
+            if is_summary
+            else KINDS.get(case.kind, KINDS["unusual"]).open_ended_axes
+        )
+        excess = np.maximum(places[rows] - peaks[number], 0) * ~np.isin(
+            axis_names("behavior"), free
+        )
+        is_copy = np.linalg.norm(excess, axis=1) <= tuning.MAX_BENIGN_EXCESS_SCORE
         covering[rows[is_copy]], outgrown[rows[~is_copy]] = number, number
     return covering, outgrown
 
@@ -148,10 +149,13 @@ def _nearest_malicious(
             continue
         distance = np.linalg.norm(places - known[number], axis=1)
         same_way, same_port, same_server = ends.select(_compared_with(mark.case)).to_numpy().T
-        in_reach = same_way & (distance <= np.where(same_port, ALIKE_ON_ITS_PORT, ALIKE))
+        in_reach = same_way & (
+            distance
+            <= np.where(same_port, tuning.MAX_LIKE_CASE_ON_PORT_SCORE, tuning.MAX_LIKE_CASE_SCORE)
+        )
         closer = in_reach & (distance < least)
         nearest[closer], least[closer] = number, distance[closer]
-        is_twin |= in_reach & same_port & same_server & (distance <= CLOSE_COPY)
+        is_twin |= in_reach & same_port & same_server & (distance <= tuning.MAX_BENIGN_EXCESS_SCORE)
     return nearest, is_twin
 
 
@@ -166,28 +170,32 @@ def _compared_with(case: Case) -> list[pl.Expr]:
 
 def _vote(queries: Array, voters: Array, classes: Array) -> Array:
     """Let the nearest normal points and marked cases decide, where a miss costs more."""
-    index, n_voters = NeighborIndex(voters, duplicates="count"), min(N_VOTERS, len(voters))
+    index, n_voters = NeighborIndex(voters, duplicates="count"), min(tuning.N_VOTERS, len(voters))
     ballots = Ballots.count(index.point_of_row, classes, 2)
     shares = index.search(queries, n_voters).map(
         lambda found: ballots.shares(found, n_voters, "distance")
     )
-    costs = cost_matrix(2, normal=_NORMAL, miss_cost=MISS_COST, false_alarm_cost=1)
+    costs = cost_matrix(2, normal=_NORMAL, miss_cost=tuning.MISS_COST_FACTOR, false_alarm_cost=1)
     return cheapest(shares, costs, precedence=np.array([_NORMAL, _MALICIOUS], float))
 
 
 def _is_notable(places: Array) -> Array:
-    is_notable: Array = np.linalg.norm(places, axis=1) >= NOTABLE
+    is_notable: Array = np.linalg.norm(places, axis=1) >= tuning.NOTABLE_STRENGTH
     return is_notable
 
 
 def _with_novelty(places: Array, novelty: Array | float) -> Array:
-    return np.column_stack([places, NOVELTY * np.broadcast_to(novelty, len(places))])
+    return np.column_stack(
+        [places, tuning.NEW_CONTACT_SCORE * np.broadcast_to(novelty, len(places))]
+    )
 
 
 def _places(cases: Sequence[Case], measures: Sequence[Mapping[str, float]]) -> Array:
     """Place stored measures on today's axes. One that a case predates counts as dull."""
     ports = [case.ports[0] if len(case.ports) == 1 else -1 for case in cases]
-    columns = {name: [float(each.get(name, 0)) for each in measures] for name in BEHAVIOR_NAMES}
+    columns = {
+        name: [float(each.get(name, 0)) for each in measures] for name in axis_names("behavior")
+    }
     ends = {
         "protocol": [case.protocol or "" for case in cases],
         "dst_port": ports,

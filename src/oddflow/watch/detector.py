@@ -9,8 +9,8 @@ from typing import Generic, TypeVar
 import polars as pl
 
 from oddflow.detection.results import ScanResult
-from oddflow.detection.scores.threshold import BUDGET
 from oddflow.detection.space.placement import Traffic
+from oddflow.detection.tuning import BUDGET_INCIDENTS
 from oddflow.engine.runners import Runner
 from oddflow.errors import OddflowError
 from oddflow.jobs.scan import check_limits, detect
@@ -68,7 +68,7 @@ class ReloadingDetector:
         model: StrPath,
         *,
         allow: StrPath | None = None,
-        budget: int = BUDGET,
+        budget: int = BUDGET_INCIDENTS,
         threshold: float | None = None,
         local_networks: Iterable[str] = (),
     ) -> None:

@@ -6,10 +6,10 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from oddflow.detection.traffic.timing import HOUR, SECOND
 from oddflow.kernels.groups import Array, Groups, key_of
 from oddflow.readers.schema import RECORD_SCHEMA
 from oddflow.readers.stitch.dedupe import drop_repeats, host_pair_hash
+from oddflow.units import HOUR_US, SECOND_US
 
 WINDOW_SCHEMA = pl.Schema({**RECORD_SCHEMA, "serial": pl.Int64()})
 
@@ -17,12 +17,14 @@ FLOWS_PER_CONVERSATION = 5  # A conversation costs about as much to judge as thi
 AFTER_SHEDDING = 0.85  # Of a limit, so that shedding is not needed again at once.
 DEPTH = 128  # Records of a pair of hosts that thinning always leaves: enough for a rhythm.
 MOST_VISITS = 16
-VISIT = HOUR // 12
+VISIT = HOUR_US // 12
 _CLOCK_RECORDS = 1_001
 _MOST_CHUNKS = 16
 
 _START = pl.col("start").dt.epoch("us")
-_END = _START + (pl.col("duration").fill_nan(0).fill_null(0).clip(0, 1e9) * SECOND).cast(pl.Int64)
+_END = _START + (pl.col("duration").fill_nan(0).fill_null(0).clip(0, 1e9) * SECOND_US).cast(
+    pl.Int64
+)
 
 
 @dataclass

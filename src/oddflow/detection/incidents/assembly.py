@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.incidents.evidence import Evidence
 from oddflow.detection.incidents.reasons import explain
 from oddflow.detection.incidents.wording import sentence
-from oddflow.detection.results import Direction, Incident, Severity
+from oddflow.detection.results import SEVERITIES, Direction, Incident, Severity
 from oddflow.detection.scores.scorer import Comparison
-from oddflow.detection.space.axes import BEHAVIOR_NAMES
+from oddflow.detection.space.axes import axis_names
 from oddflow.detection.space.kinds import KINDS
-from oddflow.detection.traffic.timing import moment
+from oddflow.units import moment
 
-GRADES: tuple[tuple[float, Severity], ...] = ((8, "critical"), (5.5, "high"), (4, "medium"))
 DIRECTIONS: dict[tuple[bool, bool], Direction] = {
     (True, True): "internal",
     (True, False): "outbound",
@@ -42,7 +42,7 @@ def assemble(
             score=lead["score"],
             severity=_severity(lead["score"], threshold),
             kind=lead["kind"],
-            technique=KINDS[lead["kind"]],
+            technique=KINDS[lead["kind"]].technique,
             reason=sentence(lead, totals, reasons),
             reasons=reasons,
             neighbors=neighbors,
@@ -63,7 +63,7 @@ def assemble(
             dst_bytes=totals["dst_bytes"] if any(f.dst_bytes is not None for f in flows) else None,
             flows=flows,
             timeline=evidence.timelines[rank],
-            behavior={name: float(lead[name]) for name in BEHAVIOR_NAMES},
+            behavior={name: float(lead[name]) for name in axis_names("behavior")},
             peaks=lead["peaks"],
         )
 
@@ -71,4 +71,6 @@ def assemble(
 def _severity(score: float, threshold: float) -> Severity:
     if score <= threshold:
         return "info"
-    return next((severity for least, severity in GRADES if score >= least), "low")
+    return next(
+        (name for name in SEVERITIES[:1:-1] if score >= tuning.SEVERITY_SCORES[name]), "low"
+    )

@@ -8,11 +8,11 @@ import polars as pl
 
 from oddflow.detection.results import Coverage, SampleFlow, Timeline
 from oddflow.detection.space.placement import Partition
-from oddflow.detection.traffic.timing import SECOND, microseconds, moment
 from oddflow.engine.runners import Runner
 from oddflow.engine.spill import load, take
 from oddflow.kernels.groups import Array
 from oddflow.readers.schema import FLOW_SCHEMA
+from oddflow.units import SECOND_US, microseconds, moment
 
 N_SAMPLES = 20
 N_CANDIDATES = 1000  # The samples of a large incident are picked from about this many flows.
@@ -56,9 +56,9 @@ class _TimeAxes:
     @classmethod
     def over(cls, firsts: Array, lasts: Array) -> "_TimeAxes":
         """Choose the shortest round step with which each span fits."""
-        needed = (lasts - firsts) // ((N_STEPS - 1) * SECOND) + 1
+        needed = (lasts - firsts) // ((N_STEPS - 1) * SECOND_US) + 1
         choice = np.searchsorted(STEP_SECONDS, needed).clip(max=len(STEP_SECONDS) - 1)
-        steps = -(-needed // STEP_SECONDS[choice]) * STEP_SECONDS[choice] * SECOND
+        steps = -(-needed // STEP_SECONDS[choice]) * STEP_SECONDS[choice] * SECOND_US
         return cls(firsts - firsts % steps, steps)
 
     def count(self, axis: Array | int, starts: Array, sizes: Array) -> Array:
@@ -72,7 +72,7 @@ class _TimeAxes:
         lengths = (lasts - self.starts) // self.steps + 1
         rows = zip(self.starts.tolist(), self.steps.tolist(), lengths, flows, sizes, strict=True)
         return [
-            Timeline(moment(start), step / SECOND, tuple(flows[:length]), tuple(sizes[:length]))
+            Timeline(moment(start), step / SECOND_US, tuple(flows[:length]), tuple(sizes[:length]))
             for start, step, length, flows, sizes in rows
         ]
 

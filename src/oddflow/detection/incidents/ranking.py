@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.scores.candidates import PROBING, VISIBLE, worst_of_each
-from oddflow.detection.space.axes import BEHAVIOR_NAMES
-from oddflow.detection.traffic.activities import SMALLEST_FAN, ScanShape
-from oddflow.detection.traffic.timing import HOUR
-
-_SIZE = (pl.col("src_bytes") / pl.col("flow_count") + 1).log(2).round()
+from oddflow.detection.space.axes import axis_names
+from oddflow.detection.space.kinds import KINDS, SIZE_CLASS
+from oddflow.detection.traffic.activities import ScanShape
+from oddflow.units import HOUR_US
 
 
 @dataclass(frozen=True)
@@ -27,26 +27,28 @@ class Ranking:
     def of(cls, parts: list[pl.DataFrame], threshold: float, top: int | None) -> "Ranking":
         flagged = pl.col("score") > threshold
         leads = worst_of_each(pl.concat(parts)).with_columns(name=_name())
-        leads = leads.with_columns(effort=pl.when(flagged).then(_effort()))
-        shared = pl.when(pl.len().over("effort") >= SMALLEST_FAN).then("effort")
-        story = pl.when(flagged).then(pl.coalesce(shared, _story())).otherwise("name")
-        leads = leads.with_columns(story=story)
+        leads = leads.with_columns(distributed_key=pl.when(flagged).then(_distributed_key()))
+        shared = pl.when(pl.len().over("distributed_key") >= tuning.MIN_SCAN_CONVERSATIONS).then(
+            "distributed_key"
+        )
+        merge_key = pl.when(flagged).then(pl.coalesce(shared, _merge_key())).otherwise("name")
+        leads = leads.with_columns(merge_key=merge_key)
         shown = leads.filter(VISIBLE)
-        hidden = leads.join(shown.filter(flagged), "story", "anti").drop_nulls("hidden_by")
+        hidden = leads.join(shown.filter(flagged), "merge_key", "anti").drop_nulls("hidden_by")
         # Named after its earliest activity, an incident keeps its id as more of the log arrives.
-        earliest = pl.col("name").sort_by("first", "name").first().over("story")
-        peaks = pl.struct(pl.col(BEHAVIOR_NAMES).cast(pl.Float64).max().over("story"))
+        earliest = pl.col("name").sort_by("first", "name").first().over("merge_key")
+        peaks = pl.struct(pl.col(axis_names("behavior")).cast(pl.Float64).max().over("merge_key"))
         incidents = shown.with_columns(name=earliest, peaks=peaks).unique(
-            "story", keep="first", maintain_order=True
+            "merge_key", keep="first", maintain_order=True
         )
         listed = incidents.filter(flagged) if top is None else incidents.head(top)
         listed = listed.with_row_index("incident").with_columns(
             id=pl.Series([_digest(name) for name in listed["name"]], dtype=pl.String)
         )
-        counts = hidden.group_by("hidden_by").agg(pl.n_unique("story")).sort("hidden_by")
+        counts = hidden.group_by("hidden_by").agg(pl.n_unique("merge_key")).sort("hidden_by")
         return cls(
             listed,
-            shown.join(listed, "story").select("activity", "incident"),
+            shown.join(listed, "merge_key").select("activity", "incident"),
             len(incidents.filter(flagged)),
             dict(counts.iter_rows()),
         )
@@ -65,17 +67,13 @@ def _name() -> pl.Expr:
     )
 
 
-def _story() -> pl.Expr:
+def _merge_key() -> pl.Expr:
     """Spell out what flagged activities must share to be one incident."""
-    kind = pl.col("kind")
-    pace = (2 * (pl.col("interval") + 1).log(2)).round()
     return pl.coalesce(
-        pl.when(kind.is_in(["port-scan", "sweep"])).then(
-            _words("src_ip", pl.lit("scan"), pl.when(~pl.col("inward")).then("protocol"))
-        ),
-        # One program that calls several addresses keeps to one pace and one size.
-        pl.when(kind.is_in(["beacon", "dead-channel"])).then(
-            _words("src_ip", "protocol", "dst_port", "inward", kind, pace, _SIZE)
+        *(
+            pl.when(pl.col("kind") == name).then(_words("src_ip", *kind.merge_key))
+            for name, kind in KINDS.items()
+            if kind.merge_key
         ),
         pl.when(pl.col("fan") == ScanShape.NONE, pl.col("activity") != PROBING).then(
             _words("src_ip", "dst_ip", "kind")
@@ -84,14 +82,14 @@ def _story() -> pl.Expr:
     )
 
 
-def _effort() -> pl.Expr:
+def _distributed_key() -> pl.Expr:
     """Spell out what the parts of a spread attack share. Only many such make one incident."""
-    alike = _words("kind", "protocol", "dst_port", _SIZE)
+    alike = _words("kind", "protocol", "dst_port", SIZE_CLASS)
     return (
         pl.when((pl.col("fan") != ScanShape.NONE) | (pl.col("activity") == PROBING))
         .then(None)
         .when(~pl.col("from_inside"))
-        .then(_words(pl.lit("to"), "dst_ip", alike, pl.col("first") // HOUR))
+        .then(_words(pl.lit("to"), "dst_ip", alike, pl.col("first") // HOUR_US))
         .when(pl.col("kind") == "upload")
         .then(_words(pl.lit("from"), "src_ip", "inward", alike))
     )

@@ -6,20 +6,20 @@ from operator import itemgetter
 import numpy as np
 import polars as pl
 
-from oddflow.detection.incidents.wording import Row, reason
+from oddflow.detection.incidents.wording import reason
 from oddflow.detection.results import Neighbor, Reason
 from oddflow.detection.scores.scorer import Comparison
-from oddflow.detection.space.axes import BEHAVIOR_NAMES, FEATURES
-from oddflow.detection.traffic.conversations import NAMES
+from oddflow.detection.space.axes import AXES, axis_names
+from oddflow.detection.space.axis import Row
+from oddflow.detection.traffic.columns import ENDS
 from oddflow.kernels.groups import Array
 
 N_SHOWN = 5
 # Facts are added until they explain ENOUGH of the distance; a fact below SLIGHT is never worth it.
 FEWEST_FACTS, MOST_FACTS, ENOUGH, SLIGHT = 2, 4, 0.85, 0.03
-SCARCITIES = ("clients", "port_users")  # Of these, less is odder.
 
 Names = tuple[str, str, str, int | None]
-_names = itemgetter(*NAMES)
+_names = itemgetter(*ENDS)
 
 
 def explain(
@@ -30,7 +30,7 @@ def explain(
     The `flagged` points count towards a reason, as they did towards the score, but are not offered
     as examples of normal traffic while there is any other neighbour.
     """
-    odd = set(flagged.select(NAMES).rows())
+    odd = set(flagged.select(*ENDS).rows())
     sides = [_ComparisonRows(comparison) for comparison, _ in comparisons]
     squares = np.nan_to_num(sum(weight * c.found.mean(c.excess**2) for c, weight in comparisons))
     for place, lead in enumerate(leads.iter_rows(named=True)):
@@ -39,9 +39,14 @@ def explain(
             yield (), ()
             continue
         excess = np.concatenate([side.excess[side.entries(place)] for side in sides])
-        # On each axis, the neighbours are spoken for by the one at the distance that was scored.
-        speakers = [neighbors[n] for n in np.abs(excess - np.sqrt(squares[place])).argmin(axis=0)]
-        yield tuple(_reasons(lead, speakers, squares[place])), sides[0].nearest(place, lead, odd)
+        # For each axis, show the neighbour whose excess is closest to the mean.
+        representatives = [
+            neighbors[n] for n in np.abs(excess - np.sqrt(squares[place])).argmin(axis=0)
+        ]
+        yield (
+            tuple(_reasons(lead, representatives, squares[place])),
+            sides[0].nearest(place, lead, odd),
+        )
 
 
 class _ComparisonRows:
@@ -72,7 +77,7 @@ class _ComparisonRows:
 def _neighbor(row: Row, distance: float) -> Neighbor:
     has_sizes = row["src_bytes"] or row["dst_bytes"]
     return Neighbor(
-        **{name: row[name] for name in NAMES},
+        **{name: row[name] for name in ENDS},
         distance=round(distance, 2),
         flow_count=row["flow_count"],
         src_bytes=row["src_bytes"] if has_sizes else None,
@@ -80,17 +85,23 @@ def _neighbor(row: Row, distance: float) -> Neighbor:
     )
 
 
-def _reasons(lead: Row, speakers: list[Row], squares: Array) -> Iterator[Reason]:
+def _reasons(lead: Row, representatives: list[Row], squares: Array) -> Iterator[Reason]:
     shares = squares / (squares.sum() or 1)
     explained, count = 0.0, 0
     for axis in np.argsort(-shares, kind="stable"):
-        feature, speaker, share = FEATURES[axis], speakers[axis], float(shares[axis])
+        feature, representative, share = (
+            AXES[axis_names()[axis]],
+            representatives[axis],
+            float(shares[axis]),
+        )
         if share < SLIGHT or count == MOST_FACTS or (count >= FEWEST_FACTS and explained >= ENOUGH):
             return
-        value, usual = lead[feature.name], speaker[feature.name]
-        if value < usual if feature.name in SCARCITIES else value > usual:
-            yield reason(feature, lead, speaker, share)
+        value, usual = lead[feature.name], representative.get(feature.name)
+        if usual is None:
+            continue
+        if value < usual if feature.less_is_odder else value > usual:
+            yield reason(feature, lead, representative, share)
             explained, count = explained + share, count + 1
-        elif feature.name not in BEHAVIOR_NAMES:
+        elif feature.role != "behavior":
             # Context counts in step with behaviour, so it can add distance and be no different.
             explained += share

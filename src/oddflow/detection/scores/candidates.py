@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.scores.scorer import Scorer
-from oddflow.detection.scores.threshold import BUDGET, CALIBRATED, threshold_for
+from oddflow.detection.scores.threshold import threshold_for
 from oddflow.detection.space.kinds import kind
 from oddflow.detection.space.placement import Partition
 from oddflow.detection.traffic.activities import ScanShape
-from oddflow.detection.traffic.conversations import NAMES
+from oddflow.detection.traffic.columns import ENDS
 from oddflow.engine.spill import detached
 from oddflow.kernels.groups import Lookup
 
@@ -22,17 +23,15 @@ It gets the names, measures, `kind` and `score` of each. It may change `score`, 
 what hides a conversation, and set `remark` to a sentence for the reason.
 """
 
-# What is left of the score of an activity that the baseline has too, and of the Internet's probing.
-FAMILIAR, BACKGROUND = 0.55, 0.6
-PROBING = 0  # The one activity that such probing joins.
-# A stranger's scan, or this many flows an hour, is an incident of its own if it scores this much.
-INTENSE, STANDS_OUT = 600, 3.0
-THOROUGH = 200  # A scan of this many ports or hosts need only pass the usual threshold.
+PROBING = 0  # The one activity that the Internet's probing joins.
 
 VISIBLE = pl.col("hidden_by").is_null().alias("visible")
 
-_SCORE = (pl.col("score") * pl.when("familiar").then(FAMILIAR).otherwise(1)).round(2)
-_KIND = pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")).otherwise(kind())
+_SCORE = (pl.col("score") * pl.when("familiar").then(tuning.FAMILIAR_SHARE).otherwise(1)).round(2)
+
+
+def _kind() -> pl.Expr:
+    return pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")).otherwise(kind())
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class ScoredCells:
         points: pl.DataFrame,
         scorer: Scorer,
         *,
-        budget: int = BUDGET,
+        budget: int = tuning.BUDGET_INCIDENTS,
         threshold: float | None = None,
         top: int | None = None,
         adjuster: ScoreAdjuster | None = None,
@@ -84,7 +83,9 @@ def select_candidates(part: Partition, scored_cells: ScoredCells) -> tuple[Parti
         )
     leads = worst_of_each(table.filter(wanted))
     leads = leads.filter(flagged | ((~flagged).cum_sum() <= (scored_cells.top or 0)))
-    return part.adding(table.select("activity", VISIBLE)), detached(leads).with_columns(kind=_KIND)
+    return part.adding(table.select("activity", VISIBLE)), detached(leads).with_columns(
+        kind=_kind()
+    )
 
 
 def with_scores(table: pl.DataFrame, scored_cells: ScoredCells) -> pl.DataFrame:
@@ -92,21 +93,27 @@ def with_scores(table: pl.DataFrame, scored_cells: ScoredCells) -> pl.DataFrame:
     table = table.with_columns(*scored_cells.scores[table["cell"]]).with_columns(_SCORE)
     # A source's port scans are no neighbours of one another, but each target is judged alone.
     activity = pl.col("activity") + pl.col("destination") * (pl.col("fan") == ScanShape.PORTS)
-    is_intense = (pl.col("fan") != ScanShape.NONE) | (pl.col("hourly_flows") >= INTENSE)
-    is_thorough = pl.max_horizontal("ports", "hosts") >= THOROUGH
-    stands_out = pl.col("score") >= pl.when(is_thorough).then(CALIBRATED).otherwise(STANDS_OUT)
+    is_intense = (pl.col("fan") != ScanShape.NONE) | (
+        pl.col("hourly_flows") >= tuning.MIN_INTENSE_HOURLY_FLOWS
+    )
+    is_thorough = pl.max_horizontal("ports", "hosts") >= tuning.MIN_THOROUGH_TARGETS
+    stands_out = pl.col("score") >= pl.when(is_thorough).then(
+        tuning.USUAL_THRESHOLD_SCORE
+    ).otherwise(tuning.MIN_REMOTE_SCAN_SCORE)
     outstanding = table.select(activity.filter(is_intense, stands_out).unique())
     in_summary = pl.col("background") & ~activity.is_in(outstanding.to_series().implode())
     table = table.with_columns(
-        (pl.col("score") * pl.when(in_summary).then(BACKGROUND).otherwise(1)).round(2),
+        (pl.col("score") * pl.when(in_summary).then(tuning.PROBING_SHARE).otherwise(1)).round(2),
         activity=pl.when(in_summary).then(PROBING).otherwise(activity),
         hidden_by=pl.lit(None, pl.String),
         remark=pl.lit(None, pl.String),
     )
-    return scored_cells.adjuster(table.with_columns(kind=_KIND)) if scored_cells.adjuster else table
+    return (
+        scored_cells.adjuster(table.with_columns(kind=_kind())) if scored_cells.adjuster else table
+    )
 
 
 def worst_of_each(table: pl.DataFrame) -> pl.DataFrame:
     """Keep the worst conversation of each activity, worst first, and of its hidden parts."""
-    ranked = table.sort("score", "flow_count", *NAMES, descending=[True] * 2 + [False] * 4)
+    ranked = table.sort("score", "flow_count", *ENDS, descending=[True] * 2 + [False] * 4)
     return ranked.unique(["activity", "hidden_by"], keep="first", maintain_order=True)

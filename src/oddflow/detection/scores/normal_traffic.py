@@ -6,8 +6,8 @@ import polars as pl
 
 from oddflow.detection.scores.candidates import VISIBLE, ScoreAdjuster, ScoredCells, with_scores
 from oddflow.detection.scores.scorer import Scorer
-from oddflow.detection.space.axes import cells
 from oddflow.detection.space.baseline import Baseline, habits_of, strongest_habits
+from oddflow.detection.space.grid import cells
 from oddflow.detection.space.placement import Partition, Traffic
 from oddflow.detection.traffic.prevalence import Prevalence
 from oddflow.engine.runners import Runner

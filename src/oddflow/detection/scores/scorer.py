@@ -5,16 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from oddflow.detection.space.axes import positions
+from oddflow.detection import tuning
+from oddflow.detection.space.grid import is_measured, positions
 from oddflow.kernels.groups import Array
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.scoring.nndv import NNDVReference, nndv
-
-N_NEIGHBORS = 10
-DISTANCE_RANK = 7
-NNDV_SHARE = 0.2
-BASELINE_SHARE = 0.6
 
 
 class Reference:
@@ -23,20 +19,27 @@ class Reference:
     def __init__(self, points: pl.DataFrame) -> None:
         # A point gets one more vote each time its hosts double. What many hosts do is thus normal,
         # while one host cannot vouch for a point by repeating itself.
-        votes = np.ceil(np.log2(points["sources"].to_numpy())).clip(1, N_NEIGHBORS).astype(np.int64)
+        votes = (
+            np.ceil(np.log2(points["sources"].to_numpy()))
+            .clip(1, tuning.N_NEIGHBORS)
+            .astype(np.int64)
+        )
         self.points, self.rows = points, points[np.repeat(np.arange(len(points)), votes)]
+        self.measured = is_measured(points)
         self.positions = np.repeat(positions(points), votes, axis=0)
         owners = self.rows["owner"]
         self._owners = owners.drop_nulls().unique(maintain_order=True)
         alone = len(self._owners) + np.arange(len(owners))
         groups = np.where(owners.is_null(), alone, self._groups_of(owners))
         index = NeighborIndex(self.positions, groups=groups)
-        self._nndv = NNDVReference(index, n_neighbors=N_NEIGHBORS, distance_rank=DISTANCE_RANK)
+        self._nndv = NNDVReference(
+            index, n_neighbors=tuning.N_NEIGHBORS, distance_rank=tuning.DISTANCE_RANK
+        )
 
     def compare(self, queries: Array, owners: pl.Series) -> "Comparison":
         """Find the neighbours of each query, outside the activity that owns it."""
-        index = self._nndv.index
-        found = index.search(queries, N_NEIGHBORS, groups=self._groups_of(owners)).gather()
+        index, queries = self._nndv.index, queries * self.measured
+        found = index.search(queries, tuning.N_NEIGHBORS, groups=self._groups_of(owners)).gather()
         rows = index.first_row[found.points]
         excess = np.maximum(queries[found.owners] - self.positions[rows], 0)
         # With too few local neighbours, strangers fill in. That must not make dull traffic odd.
@@ -46,8 +49,8 @@ class Reference:
             variance = nndv(
                 found,
                 self._nndv.rank_distances,
-                n_neighbors=N_NEIGHBORS,
-                distance_rank=DISTANCE_RANK,
+                n_neighbors=tuning.N_NEIGHBORS,
+                distance_rank=tuning.DISTANCE_RANK,
                 signed=True,
             )
         return Comparison(self.rows, found, rows, excess, variance)
@@ -72,7 +75,7 @@ class Comparison:
         # Doing less than the neighbours is no attack, so only the excess counts.
         distance = self.found.mean(np.linalg.norm(self.excess, axis=1))
         isolation = np.minimum(np.sign(self.variance) * np.sqrt(np.abs(self.variance)), distance)
-        scores = (1 - NNDV_SHARE) * distance + NNDV_SHARE * isolation
+        scores = (1 - tuning.NNDV_SHARE) * distance + tuning.NNDV_SHARE * isolation
         return np.asarray(np.nan_to_num(scores).clip(0))
 
 
@@ -92,8 +95,11 @@ class Scorer:
         # A baseline keeps no activities, so a point of one host is taken to be one activity.
         number = pl.int_range(pl.len(), dtype=pl.UInt64)
         earlier = baseline.with_columns(owner=pl.when(pl.col("sources") == 1).then(number))
-        both = pl.concat([earlier, points.select(earlier.columns)], how="vertical_relaxed")
-        share = BASELINE_SHARE * trust
+        shared = [name for name in earlier.columns if name in points]
+        both = pl.concat([earlier[shared], points[shared]], how="vertical_relaxed")
+        if not is_measured(earlier).all():
+            both = points
+        share = tuning.BASELINE_SHARE * trust
         self._references = [(Reference(earlier), share)] if trust else []
         self._references.append((Reference(both), 1 - share))
 

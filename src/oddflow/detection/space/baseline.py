@@ -6,16 +6,17 @@ from datetime import datetime
 
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.results import Coverage
-from oddflow.detection.space.axes import BEHAVIOR_NAMES, NOTABLE, strength
+from oddflow.detection.space.axes import axis_names
+from oddflow.detection.space.grid import strength
 from oddflow.detection.space.points import join_periods
 from oddflow.detection.traffic.activities import ACTIVITY
-from oddflow.detection.traffic.conversations import KEYS, NAMES
-from oddflow.detection.traffic.timing import microseconds
+from oddflow.detection.traffic.columns import ENDS
+from oddflow.detection.traffic.conversations import KEYS
+from oddflow.units import microseconds
 
-OVERLAP = 0.03  # Two logs of one network have at least this share of destinations in common.
-SHORT = 3  # A log may be this many times as long as its baseline before trust falls.
-HABIT_COLUMNS = [*NAMES, "fan", "dst_local", "from_inside", "last", *BEHAVIOR_NAMES]
+_ACTIVITY_COLUMNS = [*ENDS, "fan", "dst_local", "from_inside", "last"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,11 @@ class Baseline:
     ports: pl.DataFrame  # protocol, dst_port, last, port_users
     coverage: Coverage
 
+    @property
+    def axes(self) -> list[str]:
+        """The axes that it measured: those that its points have a column for."""
+        return [name for name in axis_names() if name in self.points]
+
     def merged(self, other: "Baseline") -> "Baseline":
         """Add another period. Tables keep the higher value, so traffic seen twice counts once."""
 
@@ -41,7 +47,7 @@ class Baseline:
 
         return Baseline(
             points=join_periods([self.points, other.points]),
-            habits=strongest_habits(pl.concat([self.habits, other.habits], how="vertical_relaxed")),
+            habits=strongest_habits(pl.concat([self.habits, other.habits], how="diagonal_relaxed")),
             destinations=highest(self.destinations, other.destinations, "dst_ip"),
             ports=highest(self.ports, other.ports, "protocol", "dst_port"),
             coverage=self.coverage + other.coverage,
@@ -54,9 +60,16 @@ class Baseline:
         hardly a destination in common, as with the logs of two networks.
         """
         known = self.destinations["dst_ip"]
-        if destinations.is_in(known.implode()).sum() < OVERLAP * min(len(known), len(destinations)):
+        if destinations.is_in(known.implode()).sum() < tuning.MIN_OVERLAP_SHARE * min(
+            len(known), len(destinations)
+        ):
             return 0.0
-        return min(math.sqrt(SHORT * self.coverage.seconds / max(log.seconds, 1)), 1.0)
+        return min(
+            math.sqrt(
+                tuning.MAX_TRUSTED_LENGTH_FACTOR * self.coverage.seconds / max(log.seconds, 1)
+            ),
+            1.0,
+        )
 
     def since(self, moment: datetime) -> "Baseline":
         """Forget whatever was last seen before `moment`."""
@@ -69,8 +82,10 @@ class Baseline:
 
 def habits_of(conversations: pl.DataFrame, grid: pl.DataFrame) -> pl.DataFrame:
     """Keep the notable activities among conversations, whose cells are `grid`."""
-    notable = grid.select(strength() >= NOTABLE).to_series()
-    return strongest_habits(conversations.select(HABIT_COLUMNS).filter(notable))
+    notable = grid.select(strength() >= tuning.NOTABLE_STRENGTH).to_series()
+    return strongest_habits(
+        conversations.select(*_ACTIVITY_COLUMNS, *axis_names("behavior")).filter(notable)
+    )
 
 
 def strongest_habits(habits: pl.DataFrame) -> pl.DataFrame:
@@ -78,7 +93,7 @@ def strongest_habits(habits: pl.DataFrame) -> pl.DataFrame:
     return (
         habits.with_columns(**KEYS)
         .group_by(activity=ACTIVITY)
-        .agg(pl.col(HABIT_COLUMNS).max())
+        .agg(pl.col(habits.columns).max())
         .drop("activity")
-        .sort(*NAMES, "fan", "dst_local")
+        .sort(*ENDS, "fan", "dst_local")
     )

@@ -5,35 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from oddflow.detection.space.axes import BEHAVIOR_NAMES, LOGIN_PORTS, behavior
+from oddflow.detection import tuning
+from oddflow.detection.space.axes import measures
 from oddflow.detection.space.baseline import Baseline
+from oddflow.detection.space.grid import behavior, is_measured
 from oddflow.detection.traffic.activities import ACTIVITY, ScanShape
 from oddflow.detection.traffic.conversations import KEYS
 from oddflow.detection.traffic.prevalence import ARRIVAL, Prevalence
 from oddflow.kernels.groups import Lookup, key_of
 
-MANY_STRANGERS = 20  # This many are the Internet's probing, and no one attacker.
-# A crowd has this many sources and flows, and this many times its destination's usual sources.
-SMALLEST_CROWD, CROWD_FLOWS, SURGE = 50, 1200, 8
-FAILURE_WEIGHT = 3  # A rush of real clients is answered, so a failed flow counts as this many.
-MAX_FAMILIAR_EXCESS = (
-    1.5  # How far behaviour may go beyond an activity's own past and still be familiar.
-)
-
 _INBOUND = pl.col("inward") & ~pl.col("inside")
-_LEAVING = pl.when(_INBOUND).then("daily_received").otherwise("daily_sent")
-_ARRIVING = pl.when(_INBOUND).then("daily_sent").otherwise("daily_received")
-_IS_TCP = pl.col("protocol").eq_missing("tcp")
-_IS_LOGIN = pl.col("dst_port").is_in(LOGIN_PORTS).fill_null(False)
-_SETTING = {
-    "from_inside": ~_INBOUND,
-    "internal": pl.col("inside") & pl.col("inward"),
-    "outbound": ~pl.col("inward"),
-    "login": _IS_TCP & _IS_LOGIN,
-    "session": _IS_TCP & ~_IS_LOGIN,
-    "upload": (_LEAVING - _ARRIVING // 8).clip(0),  # Less what merely acknowledges a download.
-    "download": _ARRIVING,
-}
 
 
 @dataclass(frozen=True)
@@ -59,18 +40,16 @@ class Context:
             ports = _highest(
                 ports, baseline.ports.select(port=KEYS["port"], port_users="port_users")
             )
-            habits = baseline.habits.with_columns(**KEYS).select(
-                *BEHAVIOR_NAMES, "protocol", "dst_port", "from_inside", activity=ACTIVITY
-            )
+            habits = baseline.habits.with_columns(**KEYS).with_columns(activity=ACTIVITY)
         destinations = destinations.filter(pl.col("seen") | (pl.col("clients") > 1))
         crowds = _crowds(prevalence.arrivals).select("crowd", arrival=key_of("destination", "slot"))
         return cls(
             Lookup(destinations, "destination", clients=1, seen=False),
             Lookup(ports, "port", port_users=1),
             Lookup(crowds, "arrival", crowd=1),
-            destinations.filter(pl.col("strangers") >= MANY_STRANGERS)["destination"],
+            destinations.filter(pl.col("strangers") >= tuning.MIN_PROBING_HOSTS)["destination"],
             habits,
-            prevalence.strangers >= MANY_STRANGERS,
+            prevalence.strangers >= tuning.MIN_PROBING_HOSTS,
             trust,
         )
 
@@ -85,7 +64,7 @@ class Context:
         probed = self.probed.implode()
         inside = pl.col("src_local") | pl.col("source").is_in(probed)
         inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
-        table = table.with_columns(inside=inside, inward=inward).with_columns(**_SETTING)
+        table = table.with_columns(inside=inside, inward=inward).with_columns(from_inside=~_INBOUND)
         in_crowd = pl.col("crowd") > 1
         is_probe = pl.col("failed") | (pl.col("probe") & (pl.col("fan") != ScanShape.NONE))
         table = table.with_columns(
@@ -93,7 +72,7 @@ class Context:
             background=_INBOUND & is_probe & ~in_crowd & self.is_probed,
             fan=pl.when(in_crowd).then(pl.lit(ScanShape.CROWD, pl.UInt8)).otherwise("fan"),
         )
-        return self._with_novelty(table.with_columns(activity=ACTIVITY))
+        return self._with_novelty(table.with_columns(*measures(), activity=ACTIVITY))
 
     def _with_novelty(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.habits is None:
@@ -101,8 +80,11 @@ class Context:
         past = table.select("activity").with_row_index().join(self.habits, "activity")
         rows = past["index"].to_numpy()
         excess = np.maximum(behavior(table[rows]) - behavior(past), 0)
+        excess *= is_measured(past)[: excess.shape[1]]
         familiar = np.zeros(len(table), bool)
-        familiar[rows] = np.linalg.norm(excess, axis=1) <= MAX_FAMILIAR_EXCESS * (2 - self.trust)
+        familiar[rows] = np.linalg.norm(excess, axis=1) <= tuning.MAX_FAMILIAR_EXCESS_SCORE * (
+            2 - self.trust
+        )
         new = pl.when("familiar").then(0.0).when("seen").then(0.5).otherwise(1.0)
         return table.with_columns(familiar=familiar).with_columns(new=new)
 
@@ -114,11 +96,13 @@ def _highest(counts: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
 def _crowds(arrivals: pl.DataFrame) -> pl.DataFrame:
     """Keep the slots that are far busier than the destination's upper quartile."""
     crowd, slot = pl.col("crowd"), pl.col("slot")
-    if arrivals.select(crowd.max().fill_null(0) < SMALLEST_CROWD).item():
+    if arrivals.select(crowd.max().fill_null(0) < tuning.MIN_CROWD_HOSTS).item():
         return arrivals.clear().select("destination", "slot", "crowd")
     quartile = arrivals.select((slot.max() - slot.min()) // 4).item()
     usual = crowd.sort(descending=True).get(max(quartile, 1), null_on_oob=True).over("destination")
-    weight = pl.col("flows") + (FAILURE_WEIGHT - 1) * pl.col("failed_flows")
+    weight = pl.col("flows") + (tuning.CROWD_FAILURE_FACTOR - 1) * pl.col("failed_flows")
     return arrivals.filter(
-        crowd >= SMALLEST_CROWD, weight >= CROWD_FLOWS, crowd >= SURGE * usual.fill_null(0)
+        crowd >= tuning.MIN_CROWD_HOSTS,
+        weight >= tuning.MIN_CROWD_FLOWS,
+        crowd >= tuning.MIN_CROWD_SURGE_FACTOR * usual.fill_null(0),
     ).select("destination", "slot", crowd="flows")

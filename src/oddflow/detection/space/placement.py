@@ -6,21 +6,23 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from oddflow.detection.results import Coverage
-from oddflow.detection.space.axes import cells
+from oddflow.detection.space.axes import measures
 from oddflow.detection.space.baseline import Baseline
 from oddflow.detection.space.context import Context
+from oddflow.detection.space.grid import cells
 from oddflow.detection.space.points import cell_keys, join_partitions, points_of
 from oddflow.detection.traffic.activities import with_activities
+from oddflow.detection.traffic.columns import PLACED, declared
 from oddflow.detection.traffic.conversations import MOST_BYTES, summarize
-from oddflow.detection.traffic.partitions import lanes, partition
+from oddflow.detection.traffic.partitions import partition, split_oversized
 from oddflow.detection.traffic.prevalence import Prevalence
-from oddflow.detection.traffic.timing import moment
 from oddflow.engine.runners import Runner
 from oddflow.engine.spill import SpillStore, TableRef, detached, load
 from oddflow.net.addresses import Network
 from oddflow.readers.logs import report
 from oddflow.readers.logs.inputs import InputSplit, in_ranges
 from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.units import moment
 
 _LINK = (
     pl.col("start").dt.epoch("us"),
@@ -101,7 +103,7 @@ def _build_conversations(
     parts: list[TableRef], spill: SpillStore, networks: tuple[Network, ...]
 ) -> tuple[Partition, Prevalence, Coverage]:
     kept, links, tables, repeats = list[TableRef](), list[TableRef](), list[pl.DataFrame](), 0
-    for lane in lanes(parts, spill):
+    for lane in split_oversized(parts, spill):
         flows = load(*lane)
         merged, dropped = merge_records(flows)
         if dropped or flows["one_way"].any():
@@ -126,10 +128,9 @@ def _build_conversations(
 
 
 def _add_grid_cells(part: Partition, context: Context) -> tuple[Partition, pl.DataFrame]:
-    before = part.conversations()
-    conversations = context.add_to(before)
+    conversations = context.add_to(part.conversations())
     conversations = conversations.with_columns(cell_keys(cells(conversations)))
-    added = conversations.select(pl.exclude(before.columns), "fan")
+    added = declared(conversations, PLACED).hstack(conversations.select(*measures(), "fan", "cell"))
     return part.adding(added), detached(points_of(conversations))
 
 

@@ -5,27 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from oddflow.detection.space.axes import FEATURE_NAMES, cells
+from oddflow.detection.space.axes import axis_names
+from oddflow.detection.space.grid import cells
 from oddflow.detection.traffic.activities import ScanShape
-from oddflow.detection.traffic.conversations import NAMES
+from oddflow.detection.traffic.columns import ENDS, EXAMPLE
 from oddflow.kernels.groups import Groups, key_of
-
-# What is kept of the conversation that stands for a point.
-EXAMPLE = [
-    *NAMES,
-    "familiar",
-    "background",
-    "trust",
-    "last",
-    "flow_count",
-    "src_bytes",
-    "dst_bytes",
-    *FEATURE_NAMES,
-]
 
 
 def cell_keys(grid: pl.DataFrame) -> pl.Series:
-    """Give one key to each row of `features.cells`."""
+    """Give one key to each row of `grid.cells`."""
     return grid.hash_rows().alias("cell")
 
 
@@ -43,7 +31,7 @@ def points_of(conversations: pl.DataFrame) -> pl.DataFrame:
     latest = last[cell.first_row]
     np.maximum.at(latest, cell.of_row, last)
     rows = np.flatnonzero(last == latest[cell.of_row])
-    examples = conversations.select(*EXAMPLE, "cell", "activity")[rows].with_columns(
+    examples = conversations.select(*EXAMPLE, *axis_names(), "cell", "activity")[rows].with_columns(
         sources=np.bincount(cell.of_row[visitors])[cell.of_row[rows]],
         owner=pl.when(~pl.Series(is_shared[cell.of_row[rows]])).then("activity"),
     )
@@ -59,19 +47,23 @@ def join_partitions(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return (
         _latest_first(pl.concat(parts))
         .group_by("cell", maintain_order=True)
-        .agg(pl.col(EXAMPLE).first(), sources=sources, owner=pl.when(sole).then(pl.first("owner")))
+        .agg(
+            pl.col(*EXAMPLE, *axis_names()).first(),
+            sources=sources,
+            owner=pl.when(sole).then(pl.first("owner")),
+        )
     )
 
 
 def join_periods(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Combine the points of two baselines, which mostly hold the same sources."""
-    points = _latest_first(pl.concat(parts, how="vertical_relaxed"))
+    points = _latest_first(pl.concat(parts, how="diagonal_relaxed"))
     return (
         points.group_by(cell_keys(cells(points)), maintain_order=True)
-        .agg(pl.col(EXAMPLE).first(), pl.col("sources").max())
+        .agg(pl.exclude("sources").first(), pl.col("sources").max())
         .drop("cell")
     )
 
 
 def _latest_first(points: pl.DataFrame) -> pl.DataFrame:
-    return points.sort("last", *NAMES, descending=True)
+    return points.sort("last", *ENDS, descending=True)

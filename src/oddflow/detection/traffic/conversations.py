@@ -3,10 +3,13 @@
 import numpy as np
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.traffic import timing
+from oddflow.detection.traffic.columns import ENDS, MEASURED, declared
 from oddflow.kernels.arrays import frozen
 from oddflow.kernels.groups import Array, Groups, key_of
 from oddflow.net.addresses import Network, is_group, is_local
+from oddflow.units import DAY_US, SECOND_US
 
 
 def _is_any(name: str, *words: str) -> pl.Expr:
@@ -14,8 +17,7 @@ def _is_any(name: str, *words: str) -> pl.Expr:
     return pl.any_horizontal(pl.col(name) == word for word in words)
 
 
-# What names a conversation, and the keys that stand for those names.
-NAMES = ["src_ip", "dst_ip", "protocol", "dst_port"]
+# The keys that stand for the ends of a conversation.
 PORT = pl.when(_is_any("protocol", "tcp", "udp", "sctp").fill_null(True)).then("dst_port")
 KEYS = {
     "source": key_of("src_ip"),
@@ -43,9 +45,6 @@ ICMP_ERROR = ((pl.col("protocol") == "icmp") & pl.col("src_port").is_in([1, 3, 5
 # Far beyond any real flow, and small enough that totals of damaged rows cannot overflow.
 MOST_BYTES, MOST_SECONDS = 2**44, 10**8
 
-SAME_SIZE = (
-    0.25  # The most that sizes that are the same may vary: a standard deviation, in doublings.
-)
 STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add alike in any order.
 
 # Four facts about a flow travel as the bits of one byte.
@@ -60,9 +59,9 @@ _START = pl.col("start").dt.epoch("us")
 _SECONDS = pl.col("duration").fill_nan(0).fill_null(0).clip(0, MOST_SECONDS)
 _NUMBERS = [
     _START,
-    (_START + (_SECONDS * timing.SECOND + 0.5).cast(pl.Int64)).alias("end"),
+    (_START + (_SECONDS * SECOND_US + 0.5).cast(pl.Int64)).alias("end"),
     pl.col("src_bytes", "dst_bytes").fill_null(0).clip(0, MOST_BYTES),
-    pl.sum_horizontal(bit * fact.cast(pl.UInt8) for bit, fact in _BITS.items()).alias("marks"),
+    pl.sum_horizontal(bit * fact.cast(pl.UInt8) for bit, fact in _BITS.items()).alias("facts"),
 ]
 
 
@@ -70,7 +69,7 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     """Return one row for each conversation, and the conversation of each flow."""
     keyed = flows.with_columns(**KEYS)
     groups = Groups(keyed.select(CONVERSATION).to_series())
-    names = keyed.select(*NAMES, *KEYS).rechunk()[groups.first_row].with_columns(PORT)
+    names = keyed.select(*ENDS, *KEYS).rechunk()[groups.first_row].with_columns(PORT)
     local = is_local(pl.first(), networks).alias("local")
     sources = _per_address(names["src_ip"], names["source"], local)
     destinations = _per_address(
@@ -79,11 +78,12 @@ def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.Da
     conversations = names.with_columns(**_measure(flows, groups)).with_columns(
         pl.col("src_local") | sources["local"],
         pl.col("dst_local") | destinations["local"],
-        pl.col("notice") | (destinations["group"] & pl.col("protocol").ne_missing("tcp")),
+        pl.col("expects_no_reply") | (destinations["group"] & pl.col("protocol").ne_missing("tcp")),
     )
-    # A notice (a broadcast or an ICMP error) asks for no answer, so only its volume can be odd.
-    excused = pl.col("repeats", "failed_flows", "visits", "regularity", "connected")
-    return conversations.with_columns(excused * ~pl.col("notice")), groups.of_row
+    # A broadcast or an ICMP error asks for no answer, so only its volume can be odd.
+    excused = pl.col("same_size_flows", "failed_flows", "visits", "regularity", "connected")
+    conversations = conversations.with_columns(excused * ~pl.col("expects_no_reply"))
+    return declared(conversations, MEASURED), groups.of_row
 
 
 def _per_address(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
@@ -95,30 +95,30 @@ def _per_address(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.D
 def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:
     numbers = flows.select(_NUMBERS).rechunk()
     order, offsets = groups.sort(np.argsort(numbers["start"].to_numpy()))
-    starts, ends, sent, received, marks = (frozen(column.to_numpy()) for column in numbers[order])
+    starts, ends, sent, received, facts = (frozen(column.to_numpy()) for column in numbers[order])
     firsts = offsets[:-1]
-    flags = np.bitwise_or.reduceat(marks, firsts)
+    flags = np.bitwise_or.reduceat(facts, firsts)
     return {
         "first": starts[firsts],
         "last": np.maximum.reduceat(ends, firsts),
         "flow_count": np.diff(offsets),
-        "failed_flows": np.add.reduceat(marks & _FAILED, firsts, dtype=np.int64),
+        "failed_flows": np.add.reduceat(facts & _FAILED, firsts, dtype=np.int64),
         "src_bytes": np.add.reduceat(sent, firsts),
         "dst_bytes": np.add.reduceat(received, firsts),
         "src_local": flags & _SRC_LOCAL > 0,
         "dst_local": flags & _DST_LOCAL > 0,
-        "notice": flags & _NO_ERROR == 0,
-        "repeats": _repeats(sent + received, offsets),
-        "daily_sent": timing.peaks(starts, sent, offsets, timing.DAY),
-        "daily_received": timing.peaks(starts, received, offsets, timing.DAY),
+        "expects_no_reply": flags & _NO_ERROR == 0,
+        "same_size_flows": _same_size_flows(sent + received, offsets),
+        "daily_sent": timing.peaks(starts, sent, offsets, DAY_US),
+        "daily_received": timing.peaks(starts, received, offsets, DAY_US),
         **timing.pace(starts, ends, offsets),
     }
 
 
-def _repeats(sizes: Array, offsets: Array) -> Array:
+def _same_size_flows(sizes: Array, offsets: Array) -> Array:
     """Count the flows of each conversation in which all are much the same size."""
     steps = np.rint(STEPS * np.log2(sizes + 1.0))
     counts = np.diff(offsets)
     mean = np.add.reduceat(steps, offsets[:-1]) / counts
     variance = np.add.reduceat(steps * steps, offsets[:-1]) / counts - mean * mean
-    return np.where((mean > 0) & (variance <= (SAME_SIZE * STEPS) ** 2), counts, 1)
+    return np.where((mean > 0) & (variance <= (tuning.SAME_SIZE_DOUBLINGS * STEPS) ** 2), counts, 1)

@@ -43,7 +43,7 @@ class _Buckets:
     readings: list[FileReport] = field(default_factory=list)
     repeats: int = 0
 
-    def deal(self, records: pl.DataFrame, spill: SpillStore, n_buckets: int) -> None:
+    def scatter(self, records: pl.DataFrame, spill: SpillStore, n_buckets: int) -> None:
         key = pl.col("src_ip").hash() % n_buckets
         if records["one_way"].any():
             # Until a one-way record meets its reply, nobody knows which end is the source.
@@ -74,7 +74,7 @@ def partition(pieces: Sequence[InputSplit], runner: Runner) -> Partitioned:
     )
 
 
-def lanes(parts: list[TableRef], spill: SpillStore) -> list[list[TableRef]]:
+def split_oversized(parts: list[TableRef], spill: SpillStore) -> list[list[TableRef]]:
     """Split a partition between conversations, if a very busy source has made it too large."""
     n_lanes = sum(part.height for part in parts) // PARTITION_ROWS
     if n_lanes < 4 or spill.folder is None:
@@ -128,11 +128,11 @@ def _read(pieces: Sequence[InputSplit], spill: SpillStore, n_buckets: int) -> _B
             waiting.append(records)
             n_waiting += len(records)
             if n_waiting > min(10_000 * n_buckets, 2 * PARTITION_ROWS):
-                dealt.deal(_drain(waiting), spill, n_buckets)
+                dealt.scatter(_drain(waiting), spill, n_buckets)
                 n_waiting = 0
         dealt.readings.append(reader.reading)
     if waiting:
-        dealt.deal(_drain(waiting), spill, n_buckets)
+        dealt.scatter(_drain(waiting), spill, n_buckets)
     return dealt
 
 
@@ -148,7 +148,7 @@ def _pair(parts: list[TableRef], spill: SpillStore, n_buckets: int) -> _Buckets:
     flows, repeats = merge_records(records)
     dealt = _Buckets(repeats=repeats)
     as_records = pl.concat([records.clear(), flows.with_columns(one_way=False)], how="diagonal")
-    dealt.deal(as_records, spill, n_buckets)
+    dealt.scatter(as_records, spill, n_buckets)
     return dealt
 
 

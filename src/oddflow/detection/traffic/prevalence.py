@@ -8,21 +8,23 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.traffic.activities import ScanShape
-from oddflow.detection.traffic.timing import HOUR
 from oddflow.kernels.groups import Groups, key_of
+from oddflow.units import HOUR_US
 
-SLOT = HOUR // 6
 # The slot in which a remote source turns up. Regular clients all turn up as a log begins, so one
 # that stays counts only if it makes a flow a minute or more.
 _STAY = (pl.col("last") - pl.col("first")) * ~(pl.col("failed") & (pl.col("flow_count") == 1))
-_IS_REGULAR = (_STAY >= SLOT // 2) & (pl.col("hourly_flows") < _STAY.clip(0, HOUR) * 60 // HOUR)
+_IS_REGULAR = (_STAY >= tuning.CROWD_SLOT_US // 2) & (
+    pl.col("hourly_flows") < _STAY.clip(0, HOUR_US) * 60 // HOUR_US
+)
 # A scanner is no part of a crowd, but a reflected flood does land on many UDP ports.
 _MAY_CROWD = (pl.col("fan") == ScanShape.NONE) | (pl.col("fan") == ScanShape.PORTS) & (
     pl.col("protocol") == "udp"
 )
 ARRIVAL = pl.when(~pl.col("src_local"), _MAY_CROWD, ~_IS_REGULAR).then(
-    (pl.col("first") // SLOT).alias("slot")
+    (pl.col("first") // tuning.CROWD_SLOT_US).alias("slot")
 )
 IS_STRANGER = ~pl.col("src_local") & pl.col("failed")
 

@@ -7,40 +7,24 @@ Times are in microseconds. Conversation ``c`` is ``offsets[c]:offsets[c + 1]``, 
 """
 
 import math
-from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from oddflow.detection.tuning import (
+    BURST_US,
+    CHANCE_SHARES,
+    CONVINCING_BEATS,
+    MAX_RECORD_GAP_US,
+    MIN_RECORD_US,
+    NEW_VISIT_US,
+    RHYTHM_BINS,
+)
 from oddflow.kernels.arrays import frozen
 from oddflow.kernels.groups import Array
 from oddflow.kernels.jit import kernel
+from oddflow.units import HOUR_US, SECOND_US
 
-SECOND = 1_000_000
-HOUR = 3600 * SECOND
-DAY = 24 * HOUR
-
-BURST = SECOND // 2  # Flows that start this close together are one event.
-RETURN = 120 * SECOND  # An event this long after the last visit began is a new visit.
-# Exporters cut a long connection into records of at least RECORD, at most SEAM apart.
-RECORD, SEAM = 45 * SECOND, 30 * SECOND
-
-# Gaps between events are counted in bins a quarter of an octave wide, from BURST up.
-N_BINS = 88
-# A rhythm is a run of bins that holds more gaps than the share that random arrivals can put there.
-WIDTHS, CHANCE = (2, 4, 7), (0.2, 0.35, 0.55)
-ENOUGH_BEATS = (16, 28, 48)  # The narrower the run, the fewer beats rule out chance.
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def moment(since_1970: int) -> datetime:
-    """Turn microseconds into a time."""
-    return _EPOCH + timedelta(microseconds=since_1970)
-
-
-def microseconds(time: datetime) -> int:
-    """Undo `moment`."""
-    return (time - _EPOCH) // timedelta(microseconds=1)
+N_BINS = 88  # Gaps are counted in bins a quarter of an octave wide, from BURST_US up.
 
 
 def peaks(starts: Array, amounts: Array, offsets: Array, window: int) -> Array:
@@ -57,8 +41,8 @@ def pace(starts: Array, ends: Array, offsets: Array) -> dict[str, Array]:
     rhythm = np.zeros((4, len(connected)))
     _rhythms(starts, fresh, offsets, np.empty((3, N_BINS + 1)), rhythm)
     return {
-        "hourly_flows": peaks(starts, fresh, offsets, HOUR),
-        "connected": connected / SECOND,
+        "hourly_flows": peaks(starts, fresh, offsets, HOUR_US),
+        "connected": connected / SECOND_US,
         **dict(zip(("visits", "regularity", "interval", "jitter"), rhythm, strict=True)),
     }
 
@@ -84,10 +68,10 @@ def _stretches(starts: Array, ends: Array, offsets: Array, fresh: Array, out: Ar
         is_open = False
         for flow in range(offsets[conversation], offsets[conversation + 1]):
             start, end = starts[flow], ends[flow]
-            if is_open and abs(start - until) <= SEAM:
+            if is_open and abs(start - until) <= MAX_RECORD_GAP_US:
                 fresh[flow] = 0
-            if end - start >= RECORD:
-                if not is_open or start > until + SEAM:
+            if end - start >= MIN_RECORD_US:
+                if not is_open or start > until + MAX_RECORD_GAP_US:
                     since, until, is_open = start, end, True
                 until = max(until, end)
                 longest = max(longest, until - since)
@@ -102,7 +86,7 @@ def _rhythms(starts: Array, fresh: Array, offsets: Array, bins: Array, out: Arra
         first, last = offsets[conversation], offsets[conversation + 1]
         visits, visited = 1, starts[first]
         for flow in range(first + 1, last):
-            if fresh[flow] and starts[flow] - visited >= RETURN:
+            if fresh[flow] and starts[flow] - visited >= NEW_VISIT_US:
                 visits, visited = visits + 1, starts[flow]
         out[0, conversation] = visits
         if last - first > 4:
@@ -124,11 +108,11 @@ def _count_gaps(starts: Array, fresh: Array, first: int, last: int, bins: Array)
     previous = starts[first]
     for flow in range(first + 1, last):
         gap = starts[flow] - previous
-        if fresh[flow] and gap >= BURST:
-            place = 1 + min(int(4 * np.log2(gap / BURST)), N_BINS - 1)
+        if fresh[flow] and gap >= BURST_US:
+            place = 1 + min(int(4 * np.log2(gap / BURST_US)), N_BINS - 1)
             bins[0, place] += 1
-            bins[1, place] += gap / SECOND
-            bins[2, place] += (gap / SECOND) ** 2
+            bins[1, place] += gap / SECOND_US
+            bins[2, place] += (gap / SECOND_US) ** 2
         if fresh[flow]:
             previous = starts[flow]
     for place in range(N_BINS):
@@ -140,16 +124,16 @@ def _count_gaps(starts: Array, fresh: Array, first: int, last: int, bins: Array)
 def _best_rhythm(bins: Array) -> tuple[float, int, int]:
     """Find the most regular run of bins, on a scale from 0 to 1."""
     best, best_low, best_high = 0.0, 0, 0
-    for choice in range(len(WIDTHS)):
-        for low in range(N_BINS - WIDTHS[choice]):
-            high = low + WIDTHS[choice]
+    for choice in range(len(RHYTHM_BINS)):
+        for low in range(N_BINS - RHYTHM_BINS[choice]):
+            high = low + RHYTHM_BINS[choice]
             beats = bins[0, high] - bins[0, low]
             if beats < 4:
                 continue
             # Far shorter gaps are retries within a beat. A pause, however long, is one miss.
             share = beats / (bins[0, N_BINS] - bins[0, max(low - 8, 0)])
-            strength = (share - CHANCE[choice]) / (1 - CHANCE[choice])
-            evidence = min(np.log2(beats / 3) / np.log2(ENOUGH_BEATS[choice] / 3), 1.0)
+            strength = (share - CHANCE_SHARES[choice]) / (1 - CHANCE_SHARES[choice])
+            evidence = min(np.log2(beats / 3) / np.log2(CONVINCING_BEATS[choice] / 3), 1.0)
             if strength * evidence > best:
                 best, best_low, best_high = strength * evidence, low, high
     return best, best_low, best_high

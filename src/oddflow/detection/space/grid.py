@@ -1,0 +1,60 @@
+"""Positions, rounded to a grid on which millions of conversations fall on a few thousand points."""
+
+import numpy as np
+import polars as pl
+
+from oddflow.detection import tuning
+from oddflow.detection.space.axes import AXES, axis_names
+from oddflow.kernels.arrays import Array
+
+
+def cells(conversations: pl.DataFrame) -> pl.DataFrame:
+    """Place conversations on the grid: whole steps along each axis."""
+    share = (strength() / tuning.FULL_CONTEXT_STRENGTH).clip(upper_bound=1)
+    return (
+        conversations.lazy()
+        .with_columns(_steps(conversations, "behavior"))
+        .with_columns(share=share)
+        .select(
+            *axis_names("behavior"),
+            *_steps(conversations, "context", pl.col("share")),
+            *_steps(conversations, "side"),
+        )
+        .collect()
+    )
+
+
+def positions(conversations: pl.DataFrame) -> Array:
+    """Give the same places as a matrix, in the units of a score."""
+    return np.ascontiguousarray(cells(conversations).to_numpy() * tuning.GRID_STEP_SCORE)
+
+
+def behavior(conversations: pl.DataFrame) -> Array:
+    """Give the first columns of `positions`, which need no baseline."""
+    grid = conversations.with_columns(_steps(conversations, "behavior"))[axis_names("behavior")]
+    return np.asarray(grid.to_numpy() * tuning.GRID_STEP_SCORE)
+
+
+def strength() -> pl.Expr:
+    """Measure how far a cell's behaviour is from the dullest."""
+    squares = [pl.col(name).cast(pl.Int32) * pl.col(name) for name in axis_names("behavior")]
+    return pl.sum_horizontal(squares).sqrt() * tuning.GRID_STEP_SCORE
+
+
+def is_measured(table: pl.DataFrame) -> Array:
+    """Tell, for each axis, whether a stored table has it."""
+    return np.isin(axis_names(), table.columns)
+
+
+def _steps(table: pl.DataFrame, role: str, share: pl.Expr | float = 1.0) -> list[pl.Expr]:
+    """An axis that the table lacks gives zeros, which comparisons must leave out."""
+    return [
+        (
+            (AXES[name].position * share if name in table else pl.lit(0)) / tuning.GRID_STEP_SCORE
+            + 0.5
+        )
+        .fill_null(0)
+        .cast(pl.UInt8)
+        .alias(name)
+        for name in axis_names(role)
+    ]
