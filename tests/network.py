@@ -75,8 +75,8 @@ from contextlib import contextmanager
 from oddflow.storage import container
 real, seen = container.atomic_write, []
 @contextmanager
-def atomic_write(path):
-    with real(path) as stream:
+def atomic_write(path, made_from):
+    with real(path, made_from) as stream:
         yield stream
         seen.extend([path] * ({name!r} in os.path.basename(path)))
         if len(seen) == {count}:
@@ -90,8 +90,8 @@ container.atomic_write = atomic_write
 FULL_DISK = """
 from oddflow.storage import container
 real = container.atomic_write
-def atomic_write(path):
+def atomic_write(path, made_from):
     resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
-    return real(path)
+    return real(path, made_from)
 container.atomic_write = atomic_write
 """

@@ -90,17 +90,17 @@ def learn(
     unread = [piece for piece in pieces if piece.path not in known]
     try:
         with open_runner(scheduler if unread else None, progress) as runner:
-            news, left_out = _learn_period(Traffic.read(unread, networks, runner), old, runner)
+            addition, left_out = _learn_period(Traffic.read(unread, networks, runner), old, runner)
     except NoFlowsError as error:  # An archive also grows by files that are no flow logs.
         if not (old and known):
             raise
         if unread:
             logger.info("%s", error)
-        news, left_out = old, 0
-    news.fingerprints = np.array(list(prints.values()), np.uint64)
-    news.local_networks = tuple(dict.fromkeys(map(str, networks)))
-    before, after = _save(news, output, update=update, keep_days=keep_days)
-    added = [lesson.coverage for lesson in after.lessons if lesson not in before]
+        addition, left_out = old, 0
+    addition.fingerprints = np.array(list(prints.values()), np.uint64)
+    addition.local_networks = tuple(dict.fromkeys(map(str, networks)))
+    before, after = _save(addition, output, update=update, keep_days=keep_days)
+    added = [period.coverage for period in after.periods if period not in before]
     return Learned(
         added=sum(added, Coverage()),
         left_out_flows=left_out,
@@ -122,54 +122,54 @@ def _learn_period(traffic: Traffic, old: Model | None, runner: Runner) -> tuple[
         return old, left_out
     baseline = build_baseline(clean, runner)
     recent = moment(int(baseline.points["last"].quantile(0.9, "lower") or 0))
-    lesson = LearnedPeriod(
+    period = LearnedPeriod(
         baseline.coverage, traffic.coverage.flow_count, min(recent, datetime.now(UTC))
     )
-    return Model(baseline=baseline, lessons=[lesson]), left_out
+    return Model(baseline=baseline, periods=[period]), left_out
 
 
 def _save(
-    news: Model, output: StrPath, *, update: bool, keep_days: float | None
+    addition: Model, output: StrPath, *, update: bool, keep_days: float | None
 ) -> tuple[list[LearnedPeriod], Model]:
-    """Write the model, with whatever others have written meanwhile. Give its old lessons too."""
+    """Write the model, with whatever others have written meanwhile. Give its old periods too."""
     with locked(output):
         current = _existing(output) if update else _replaceable(output)
-        news.keep_days = keep_days or (current.keep_days if current else KEEP_DAYS)
-        news.marks = current.marks if current else []
-        model = _aged(_joined(current, news)) if current and update else news
+        addition.keep_days = keep_days or (current.keep_days if current else KEEP_DAYS)
+        addition.marks = current.marks if current else []
+        model = _aged(_joined(current, addition)) if current and update else addition
         model.write(output)
-    if news.lessons and not any(
-        new.repeats(kept) for new in news.lessons for kept in model.lessons
+    if addition.periods and not any(
+        new.repeats(kept) for new in addition.periods for kept in model.periods
     ):
         logger.warning("The logs are older than the %g days that the model keeps.", model.keep_days)
     if current and not update:
         kept = f", and kept its {count_text(len(model.marks), 'mark')}" if model.marks else ""
         logger.info("Replaced the baseline in %s%s. To add to one, use --update.", output, kept)
-    return current.lessons if current and update else [], model
+    return current.periods if current and update else [], model
 
 
-def _joined(current: Model, news: Model) -> Model:
-    lessons, baseline = current.lessons, current.baseline
-    if fresh := [new for new in news.lessons if not any(map(new.repeats, lessons))]:
-        lessons = [old for old in lessons if not any(map(old.begins, fresh))] + fresh
-        baseline = baseline.merged(news.baseline)
-    older = current.fingerprints[~np.isin(current.fingerprints, news.fingerprints)]
+def _joined(current: Model, addition: Model) -> Model:
+    periods, baseline = current.periods, current.baseline
+    if fresh := [new for new in addition.periods if not any(map(new.repeats, periods))]:
+        periods = [old for old in periods if not any(map(old.begins, fresh))] + fresh
+        baseline = baseline.merged(addition.baseline)
+    older = current.fingerprints[~np.isin(current.fingerprints, addition.fingerprints)]
     return replace(
-        news,
+        addition,
         baseline=baseline,
-        lessons=lessons,
-        fingerprints=np.concatenate([older, news.fingerprints])[-_MOST_FINGERPRINTS:],
-        local_networks=tuple(dict.fromkeys(current.local_networks + news.local_networks)),
+        periods=periods,
+        fingerprints=np.concatenate([older, addition.fingerprints])[-_MOST_FINGERPRINTS:],
+        local_networks=tuple(dict.fromkeys(current.local_networks + addition.local_networks)),
     )
 
 
 def _aged(model: Model) -> Model:
     """Forget what is old by the traffic's own clock."""
-    horizon = max(lesson.recent for lesson in model.lessons) - timedelta(days=model.keep_days)
-    lessons = [lesson for lesson in model.lessons if lesson.recent >= horizon]
-    coverage = sum((lesson.coverage for lesson in lessons), Coverage())
+    horizon = max(period.recent for period in model.periods) - timedelta(days=model.keep_days)
+    periods = [period for period in model.periods if period.recent >= horizon]
+    coverage = sum((period.coverage for period in periods), Coverage())
     baseline = replace(model.baseline, coverage=coverage).since(horizon)
-    return replace(model, baseline=baseline, lessons=lessons)
+    return replace(model, baseline=baseline, periods=periods)
 
 
 def _existing(path: StrPath) -> Model | None:

@@ -100,7 +100,7 @@ def scan(
                     "usual. Give only earlier logs as the baseline."
                 )
             baseline = build_baseline(Traffic.read(earlier, networks, runner), runner)
-        if saved:
+        if saved and saved.baseline:
             baseline = saved.baseline.merged(baseline) if baseline else saved.baseline
         traffic = Traffic.read(pieces, networks, runner)
         adjuster = adjusters_for(saved.marks if saved else (), baseline, allowed)

@@ -7,23 +7,25 @@ import secrets
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from oddflow.storage.permissions import PRIVATE_FILE, widest_mode
+from oddflow.storage.permissions import StrPath as StrPath
+
 if sys.platform != "win32":
     import fcntl
 
-StrPath = str | os.PathLike[str]
-
 
 @contextmanager
-def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+def atomic_write(path: StrPath, made_from: Iterable[StrPath] = ()) -> Iterator[BinaryIO]:
     """Give a binary stream whose content replaces `path` once the block ends without an error.
 
-    A symbolic link is followed, and an existing file keeps its permissions. A device, a pipe or
-    an open descriptor such as ``/dev/stdout`` cannot be replaced, and is written to directly.
+    A symbolic link is followed, and an existing file keeps its permissions, less any that would
+    make it more readable than the files that it is `made_from`. A device, a pipe or an open
+    descriptor such as ``/dev/stdout`` cannot be replaced, and is written to directly.
     """
     path = Path(path)
     if is_stream(path):
@@ -35,7 +37,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     _sweep_abandoned(target)
     partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(4)}.partial")
     try:
-        with _replacing(target, partial) as stream:
+        with _replacing(target, partial, list(made_from)) as stream:
             yield stream
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
@@ -45,9 +47,9 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: StrPath, text: str) -> None:
+def write_text(path: StrPath, text: str, made_from: Iterable[StrPath] = ()) -> None:
     """Write `text` atomically, as UTF-8."""
-    with atomic_write(path) as stream:
+    with atomic_write(path, made_from) as stream:
         stream.write(text.encode(errors="backslashreplace"))
 
 
@@ -85,11 +87,15 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _replacing(target: Path, partial: Path) -> Iterator[BinaryIO]:
-    mode = 0o600 if target.exists() else 0o666
-    with open(partial, "xb", 0, opener=lambda name, flags: os.open(name, flags, mode)) as file:
+def _replacing(target: Path, partial: Path, sources: list[StrPath]) -> Iterator[BinaryIO]:
+    mode = _usual_mode(target, partial) if sources or target.exists() else None
+    first = 0o666 if mode is None else PRIVATE_FILE
+    with open(partial, "xb", 0, opener=lambda name, flags: os.open(name, flags, first)) as file:
         _claim(file.fileno())
-        _copy_permissions(target, partial)
+        if mode is not None:
+            _copy_owner(target, partial)
+            with suppress(PermissionError):  # Some file systems have no modes.
+                partial.chmod(mode & widest_mode(sources, target, partial.stat().st_gid))
         # A second handle, so that the caller may close it, as a text wrapper does.
         with open(file.fileno(), "wb", closefd=False) as stream:
             yield stream
@@ -100,15 +106,21 @@ def _replacing(target: Path, partial: Path) -> Iterator[BinaryIO]:
     _sync_folder(target.parent)
 
 
-def _copy_permissions(target: Path, partial: Path) -> None:
-    if not target.exists():
-        return
-    old = target.stat()
-    if sys.platform != "win32":
+def _usual_mode(target: Path, probe: Path) -> int:
+    """Give the target's mode, or else that of a new file. Asking for the umask would change it."""
+    if target.exists():
+        return stat.S_IMODE(target.stat().st_mode)
+    probe.touch(exist_ok=False)
+    mode = stat.S_IMODE(probe.stat().st_mode)
+    probe.unlink()
+    return mode
+
+
+def _copy_owner(target: Path, partial: Path) -> None:
+    if sys.platform != "win32" and target.exists():
+        old = target.stat()
         with suppress(OSError):  # Only root may give a file away; a member may set its group.
             os.chown(partial, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-    with suppress(PermissionError):  # Some file systems have no modes.
-        partial.chmod(stat.S_IMODE(old.st_mode))
 
 
 def _sync_folder(folder: Path) -> None:

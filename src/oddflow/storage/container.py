@@ -5,6 +5,7 @@ import io
 import json
 import re
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,12 @@ _REMEDY = "Restore it from a copy, or make it again."
 
 
 def write_model(
-    path: StrPath, kind: str, contents: dict[str, Any], *, describe: Describe = refuse_object
+    path: StrPath,
+    kind: str,
+    contents: dict[str, Any],
+    *,
+    describe: Describe = refuse_object,
+    made_from: Iterable[StrPath] = (),
 ) -> None:
     """Write `contents` atomically as a model of the given kind.
 
@@ -39,7 +45,7 @@ def write_model(
     check_replaceable(path, kind)
     body = _archive(contents, Packer(describe))
     header = f"{FORMAT_VERSION} {kind} {len(body)} {_checksum(kind, body)}\n"
-    with atomic_write(path) as stream:
+    with atomic_write(path, made_from) as stream:
         stream.write(_MAGIC + header.encode())
         stream.write(body)
 

@@ -1,12 +1,13 @@
 """The model: a baseline, where it came from, and the analyst's marks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from oddflow.detection.results import Coverage
@@ -16,9 +17,9 @@ from oddflow.kernels.groups import Array
 from oddflow.storage.atomic import StrPath, is_stream
 from oddflow.storage.container import read_model, write_model
 from oddflow.storage.locking import locked
-from oddflow.triage.cases import Case, Mark
+from oddflow.store.model_migrations import LAYOUT, migrated_model
+from oddflow.triage.cases import Mark
 
-LAYOUT = 1
 KEEP_DAYS = 30.0
 
 
@@ -43,10 +44,10 @@ class LearnedPeriod:
 
 @dataclass(kw_only=True)
 class Model:
-    """The contents of a file from `oddflow learn`."""
+    """The contents of a model file. These fields, and those of their types, are its schema."""
 
-    baseline: Baseline
-    lessons: list[LearnedPeriod]
+    baseline: Baseline | None = None  # None while it only holds marks.
+    periods: list[LearnedPeriod] = field(default_factory=list)
     fingerprints: Array = field(default_factory=lambda: np.empty(0, np.uint64))  # Of files read.
     local_networks: tuple[str, ...] = ()
     keep_days: float = KEEP_DAYS
@@ -56,23 +57,19 @@ class Model:
     def read(cls, path: StrPath) -> "Model":
         require_file(path)
         stored = read_model(path, "baseline")
-        if stored.pop("layout", None) != LAYOUT:
+        if (layout := stored.get("layout")) not in range(1, LAYOUT + 1):
             raise OddflowError(f"{path} was made by a later oddflow. Upgrade oddflow.")
-        rebuilt: dict[str, Any] = {
-            "baseline": Baseline(**_with_coverage(stored["baseline"])),
-            "lessons": [LearnedPeriod(**_with_coverage(each)) for each in stored["lessons"]],
-            "marks": [Mark(**each | {"case": Case(**each["case"])}) for each in stored["marks"]],
-        }
-        return cls(**stored | rebuilt)
+        try:
+            current = migrated_model(stored, stored["layout"])
+            return msgspec.convert(current, cls, dec_hook=lambda _, table: table)
+        except (KeyError, msgspec.ValidationError) as error:
+            raise OddflowError(
+                f"{path} cannot be loaded: it does not fit layout {layout} ({error}). "
+                "Restore it from a copy, or make it again."
+            ) from error
 
-    def write(self, path: StrPath) -> None:
-        plain = {
-            "layout": LAYOUT,
-            "baseline": _fields(self.baseline) | {"coverage": asdict(self.baseline.coverage)},
-            "lessons": [asdict(lesson) for lesson in self.lessons],
-            "marks": [asdict(mark) for mark in self.marks],
-        }
-        write_model(path, "baseline", _fields(self) | plain)
+    def write(self, path: StrPath, made_from: Iterable[StrPath] = ()) -> None:
+        write_model(path, "baseline", {"layout": LAYOUT} | _plain(self), made_from=made_from)
 
 
 @contextmanager
@@ -105,9 +102,10 @@ def make_state_folder(path: StrPath) -> Path:
     return state_folder(path)
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    return {each.name: getattr(record, each.name) for each in fields(record)}
-
-
-def _with_coverage(stored: dict[str, Any]) -> dict[str, Any]:
-    return stored | {"coverage": Coverage(**stored["coverage"])}
+def _plain(value: Any) -> Any:
+    """Turn dataclasses into dictionaries, without copying their tables as `asdict` would."""
+    if is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    return value

@@ -1,0 +1,45 @@
+"""Keeps what is written from being more readable than what it was made from."""
+
+import os
+import stat
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+
+
+def widest_mode(sources: Iterable[StrPath], target: Path, group: int) -> int:
+    """Give the permissions that a file of `group` may have, if it is made from `sources`.
+
+    A source is a file or ``-``. It is as private as any folder on the way to it,
+    apart from those that hide the target too.
+    """
+    mode, checked = 0o777, set(target.parents)
+    for source in map(Path, sources):
+        with suppress(OSError):  # It has been rotated away since it was read.
+            if str(source) == "-":
+                mode &= _mode_for(os.fstat(0), group, stat.S_IROTH)
+                continue
+            mode &= _mode_for(source.stat(), group, stat.S_IROTH)
+            for folder in set(source.resolve().parents) - checked:
+                mode &= _mode_for(folder.stat(), group, stat.S_IXOTH)
+                checked.add(folder)
+        if mode == stat.S_IRWXU:
+            break
+    return mode
+
+
+def create_private(path: Path) -> int:
+    """Open a file that only its owner may read, making it if need be, and give its descriptor."""
+    return os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), PRIVATE_FILE)
+
+
+def _mode_for(status: os.stat_result, group: int, others_bit: int) -> int:
+    """Say which classes of the target's users have a right, given as its bit for others."""
+    members_may, others_may = status.st_mode & others_bit << 3, status.st_mode & others_bit
+    if members_may and others_may:
+        return 0o777
+    return 0o770 if members_may and status.st_gid == group else 0o700
