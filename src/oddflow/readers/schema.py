@@ -44,6 +44,11 @@ RECORD_SCHEMA = pl.Schema(
     }
 )
 
+# When a flow or a record starts and ends, in microseconds. No real flow lasts for 10^8 seconds.
+START_US = pl.col("start").dt.epoch("us")
+_SECONDS = pl.col("duration").fill_nan(0).fill_null(0).clip(0, 10**8)
+END_US = START_US + (_SECONDS * 1e6 + 0.5).cast(pl.Int64)
+
 # Seconds of silence that end a TCP connection, an attempt at one, and any other flow, as in Zeek.
 TCP_IDLE, ATTEMPT_IDLE, OTHER_IDLE = 300, 5, 60
 # Where nothing else shows it, the client is the only end with a port this high.

@@ -16,13 +16,14 @@ from oddflow.detection.space.kinds import KINDS
 from oddflow.detection.traffic.conversations import PORT
 from oddflow.errors import OddflowError
 from oddflow.net.addresses import Network, is_within
+from oddflow.net.protocols import WITH_PORTS
 from oddflow.storage.atomic import StrPath
 
 logger = logging.getLogger("oddflow")
 
 MOST_BYTES = 1 << 20
 
-_PROTOCOLS = ("tcp", "udp", "sctp", "icmp")
+_PROTOCOLS = (*WITH_PORTS, "icmp")
 _SYNONYMS = {
     "src": "from", "source": "from", "dst": "to", "destination": "to", "network": "host",
     "net": "host", "hosts": "host", "ports": "port", "kinds": "kind", "proto": "protocol",

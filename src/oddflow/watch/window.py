@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from oddflow.kernels.groups import Array, Groups, key_of
-from oddflow.readers.schema import RECORD_SCHEMA
+from oddflow.readers.schema import END_US, RECORD_SCHEMA
 from oddflow.readers.stitch.dedupe import drop_repeats, host_pair_hash
-from oddflow.units import HOUR_US, SECOND_US
+from oddflow.units import HOUR_US
 
 WINDOW_SCHEMA = pl.Schema({**RECORD_SCHEMA, "serial": pl.Int64()})
 
@@ -22,9 +22,6 @@ _CLOCK_RECORDS = 1_001
 _MOST_CHUNKS = 16
 
 _START = pl.col("start").dt.epoch("us")
-_END = _START + (pl.col("duration").fill_nan(0).fill_null(0).clip(0, 1e9) * SECOND_US).cast(
-    pl.Int64
-)
 
 
 @dataclass
@@ -54,7 +51,7 @@ class Window:
     def trim(self, *, conversations: int = 0, repeats: int = 0) -> None:
         """Drop what is old, repeated or beyond the limits, given counts from the last judging."""
         records = drop_repeats(self.records) if repeats else self.records
-        is_live = records.select(self.clock() - self.span <= _END).to_series()
+        is_live = records.select(self.clock() - self.span <= END_US).to_series()
         if is_live.sum() < 0.98 * len(records):  # A few are not worth copying all the others.
             records = records.filter(is_live)
         room = self.most_flows / FLOWS_PER_CONVERSATION / max(conversations, 1)
@@ -71,7 +68,7 @@ class Window:
 
 def clock_of(records: pl.DataFrame) -> int:
     """Give the median end of the last records to arrive, in microseconds."""
-    return int(records.tail(_CLOCK_RECORDS).select(_END.median()).item() or 0)
+    return int(records.tail(_CLOCK_RECORDS).select(END_US.median()).item() or 0)
 
 
 def _compacted(records: pl.DataFrame) -> pl.DataFrame:

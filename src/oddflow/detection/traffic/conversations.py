@@ -9,6 +9,7 @@ from oddflow.detection.traffic.columns import ENDS, MEASURED, declared
 from oddflow.kernels.arrays import frozen
 from oddflow.kernels.groups import Array, Groups, key_of
 from oddflow.net.addresses import Network, is_group, is_local
+from oddflow.net.protocols import ICMP_ERRORS, WITH_PORTS
 from oddflow.units import DAY_US, SECOND_US
 
 
@@ -18,7 +19,7 @@ def _is_any(name: str, *words: str) -> pl.Expr:
 
 
 # The keys that stand for the ends of a conversation.
-PORT = pl.when(_is_any("protocol", "tcp", "udp", "sctp").fill_null(True)).then("dst_port")
+PORT = pl.when(_is_any("protocol", *WITH_PORTS).fill_null(True)).then("dst_port")
 KEYS = {
     "source": key_of("src_ip"),
     "destination": key_of("dst_ip"),
@@ -38,12 +39,12 @@ FAILED = (
 ).fill_null(False)
 
 # Readers put the ICMP type in the source port.
-ICMP_ERROR = ((pl.col("protocol") == "icmp") & pl.col("src_port").is_in([1, 3, 5, 11])).fill_null(
+ICMP_ERROR = ((pl.col("protocol") == "icmp") & pl.col("src_port").is_in(ICMP_ERRORS)).fill_null(
     False
 )
 
 # Far beyond any real flow, and small enough that totals of damaged rows cannot overflow.
-MOST_BYTES, MOST_SECONDS = 2**44, 10**8
+MOST_BYTES = 2**44
 
 STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add alike in any order.
 
@@ -56,7 +57,6 @@ _BITS = {
     _NO_ERROR: ~ICMP_ERROR,
 }
 _START = pl.col("start").dt.epoch("us")
-_SECONDS = pl.col("duration").fill_nan(0).fill_null(0).clip(0, MOST_SECONDS)
 _NUMBERS = [
     _START,
     (_START + (_SECONDS * SECOND_US + 0.5).cast(pl.Int64)).alias("end"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from oddflow.net.protocols import ICMP_PARTNERS
 from oddflow.readers.formats import values
 from oddflow.readers.formats.values import Kind
 
@@ -33,10 +34,7 @@ KINDS = {
     "tcp_flags": values.FLAGS,
 }
 
-# ICMP requests and their replies, which Zeek joins into one flow.
-_ICMP_PARTNERS = {8: 0, 13: 14, 15: 16, 17: 18, 10: 9, 128: 129, 133: 134, 135: 136, 130: 131}
-_ICMP_PARTNERS |= {reply: request for request, reply in _ICMP_PARTNERS.items()}
-_PARTNER_OF_TYPE = pl.Series([_ICMP_PARTNERS.get(kind) for kind in range(256)], dtype=pl.Int32)
+_PARTNER_OF_TYPE = pl.Series([ICMP_PARTNERS.get(kind) for kind in range(256)], dtype=pl.Int32)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oddflow.net.protocols import protocol_name
 from oddflow.net.states import STATES
 from oddflow.readers.text.numbers import MISSING, extremes, to_numbers
 
@@ -22,12 +23,6 @@ _ELAPSED = r"^\s*(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-
 _SHORTENED, _UNITS = r"^\s*([0-9]+\.[0-9]) ([MGT])\s*$", {"M": 1e6, "G": 1e9, "T": 1e12}
 _MAPPED_IPV4 = bytes(10) + b"\xff\xff"
 
-_PROTOCOLS = {
-    "1": "icmp", "2": "igmp", "6": "tcp", "17": "udp", "41": "ipv6", "47": "gre", "50": "esp",
-    "51": "ah", "58": "icmp", "89": "ospf", "103": "pim", "112": "vrrp", "132": "sctp",
-    "icmp6": "icmp", "icmpv6": "icmp", "ipv6-icmp": "icmp", "rtp": "udp", "rtcp": "udp",
-    "udt": "udp",
-}  # fmt: skip
 # Zeek's names for services that other sensors call something else.
 _ZEEK_SERVICES = {
     "tls": "ssl", "krb5": "krb", "kerberos": "krb", "dcerpc": "dce_rpc", "ftp_control": "ftp",
@@ -147,12 +142,6 @@ def _address(text: str) -> str | None:
     return None
 
 
-def _protocol(text: str) -> str:
-    name = text.lower().removesuffix(".0")
-    name = name.lstrip("0") or "0" if name.isdigit() else name
-    return _PROTOCOLS.get(name, name)
-
-
 def _service(text: str) -> str | None:
     return _ZEEK_SERVICES.get(text.lower(), text.lower())
 
@@ -197,6 +186,6 @@ IDENTIFIER = Kind(None, pl.String(), _read_identifiers)
 LOWER = words(None, str.lower, pl.String())
 SERVICE = words(None, _service, pl.String())
 STATE = words(None, lambda text: text.upper() if text.upper() in STATES else None, pl.String())
-PROTOCOL = words(None, _protocol, pl.String())
+PROTOCOL = words(None, protocol_name, pl.String())
 TRUTH = Kind("T or F", pl.Boolean(), _read_truth, pl.String())
 FLAGS = words("TCP flags", _flags, pl.UInt8())

@@ -5,7 +5,7 @@ import polars as pl
 
 from oddflow.kernels.arrays import frozen
 from oddflow.net.states import SYN, connection_state
-from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, SENSED_SCHEMA, TCP_IDLE, TIME
+from oddflow.readers.schema import ATTEMPT_IDLE, END_US, OTHER_IDLE, SENSED_SCHEMA, TCP_IDLE, TIME
 from oddflow.readers.stitch.sessionize import UNKNOWN_FLAGS, Integers, Records, Sessions, gather
 
 # A log of interfaces stamps its windows up to a minute late, so one handshake can seem that long.
@@ -55,7 +55,7 @@ def _as_arrays(records: pl.DataFrame) -> Records:
         side=from_b.cast(pl.UInt8),
         idle=idle.cast(pl.Int32),
         start=start,
-        end=start + (pl.col("duration").fill_null(0) * 1e6 + 0.5).cast(pl.Int64),
+        end=END_US,
         flags=flags.cast(pl.UInt16).fill_null(UNKNOWN_FLAGS),
         src_port=src_port,
         dst_port=dst_port,

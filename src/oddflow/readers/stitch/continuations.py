@@ -3,10 +3,8 @@
 import polars as pl
 
 from oddflow.net.states import connection_state
-from oddflow.readers.schema import SENSED_SCHEMA
+from oddflow.readers.schema import END_US, SENSED_SCHEMA, START_US
 
-_START = pl.col("start").to_physical()
-_END = _START + (pl.col("duration").fill_null(0) * 1e6).round().cast(pl.Int64)
 _SIDES = {"src": "dst", "dst": "src"}
 _ENDINGS = ["SF", "RSTO", "RSTR"]
 
@@ -18,15 +16,15 @@ def join_parts(parts: pl.DataFrame) -> pl.DataFrame:
     record says which end is the client.
     """
     patience = pl.col("patience").shift().cast(pl.Int64) * 10**6
-    in_time = (patience > 0) & (_START - _END.shift() <= patience)
+    in_time = (patience > 0) & (START_US - END_US.shift() <= patience)
     carries_on = (pl.col("key") == pl.col("key").shift()) & in_time
     opens, sender = pl.col("opens"), pl.col("src_ip").hash() ^ pl.col("src_port").hash()
-    elapsed = ((pl.col("end") - _START) / 1e6).round(6)
+    elapsed = ((pl.col("end") - START_US) / 1e6).round(6)
     # Past the start, the order only has to be independent of the files'.
     ordered = parts.sort("key", "start", pl.struct(SENSED_SCHEMA.names()).hash())
     return (
         ordered.lazy()
-        .with_columns(opens=~carries_on.fill_null(False), end=_END)
+        .with_columns(opens=~carries_on.fill_null(False), end=END_US)
         .with_columns(
             flow=opens.cum_sum(), straight=sender == pl.when(opens).then(sender).forward_fill()
         )

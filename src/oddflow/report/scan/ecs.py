@@ -10,7 +10,8 @@ from statistics import mode
 from typing import Any
 
 from oddflow.detection.results import Incident, SampleFlow, Technique
-from oddflow.report.scan.community_id import community_id, protocol_number
+from oddflow.net.protocols import protocol_number
+from oddflow.report.scan.community_id import community_id
 
 ECS_VERSION = "9.0.0"
 

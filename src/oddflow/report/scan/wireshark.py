@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from ipaddress import ip_address
 
 from oddflow.detection.results import Incident
-from oddflow.report.scan.community_id import protocol_number
+from oddflow.net.protocols import ICMP_V6, NUMBERS, WITH_PORTS, protocol_number
 
-_NAMES = {1: "icmp", 6: "tcp", 17: "udp", 58: "icmpv6", 132: "sctp"}
+_NAMES = {NUMBERS[name]: name for name in (*WITH_PORTS, "icmp")} | {ICMP_V6: "icmpv6"}
 # Sensors leave a connection's last packets out of its duration.
 _SLACK_SECONDS = 5
 
@@ -37,7 +37,7 @@ def _service(incident: Incident, ipv6: bool) -> Iterator[str]:
     if number is None:
         return
     name = _NAMES.get(number)
-    if name in ("tcp", "udp", "sctp") and incident.dst_port is not None:
+    if name in WITH_PORTS and incident.dst_port is not None:
         yield f"{name}.port == {incident.dst_port}"
     else:
         yield name or f"{'ipv6.nxt' if ipv6 else 'ip.proto'} == {number}"
