@@ -27,20 +27,35 @@ FLOW_SCHEMA = pl.Schema(
 # Everything else may be null, even in every row.
 REQUIRED = ("start", "src_ip", "dst_ip")
 
-# A flow, and whether the sensor took each end to be on its own network.
-SENSED_SCHEMA = pl.Schema({**FLOW_SCHEMA, "src_local": pl.Boolean(), "dst_local": pl.Boolean()})
+# A flow, and what its sensor knew about it.
+SENSED_SCHEMA = pl.Schema(
+    {
+        **FLOW_SCHEMA,
+        # Whether the sensor took each end to be on its own network.
+        "src_local": pl.Boolean(),
+        "dst_local": pl.Boolean(),
+        # One packet in this many was looked at, and the counts are scaled up. Null if all were.
+        "sample_rate": pl.UInt32(),
+    }
+)
 
-# A row of a log, which may be only a part of a flow.
+# A row of a log, which may be a part of a flow, or one of several reports of it.
 RECORD_SCHEMA = pl.Schema(
     {
         **SENSED_SCHEMA,
-        # The source may not be the client: the record has to meet the others between its hosts.
+        # It is a part, whose source may not be the client. It has to meet the other parts.
         "one_way": pl.Boolean(),
         "tcp_flags": pl.UInt8(),
-        # A number for the interface, in logs that report the same packets at each one they pass.
-        "interface": pl.UInt32(),
         # For a part that counts both directions, the seconds within which the next may start.
-        "patience": pl.UInt16(),
+        "idle_timeout": pl.UInt16(),
+        # Its times are those of a reporting window, not of its packets.
+        "windowed": pl.Boolean(),
+        # A filter dropped its packets.
+        "blocked": pl.Boolean(),
+        # A number for the sensor, exporter or interface that saw it, where the log names one.
+        "observer": pl.UInt32(),
+        # A number for the file that it was read from. Only whether two are equal has a meaning.
+        "origin": pl.UInt32(),
     }
 )
 

@@ -16,6 +16,7 @@ from oddflow.watch.window import WINDOW_SCHEMA, Window
 
 LARGEST_SEGMENT = 100_000  # Segments are joined up to this many records.
 
+_RENAMED = {"patience": "idle_timeout", "interface": "observer"}  # Since the first release.
 _CHECKPOINT, _KIND, _LAYOUT = "checkpoint", "watch", 1
 
 
@@ -53,6 +54,7 @@ class Journal:
         except (FileNotFoundError, OddflowError) as error:
             cause = str(error).partition(". ")[0]
             raise OddflowError(f"cannot resume ({cause}). Add --fresh to start over.") from None
+        parts = [part.rename(_RENAMED, strict=False) for part in parts]
         return pl.concat([WINDOW_SCHEMA.to_frame(), *parts], how="diagonal"), saved["notes"]
 
     def save(self, window: Window, notes: dict[str, Any]) -> None:

@@ -47,15 +47,17 @@ def test_a_long_connection_is_one_flow_and_a_reused_port_is_two():
     assert found.select("duration", "src_bytes").rows() == [(539.0, 900), (1.0, 100)]
 
 
-def spells_by_hand(rows, idle):
+def sessions_by_hand(rows, idle):
     """Give each flow's start and packets, one key and one record at a time."""
     by_key = {}
     for start, duration, *ends, _ in sorted(set(rows)):
-        spells = by_key.setdefault(frozenset([tuple(ends[:2]), tuple(ends[2:])]), [])
-        if not spells or start - spells[-1][1] > idle:
-            spells.append([start, start, 0])
-        spells[-1][1:] = max(spells[-1][1], start + duration), spells[-1][2] + 1
-    return sorted((start, end - start, n) for spells in by_key.values() for start, end, n in spells)
+        sessions = by_key.setdefault(frozenset([tuple(ends[:2]), tuple(ends[2:])]), [])
+        if not sessions or start - sessions[-1][1] > idle:
+            sessions.append([start, start, 0])
+        sessions[-1][1:] = max(sessions[-1][1], start + duration), sessions[-1][2] + 1
+    return sorted(
+        (start, end - start, n) for sessions in by_key.values() for start, end, n in sessions
+    )
 
 
 @pytest.mark.parametrize(("protocol", "idle"), [("udp", 60), ("tcp", 300)])
@@ -68,8 +70,8 @@ def test_pairing_equals_a_slow_reference_in_any_order(protocol, idle):
     ]
     found = paired(*rows, protocol=protocol)
     packets = pl.col("src_packets") + pl.col("dst_packets")
-    spells = found.select(pl.col("start").dt.epoch("s"), "duration", packets).rows()
-    assert sorted(spells) == spells_by_hand(rows, idle)
+    sessions = found.select(pl.col("start").dt.epoch("s"), "duration", packets).rows()
+    assert sorted(sessions) == sessions_by_hand(rows, idle)
     assert_frame_equal(paired(*rng.sample(rows, len(rows)), protocol=protocol), found)
 
 

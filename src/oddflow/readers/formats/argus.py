@@ -6,7 +6,7 @@ import polars as pl
 
 from oddflow.net.states import connection_state
 from oddflow.readers.formats import values
-from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
+from oddflow.readers.formats.base import Format, as_deltas, with_icmp_ports, without_frames
 from oddflow.readers.schema import (
     ATTEMPT_IDLE,
     FIRST_EPHEMERAL_PORT,
@@ -63,7 +63,7 @@ def _with_client_first(flows: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _patience() -> pl.Expr:
+def _idle_timeout() -> pl.Expr:
     """Argus reports a flow again at each status interval, for as long as it stays open."""
     state, has_ports = pl.col("state"), pl.col("src_port").is_not_null()
     is_open = state.is_null() | state.is_in(["S1", "S2", "S3", "OTH"])
@@ -83,12 +83,12 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
         client_flags=flags // 256, server_flags=flags & 255
     )
     named = pl.when(pl.col("protocol") == "tcp").then("state")
-    return (
+    flows = (
         _with_client_first(_split_totals(flows))
         .with_columns(_ip_bytes("src"), _ip_bytes("dst"))
         .with_columns(state=pl.coalesce(named, connection_state("client_flags", "server_flags")))
-        .with_columns(one_way=True, patience=_patience())
     )
+    return as_deltas(flows, _idle_timeout())
 
 
 ARGUS = Format(

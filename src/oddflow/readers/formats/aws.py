@@ -12,16 +12,12 @@ _DEFAULT = (
 _DEFAULT_ROW = r"2\W+\w+\W+eni-\w+(?:[ ,;\t]+[-\w.:]+){10}\W+(?:OK|NODATA|SKIPDATA)\W*$"
 
 
-def _number_names(names: pl.Series, _: str | None) -> pl.Series:
-    return names.hash().cast(pl.UInt32, wrap_numerical=True)
-
-
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     # Behind a NAT or a second address, srcaddr is the interface's and pkt-srcaddr the packet's.
     return as_one_way(records).with_columns(
         src_ip=pl.coalesce("packet_src_ip", "src_ip"),
         dst_ip=pl.coalesce("packet_dst_ip", "dst_ip"),
-        interface=pl.col("interface").fill_null(0),
+        windowed=True,
     )
 
 
@@ -37,7 +33,7 @@ AWS = Format(
         "dst_port": "dstport",
         "packet_src_ip": "pkt-srcaddr",
         "packet_dst_ip": "pkt-dstaddr",
-        "interface": "interface-id|instance-id",
+        "observer": "interface-id|instance-id",
         "protocol": "protocol",
         "src_packets": "packets",
         "src_bytes": "bytes",
@@ -46,7 +42,6 @@ AWS = Format(
     kinds={
         "packet_src_ip": values.ADDRESS,
         "packet_dst_ip": values.ADDRESS,
-        "interface": values.Kind(None, pl.UInt32(), _number_names, pl.String()),
     },
     # A window in which nothing was logged (NODATA, SKIPDATA) has times but no addresses.
     other_rows=pl.col("start").is_not_null()

@@ -32,6 +32,8 @@ KINDS = {
     "packets": values.COUNT,
     "bytes": values.COUNT,
     "tcp_flags": values.FLAGS,
+    "observer": values.OBSERVER,
+    "sample_rate": values.COUNT,
 }
 
 _PARTNER_OF_TYPE = pl.Series([ICMP_PARTNERS.get(kind) for kind in range(256)], dtype=pl.Int32)
@@ -67,6 +69,20 @@ class Format:
 def as_one_way(records: pl.LazyFrame) -> pl.LazyFrame:
     """Mark the records of a sensor that logs every reply, so that none logged means none sent."""
     return records.with_columns(pl.col("dst_packets", "dst_bytes").fill_null(0), one_way=True)
+
+
+def as_deltas(records: pl.LazyFrame, idle_timeout: pl.Expr | int) -> pl.LazyFrame:
+    """Mark records that count both directions since the last one. A timeout of 0 ends a flow."""
+    return records.with_columns(one_way=True, idle_timeout=idle_timeout)
+
+
+def scaled_up(records: pl.LazyFrame) -> pl.LazyFrame:
+    """Multiply the counts of a sample by `sample_rate`. A rate of 0 or 1 is no sampling."""
+    rate = pl.col("sample_rate")
+    counts = pl.col("src_packets", "dst_packets", "src_bytes", "dst_bytes").cast(pl.Float64)
+    return records.with_columns(pl.when(rate.is_between(2, 2**32 - 1)).then(rate)).with_columns(
+        (counts * rate.fill_null(1)).clip(0, values.MAX_COUNT).cast(pl.Int64)
+    )
 
 
 def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:

@@ -6,7 +6,12 @@ import polars as pl
 
 from oddflow.net.states import connection_state
 from oddflow.readers.formats import values
-from oddflow.readers.formats.base import Format, smallest_ip_header, smallest_transport_header
+from oddflow.readers.formats.base import (
+    Format,
+    as_deltas,
+    smallest_ip_header,
+    smallest_transport_header,
+)
 
 # The tool starts a new row at the first packet that comes this many seconds after a row's start.
 _CUT = 120
@@ -29,12 +34,12 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     micros = pl.col("microseconds")
     # A short row has most likely ended, and another with its ports is a new connection.
     was_cut = (pl.col("duration") >= _CUT / 2) & pl.col("src_port").is_not_null()
-    patience = pl.when(was_cut).then(_CUT).otherwise(0)
-    return flows.with_columns(
+    flows = flows.with_columns(
         duration=pl.coalesce("duration", pl.when(micros.is_between(0, 1e16)).then(micros / 1e6)),
         src_bytes=_ip_bytes("src"),
         dst_bytes=_ip_bytes("dst"),
-    ).with_columns(state=connection_state(), one_way=True, patience=patience)
+    ).with_columns(state=connection_state())
+    return as_deltas(flows, pl.when(was_cut).then(_CUT).otherwise(0))
 
 
 CICFLOWMETER = Format(

@@ -1,6 +1,7 @@
 """The kinds of value in a flow record, each with the one function that reads it."""
 
 import socket
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -188,4 +189,5 @@ SERVICE = words(None, _service, pl.String())
 STATE = words(None, lambda text: text.upper() if text.upper() in STATES else None, pl.String())
 PROTOCOL = words(None, protocol_name, pl.String())
 TRUTH = Kind("T or F", pl.Boolean(), _read_truth, pl.String())
+OBSERVER = words(None, lambda name: zlib.crc32(name.encode()), pl.UInt32())
 FLAGS = words("TCP flags", _flags, pl.UInt8())

@@ -10,13 +10,13 @@ _ENDINGS = ["SF", "RSTO", "RSTR"]
 
 
 def join_parts(parts: pl.DataFrame) -> pl.DataFrame:
-    """Give the flows in records that have a `patience`, and the `key` of their connection.
+    """Give the flows in records that have a `idle_timeout`, and the `key` of their connection.
 
-    A record carries on the one before it if it starts within that one's patience. The first
+    A record carries on the one before it if it starts within that one's idle_timeout. The first
     record says which end is the client.
     """
-    patience = pl.col("patience").shift().cast(pl.Int64) * 10**6
-    in_time = (patience > 0) & (START_US - END_US.shift() <= patience)
+    idle_timeout = pl.col("idle_timeout").shift().cast(pl.Int64) * 10**6
+    in_time = (idle_timeout > 0) & (START_US - END_US.shift() <= idle_timeout)
     carries_on = (pl.col("key") == pl.col("key").shift()) & in_time
     opens, sender = pl.col("opens"), pl.col("src_ip").hash() ^ pl.col("src_port").hash()
     elapsed = ((pl.col("end") - START_US) / 1e6).round(6)

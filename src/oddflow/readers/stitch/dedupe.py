@@ -11,7 +11,7 @@ from oddflow.readers.stitch.continuations import join_parts
 # What makes two records the same. Exports of one log may differ in the other columns.
 _IDENTITY = (
     "start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "duration", "src_packets",
-    "dst_packets", "src_bytes", "dst_bytes", "flow_id", "tcp_flags", "interface",
+    "dst_packets", "src_bytes", "dst_bytes", "flow_id", "tcp_flags", "observer",
 )  # fmt: skip
 
 
@@ -55,7 +55,7 @@ def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
 
 def _put_together(parts: pl.DataFrame) -> Iterator[pl.DataFrame]:
     parts = parts.with_columns(key=_connection_hash())
-    one_way, two_way = _split(parts, parts["patience"].is_not_null())
+    one_way, two_way = _split(parts, parts["idle_timeout"].is_not_null())
     alone, related = _split(two_way, _is_shared(two_way["key"]))
     yield alone
     if len(related):

@@ -1,4 +1,4 @@
-"""The compiled pass that gathers one-way records into spells of traffic between two ports.
+"""The compiled pass that gathers one-way records into sessions of traffic between two ports.
 
 The two ends are called a and b. End a has the higher port.
 """
@@ -25,7 +25,7 @@ class Records(NamedTuple):
 
     key: NDArray[np.uint64]  # A hash of the protocol and of both ends, in either order.
     side: NDArray[np.uint8]  # The sender: 0 for a, 1 for b.
-    idle: NDArray[np.int32]  # After more seconds of silence than this, it opens a new spell.
+    idle: NDArray[np.int32]  # After more seconds of silence than this, it opens a new session.
     start: Integers
     end: Integers
     flags: NDArray[np.uint16]
@@ -34,7 +34,7 @@ class Records(NamedTuple):
 
 
 class Sessions(NamedTuple):
-    """Room for as many spells as there are records. Pairs hold a's value and then b's."""
+    """Room for as many sessions as there are records. Pairs hold a's value and then b's."""
 
     record: Integers  # The first record.
     end: Integers
@@ -48,12 +48,12 @@ def gather(
     records: Records,
     order: Integers,
     slots: NDArray[np.int32],
-    spells: Sessions,
-    spell_of: Integers,
+    sessions: Sessions,
+    session_of: Integers,
 ) -> int:
-    """Put each record in a spell, visiting them in `order` of time. Give the number of spells.
+    """Put each record in a session, visiting them in `order` of time. Give the number of sessions.
 
-    `slots` is an empty hash table, a power of two long, for the latest spell of each key.
+    `slots` is an empty hash table, a power of two long, for the latest session of each key.
     """
     count, mask = 0, len(slots) - 1
     for place, row in enumerate(order):
@@ -61,24 +61,27 @@ def gather(
         prefetch(slots, np.int64(later >> np.uint64(1)) & mask)
         key, start = records.key[row], records.start[row]
         slot = np.int64(key >> np.uint64(1)) & mask
-        while slots[slot] >= 0 and records.key[spells.record[slots[slot]]] != key:
+        while slots[slot] >= 0 and records.key[sessions.record[slots[slot]]] != key:
             slot = (slot + 1) & mask
-        spell = slots[slot]
-        if spell < 0 or start - spells.end[spell] > records.idle[row] * 10**6:
-            spell = slots[slot] = count
+        session = slots[slot]
+        if session < 0 or start - sessions.end[session] > records.idle[row] * 10**6:
+            session = slots[slot] = count
             count += 1
-            spells.record[spell], spells.end[spell] = row, start
-            spells.starts[spell, 0] = spells.starts[spell, 1] = NEVER
+            sessions.record[session], sessions.end[session] = row, start
+            sessions.starts[session, 0] = sessions.starts[session, 1] = NEVER
         side = records.side[row]
-        spells.end[spell] = max(spells.end[spell], records.end[row])
-        spells.starts[spell, side] = min(spells.starts[spell, side], start)
-        spells.flags[spell, side] |= records.flags[row]
-        spell_of[row] = spell
-    for spell in range(count):
-        ports = records.src_port[spells.record[spell]], records.dst_port[spells.record[spell]]
-        starts = spells.starts[spell, 0], spells.starts[spell, 1]
-        flags = spells.flags[spell, 0], spells.flags[spell, 1]
-        spells.client[spell] = not _a_is_client((max(ports), min(ports)), starts, flags)
+        sessions.end[session] = max(sessions.end[session], records.end[row])
+        sessions.starts[session, side] = min(sessions.starts[session, side], start)
+        sessions.flags[session, side] |= records.flags[row]
+        session_of[row] = session
+    for session in range(count):
+        ports = (
+            records.src_port[sessions.record[session]],
+            records.dst_port[sessions.record[session]],
+        )
+        starts = sessions.starts[session, 0], sessions.starts[session, 1]
+        flags = sessions.flags[session, 0], sessions.flags[session, 1]
+        sessions.client[session] = not _a_is_client((max(ports), min(ports)), starts, flags)
     return count
 
 
