@@ -10,7 +10,8 @@ from oddflow.kernels.arrays import frozen
 from oddflow.kernels.groups import Array, Groups, key_of
 from oddflow.net.addresses import Network, is_group, is_local
 from oddflow.net.protocols import ICMP_ERRORS, WITH_PORTS
-from oddflow.units import DAY_US, SECOND_US
+from oddflow.readers.schema import END_US
+from oddflow.units import DAY_US
 
 
 def _is_any(name: str, *words: str) -> pl.Expr:
@@ -59,7 +60,7 @@ _BITS = {
 _START = pl.col("start").dt.epoch("us")
 _NUMBERS = [
     _START,
-    (_START + (_SECONDS * SECOND_US + 0.5).cast(pl.Int64)).alias("end"),
+    END_US.alias("end"),
     pl.col("src_bytes", "dst_bytes").fill_null(0).clip(0, MOST_BYTES),
     pl.sum_horizontal(bit * fact.cast(pl.UInt8) for bit, fact in _BITS.items()).alias("facts"),
 ]

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.kernels.arrays import frozen
+from oddflow.kernels.groups import Groups
 from oddflow.net.states import SYN, connection_state
 from oddflow.readers.schema import ATTEMPT_IDLE, END_US, OTHER_IDLE, SENSED_SCHEMA, TCP_IDLE, TIME
 from oddflow.readers.stitch.sessionize import UNKNOWN_FLAGS, Integers, Records, Sessions, gather
@@ -51,7 +52,7 @@ def _as_arrays(records: pl.DataFrame) -> Records:
     retry = pl.col("windowed").fill_null(False).cast(pl.Int32) * _LATE_STAMP + ATTEMPT_IDLE
     idle = pl.when(flags & SYN > 0).then(retry).when(is_tcp).then(TCP_IDLE).otherwise(OTHER_IDLE)
     columns = records.select(
-        "key",
+        key=Groups(records["key"]).of_row,
         side=from_b.cast(pl.UInt8),
         idle=idle.cast(pl.Int32),
         start=start,
@@ -67,7 +68,7 @@ def _find_sessions(records: Records) -> tuple[Sessions, Integers]:
     size = len(records.key)
     # Among records with one start, a SYN goes first, so that the order of rows cannot matter.
     order = np.argsort(records.start * 2 + (records.flags & SYN == 0), kind="stable")
-    slots = np.full(2 << size.bit_length(), -1, np.int32)
+    latest = np.full(size, -1, np.int32)
     sessions = Sessions(
         record=np.empty(size, np.int64),
         end=np.empty(size, np.int64),
@@ -76,7 +77,7 @@ def _find_sessions(records: Records) -> tuple[Sessions, Integers]:
         client=np.empty(size, np.uint8),
     )
     session_of = np.empty(size, np.int64)
-    count = gather(records, order, slots, sessions, session_of)
+    count = gather(records, order, latest, sessions, session_of)
     return Sessions(*(array[:count] for array in sessions)), session_of  # type: ignore[arg-type]
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.kernels.jit import kernel
-from oddflow.kernels.simd import prefetch
 from oddflow.net.states import ACK, SYN
 from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 
@@ -17,13 +16,12 @@ Integers = NDArray[np.int64]
 
 NEVER = np.iinfo(np.int64).max
 UNKNOWN_FLAGS = 256
-_AHEAD = 16
 
 
 class Records(NamedTuple):
     """One entry for each record. What is missing is zero."""
 
-    key: NDArray[np.uint64]  # A hash of the protocol and of both ends, in either order.
+    key: NDArray[np.int32]  # A number for the protocol and both ends, in either order.
     side: NDArray[np.uint8]  # The sender: 0 for a, 1 for b.
     idle: NDArray[np.int32]  # After more seconds of silence than this, it opens a new session.
     start: Integers
@@ -47,25 +45,20 @@ class Sessions(NamedTuple):
 def gather(
     records: Records,
     order: Integers,
-    slots: NDArray[np.int32],
+    latest: NDArray[np.int32],
     sessions: Sessions,
     session_of: Integers,
 ) -> int:
     """Put each record in a session, visiting them in `order` of time. Give the number of sessions.
 
-    `slots` is an empty hash table, a power of two long, for the latest session of each key.
+    `latest` will hold the latest session of each key, and starts as -1.
     """
-    count, mask = 0, len(slots) - 1
-    for place, row in enumerate(order):
-        later = records.key[order[min(place + _AHEAD, len(order) - 1)]]
-        prefetch(slots, np.int64(later >> np.uint64(1)) & mask)
+    count = 0
+    for row in order:
         key, start = records.key[row], records.start[row]
-        slot = np.int64(key >> np.uint64(1)) & mask
-        while slots[slot] >= 0 and records.key[sessions.record[slots[slot]]] != key:
-            slot = (slot + 1) & mask
-        session = slots[slot]
+        session = latest[key]
         if session < 0 or start - sessions.end[session] > records.idle[row] * 10**6:
-            session = slots[slot] = count
+            session = latest[key] = count
             count += 1
             sessions.record[session], sessions.end[session] = row, start
             sessions.starts[session, 0] = sessions.starts[session, 1] = NEVER
