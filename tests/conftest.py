@@ -71,3 +71,14 @@ def model(monday_model, tmp_path):
     """A model of Monday that the test may change."""
     (tmp_path / "models").mkdir()
     return shutil.copy(monday_model, tmp_path / "models" / "office.model")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium. Its driver runs an event loop, so it must not outlast the module."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs Chromium on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)

@@ -41,7 +41,7 @@ def test_the_table_and_the_page_show_the_figures_of_the_json(oddflow, table):
     for heading in ("Recall on the family left out", "Recall by attack type"):
         assert heading in text
         assert heading in page
-    assert page.count('<svg role="img"') == 2
+    assert page.count('<svg role="img"') == 2 * page.count("<figcaption>") > 0
     assert f">{knn['confusion']['true_negatives']}<" in page
 
 

@@ -51,6 +51,8 @@ class Neighbor:
     flow_count: int
     src_bytes: int | None
     dst_bytes: int | None
+    dst_name: str | None = None
+    values: Mapping[str, float] = field(default_factory=dict, compare=False)  # On each axis.
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +120,8 @@ class Incident:
     timeline: Timeline
     behavior: Mapping[str, float]  # Of its worst conversation: the measures that need no baseline.
     peaks: Mapping[str, float]  # The highest of each measure among the activities that it merges.
+    dst_name: str | None = None
+    src_name: str | None = None  # From DHCP.
 
     @property
     def flow_ids(self) -> tuple[str, ...]:

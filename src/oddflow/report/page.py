@@ -2,21 +2,51 @@
 
 import hashlib
 from base64 import b64encode
+from collections.abc import Sequence
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from oddflow.report.text import printable
 
-def render_page(template: str, *, title: str, script: str | None = None, **values: object) -> str:
+
+def render_page(template: str, *, title: str, scripts: Sequence[str] = (), **values: object) -> str:
     """Fill a template that extends ``base.html``.
 
-    Every value is escaped unless it is ``Markup``. The page's content security policy lets it
-    fetch nothing, and run only `script`, the name of a file beside the templates.
+    The page's content security policy lets it fetch nothing, and run only `scripts`, the names
+    of files beside the templates.
     """
-    code = _source(script) if script else ""
-    page = _environment().get_template(template)
+    environment = template_environment()
+    code = joined_sources(environment, scripts)
+    page = environment.get_template(template)
     return page.render(title=title, script=Markup(code), policy=_policy(code), **values)
+
+
+@cache
+def template_environment(*packages: str) -> Environment:
+    """Load the templates of the reports and of `packages`.
+
+    Every value but ``Markup`` is escaped, and has its invisible characters spelled out.
+    """
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, "oddflow.report")]),
+        autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters["number"] = lambda value, places=0: f"{value:,.{places}f}"
+    environment.filters["percent"] = lambda value, places=1: f"{value:.{places}%}"
+    return environment
+
+
+def joined_sources(environment: Environment, names: Sequence[str]) -> str:
+    """Give the text of scripts or style sheets that lie beside the templates."""
+    assert environment.loader is not None
+    return "\n".join([environment.loader.get_source(environment, name)[0] for name in names])
 
 
 def _policy(code: str) -> str:
@@ -26,26 +56,3 @@ def _policy(code: str) -> str:
         f"default-src 'none'; script-src {scripts}; style-src 'unsafe-inline'; img-src data:; "
         "base-uri 'none'; form-action 'none'"
     )
-
-
-def _source(name: str) -> str:
-    return _loader().get_source(_environment(), name)[0]
-
-
-@cache
-def _loader() -> PackageLoader:
-    return PackageLoader("oddflow.report")
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=_loader(),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = lambda value, places=0: f"{value:,.{places}f}"
-    environment.filters["percent"] = lambda value, places=1: f"{value:.{places}%}"
-    return environment

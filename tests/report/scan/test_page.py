@@ -1,48 +1,21 @@
-import shutil
 from dataclasses import replace
 
 import pytest
 
 from oddflow.detection.results import Coverage, Timeline
 from oddflow.report.scan.page import scan_page
-from tests.report.incidents import HOSTILE, START, hostile_incident, incident, result
+from tests.report.incidents import FLOW, HOSTILE, START, hostile_incident, incident, result
 
 THREE = result(
     incident(severity="critical"),
-    incident(src_ip="10.0.0.12", kind="upload", reason="Sent 500 MB."),
+    incident(src_ip="10.0.0.12", kind="upload", reason="Sent 500 MB.", id="b2"),
     incident(src_ip="10.0.0.3", severity="low", id="feedbeef"),
 )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs Chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Open a report. The test fails if the page fetches, logs or alerts anything."""
-    file, events, contexts = tmp_path / "report.html", [], []
-
-    def open_page(scanned, **options):
-        file.write_text(scan_page(scanned), encoding="utf-8")
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on("request", lambda request: request.url == file.as_uri() or events.append(request))
-        for name in ("console", "pageerror", "dialog"):
-            page.on(name, lambda event: events.append(event))
-        page.goto(file.as_uri())
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert events == []
+def visit(open_file):
+    return lambda scanned, **options: open_file(scan_page(scanned), **options)
 
 
 def shown(page):
@@ -66,8 +39,80 @@ def test_search_and_filters_narrow_the_list(visit):
     page.click("#clear")
     page.select_option("#host", "10.0.0.1")
     assert shown(page) == [1]
+    page.click("#clear")
     page.click(".lane >> nth=1")
-    assert page.is_visible("#incident-2 .copy")
+    assert page.is_visible("#incident-b2 .copy")
+
+
+def lanes(page):
+    return [int(rank) for rank in page.locator(".lane:visible .rank").all_inner_texts()]
+
+
+def test_a_number_finds_a_whole_port_and_nothing_else(visit):
+    def on_port(port, **changes):
+        flows = (replace(FLOW, dst_port=port),)
+        return incident(id=f"a{port}", dst_port=port, flows=flows, **changes)
+
+    page = visit(result(on_port(25), on_port(2525), on_port(80, src_ip="10.0.0.25", flow_count=25)))
+    for words, ranks in {"25": [1], "port 25": [1], "25/tcp": [1], "25/udp": [], "2": []}.items():
+        page.fill("#search", words)
+        assert shown(page) == ranks, words
+
+
+def test_the_timeline_follows_the_filters_and_says_what_it_leaves_out(visit):
+    many = [incident(id=f"a{n}", severity="low" if n > 10 else "high") for n in range(1, 13)]
+    page = visit(result(*many))
+    assert (lanes(page), page.inner_text("#lanes")) == (
+        [*range(1, 11)],
+        "The worst 10 of 12 incidents",
+    )
+    page.click("#more-lanes")
+    assert len(lanes(page)) == 12
+    page.select_option("#severity", "low")
+    assert (lanes(page), page.inner_text("#lanes")) == ([11, 12], "2 matching incidents")
+
+
+def test_the_host_menu_has_the_hosts_of_sample_flows(visit):
+    sweep = incident(id="a", dst_ip=None, flows=(replace(FLOW, dst_ip="10.0.0.77"),))
+    page = visit(result(incident(src_name="reception"), sweep))
+    page.select_option("#host", "10.0.0.77")
+    assert shown(page) == [2]
+    assert "10.0.0.1 (reception)" in page.inner_text("#host")
+
+
+def test_the_address_holds_the_view_through_back_and_reload(visit):
+    page = visit(THREE)
+    page.select_option("#kind", "beacon")
+    page.click("#incident-feedbeef > summary")
+    assert page.url.endswith("#incident-feedbeef?kind=beacon")
+    page.reload()
+    assert (shown(page), page.input_value("#kind")) == ([1, 3], "beacon")
+    assert page.is_visible("#incident-feedbeef .copy")
+    page.go_back()
+    assert not page.is_visible("#incident-feedbeef .copy")
+    page.goto("about:blank")
+    page.go_back()
+    assert (shown(page), page.input_value("#kind")) == ([1, 3], "beacon")
+    page.go_back()
+    assert (shown(page), page.input_value("#kind")) == ([1, 2, 3], "")
+
+
+def test_print_has_all_the_evidence_whole_and_names_the_filter(visit):
+    page = visit(THREE, viewport={"width": 700, "height": 1000})
+    page.select_option("#kind", "beacon")
+    page.emulate_media(media="print")
+    assert page.inner_text("#filtered") == "Filtered by kind “beacon”: 2 of 3 incidents."
+    tables = page.locator("#incident-feedbeef table").all()
+    assert [table.evaluate("table => table.checkVisibility()") for table in tables] == [True] * 2
+    assert all(box["x"] + box["width"] <= 700 for box in (t.bounding_box() for t in tables))
+
+
+@pytest.mark.parametrize(("width", "hint"), [(340, "block"), (1200, "none")])
+def test_a_table_that_is_cut_off_says_that_it_scrolls(visit, width, hint):
+    page = visit(THREE, viewport={"width": width, "height": 700})
+    page.wait_for_timeout(50)
+    display = "getComputedStyle(document.querySelector('.scroll'), '::before').display"
+    assert page.evaluate(display) == hint
 
 
 def test_the_keyboard_reaches_an_incident_and_copies_its_filter(visit):
@@ -98,8 +143,8 @@ def test_hostile_text_stays_text_and_fits_a_phone(visit):
 def test_the_page_follows_a_dark_theme_and_reads_without_scripts(visit):
     page = visit(THREE, color_scheme="dark", java_script_enabled=False)
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 26)"
-    page.click("#incident-2 > summary")
-    assert page.is_visible("#incident-2 .neighbors")
+    page.click("#incident-b2 > summary")
+    assert page.is_visible("#incident-b2 .neighbors")
     assert not page.is_visible("#search")
 
 

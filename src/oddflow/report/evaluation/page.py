@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from oddflow.report.evaluation import words
 from oddflow.report.evaluation.words import Document
-from oddflow.report.figures import CARD, COLORS, figure_svg
+from oddflow.report.figures import CARD, COLORS, MUTED, figure_svg
 from oddflow.report.page import render_page
 
-_FALSE_ALARM_TICKS = (0, 0.01, 0.05, 0.1, 0.25, 0.5, 1)
+_FALSE_ALARM_TICKS = (0.01, 0.1, 0.25, 0.5, 1)
+_PANEL_INCHES = (3.2, 2.5)
 _GRID = np.linspace(0, 1, 100) ** 2
 
 
@@ -25,37 +26,44 @@ def evaluation_page(evaluation: Document) -> str:
         words=words,
         evaluation=evaluation,
         contenders=contenders,
-        colors=dict(zip((result["name"] for result in ranked), COLORS, strict=False)),
-        roc=_roc_figure(ranked) if ranked else None,
-        pr=_pr_figure(ranked) if ranked else None,
+        curves={
+            each["name"]: (_roc_figure(each, ranked), _pr_figure(each, ranked)) for each in ranked
+        },
     )
 
 
-def _roc_figure(results: list[Document]) -> Markup:
+def _roc_figure(result: Document, everyone: list[Document]) -> Markup:
     def draw(axes: Axes) -> None:
         axes.set_xscale("function", functions=(_signed_root, lambda root: root * abs(root)))
-        _plot(axes, results, "roc_curve", "false_alarm_rate", "recall")
+        _plot(axes, result, everyone[0], "roc_curve", "false_alarm_rate", "recall")
         axes.set_xticks(_FALSE_ALARM_TICKS)
-        axes.set(xlim=(-0.0002, 1), xlabel="False alarms", ylabel="Recall")
+        axes.set(xlim=(-0.0002, 1), ylim=(0, 1.03), xlabel="False alarms", ylabel="Recall")
 
-    return figure_svg(draw, description="Recall against false alarms for each detector")
+    description = f"Recall against false alarms for {result['name']}"
+    return figure_svg(draw, description=description, size=_PANEL_INCHES)
 
 
-def _pr_figure(results: list[Document]) -> Markup:
+def _pr_figure(result: Document, everyone: list[Document]) -> Markup:
+    least = min(precision for each in everyone for _, precision in each["pr_curve"])
+
     def draw(axes: Axes) -> None:
-        _plot(axes, results, "pr_curve", "recall", "precision")
-        axes.set(xlim=(0, 1.01), xlabel="Recall", ylabel="Precision")
+        _plot(axes, result, everyone[0], "pr_curve", "recall", "precision")
+        margin = 0.03 * (1 - least) or 0.03
+        axes.set(xlim=(0, 1.02), ylim=(least - margin, 1 + margin))
+        axes.set(xlabel="Recall", ylabel="Precision")
 
-    return figure_svg(draw, description="Precision against recall for each detector")
+    description = f"Precision against recall for {result['name']}"
+    return figure_svg(draw, description=description, size=_PANEL_INCHES)
 
 
-def _plot(axes: Axes, results: list[Document], curve: str, across: str, up: str) -> None:
-    """Draw each detector's curve, and a dot where its own threshold puts it."""
-    for place, (result, color) in enumerate(zip(results, COLORS, strict=False)):
-        style = "--" if result["is_baseline"] else "-"
-        axes.plot(*_line(result, curve), style, color=color, zorder=3 - place / 100)
-        if (x := result["metrics"][across]) and (y := result["metrics"][up]):
-            axes.plot(x["value"], y["value"], "o", color=color, markeredgecolor=CARD, zorder=4)
+def _plot(axes: Axes, result: Document, first: Document, curve: str, across: str, up: str) -> None:
+    """Draw a detector's curve over the first one's, and a dot where its own threshold puts it."""
+    color = COLORS[result["is_baseline"]]
+    if result is not first:
+        axes.plot(*_line(first, curve), color=MUTED, linewidth=1, alpha=0.6)
+    axes.plot(*_line(result, curve), color=color)
+    if (x := result["metrics"][across]) and (y := result["metrics"][up]):
+        axes.plot(x["value"], y["value"], "o", color=color, markeredgecolor=CARD, markersize=8)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0 if axis is axes.xaxis else None))
 

@@ -19,6 +19,18 @@ MEASURES = {
     "unseen_recall": "unseen recall",
     "accuracy_without_copies": "accuracy without copies",
 }
+DETECTORS = {
+    "hybrid": "oddflow's default, IntrusionDetector. It adds a row's distance from its nearest "
+    "normal rows to a vote between those and its nearest attacks, so it can flag new kinds too.",
+    "nndv": "Nearest-neighbour distance variance. It learns from normal rows alone.",
+    "knn": "The vote of the nearest labelled rows.",
+    "ekmc": "Feature selection and principal components, then MetaCost over k-NN.",
+    "always-normal": "Flags nothing: the accuracy to beat.",
+    "random-forest": "scikit-learn's RandomForestClassifier, at its defaults.",
+    "gradient-boosting": "scikit-learn's HistGradientBoostingClassifier, at its defaults.",
+    "lightgbm": "LightGBM's classifier, at its defaults.",
+    "isolation-forest": "scikit-learn's IsolationForest. It learns from normal rows alone.",
+}
 MATCHED_MEASURES = ("accuracy", "recall", "unseen_recall", "false_alarm_rate")
 
 

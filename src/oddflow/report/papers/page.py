@@ -12,7 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from oddflow.report.figures import COLORS, MUTED, figure_svg
 from oddflow.report.page import render_page
-from oddflow.report.papers.text import QUICK_WARNING, Record, cells_of, describe_file
+from oddflow.report.papers.agreement import Agreement, agreements, tally
+from oddflow.report.papers.glossary import GLOSSARIES
+from oddflow.report.papers.text import QUICK_WARNING, Record, cells_of, describe_file, heading
 
 _LONG_TABLE = 24
 
@@ -31,6 +33,7 @@ def reproduction_page(reproduction: Record) -> str:
     sections = [
         table
         | {"cells": cells_of(table), "long": len(table["rows"]) > _LONG_TABLE}
+        | {"agreements": _by_heading(table), "tally": tally(table)}
         | {"plots": {figure["title"]: _plot(figure, table["rows"]) for figure in table["figures"]}}
         for table in reproduction["tables"]
     ]
@@ -42,7 +45,12 @@ def reproduction_page(reproduction: Record) -> str:
         warnings=[QUICK_WARNING] * reproduction["quick"]
         + [f"Left out for want of a file. {directions}" for directions in reproduction["missing"]],
         sections=sections,
+        glossary=GLOSSARIES[reproduction["paper"]],
     )
+
+
+def _by_heading(table: Record) -> dict[str, list[Agreement | None]]:
+    return {heading(name, in_paper=True): column for name, column in agreements(table).items()}
 
 
 def _plot(figure: Record, rows: list[Record]) -> Markup:

@@ -42,11 +42,13 @@ def cells_of(table: Record) -> dict[str, list[str]]:
     keys = dict.fromkeys(key for row in rows for key in row)
     names = [key for key in keys if not key.startswith("paper_") and not key.endswith("_sd")]
     return {
-        name.replace("_", " ") + " (paper)" * (f"paper_{name}" in keys): [
-            _cell(row, name, places) for row in rows
-        ]
+        heading(name, in_paper=f"paper_{name}" in keys): [_cell(row, name, places) for row in rows]
         for name in names
     }
+
+
+def heading(name: str, *, in_paper: bool) -> str:
+    return name.replace("_", " ") + " (paper)" * in_paper
 
 
 def _cell(row: Record, name: str, places: int) -> str:

@@ -1,29 +1,31 @@
 """The report of a scan: one HTML file that an analyst can forward."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from oddflow import units
-from oddflow.detection.results import ScanResult
+from oddflow.detection.results import Incident, ScanResult
+from oddflow.detection.space.kinds import KINDS
 from oddflow.report.page import render_page
 from oddflow.report.scan import captions, plots
 from oddflow.report.scan.community_id import community_id
-from oddflow.report.scan.ecs import related_addresses
+from oddflow.report.scan.scatter import Scatter
 from oddflow.report.scan.wireshark import wireshark_filter
 
 SIZE_LIMIT = 4_800_000  # Bytes. Under 5 MB, however a megabyte is counted.
 
 _MOST_IN_FULL, _MOST_LISTED = 200, 2_000
 
-_NEXT_STEPS = {
-    "port-scan": "Ask whether the source is an approved scanner, and see which ports answered.",
-    "sweep": "See which hosts answered, and what the source did with them next.",
-    "probing": "Any public address gets this. Check that only services you meant to expose reply.",
-    "beacon": "Look the destination up in your DNS and TLS logs, and find the process behind it.",
-    "dead-channel": "Find the process that keeps calling: old settings, or orphaned malware.",
-    "long-connection": "Find the process that holds it open, and who runs the other end.",
-    "password-guessing": "Search the server's login records for a success from this source.",
-    "password-spraying": "Search the targets' login records for a success from this source.",
-    "flood": "Check that the target is still serving, and whether the source is one of yours.",
-    "upload": "Find out who runs the destination, and whether a backup or a person explains it.",
+TEMPLATE_HELPERS: dict[str, Any] = {
+    "KINDS": KINDS,
+    "labels": captions,
+    "plots": plots,
+    "units": units,
+    "community_id": community_id,
+    "scatter_of": Scatter.of,
+    "wireshark_filter": wireshark_filter,
 }
+"""What the macros in ``templates/scan`` call, besides `pivot_url`."""
 
 
 def scan_page(result: ScanResult, *, demo: bool = False) -> str:
@@ -36,22 +38,45 @@ def scan_page(result: ScanResult, *, demo: bool = False) -> str:
 
 def _render(result: ScanResult, in_full: int, listed: int, demo: bool) -> str:
     incidents = result.incidents[:listed]
-    hosts = {host for each in incidents for host in (each.src_ip, each.dst_ip) if host}
     return render_page(
-        "scan.html",
+        "scan/report.html",
         title="Scan of a synthetic office network" if demo else "Network scan report",
-        script="scan.js",
+        scripts=("scan/common.js", "scan/report.js"),
         result=result,
         incidents=incidents,
         in_full=in_full,
         demo=demo,
-        hosts=sorted(hosts, key=lambda host: [part.zfill(3) for part in host.split(".")]),
+        hosts=_host_menu(incidents),
         kinds=sorted({incident.kind for incident in incidents}),
-        next_steps=_NEXT_STEPS,
-        labels=captions,
-        plots=plots,
-        units=units,
-        community_id=community_id,
-        related_addresses=related_addresses,
-        wireshark_filter=wireshark_filter,
+        hosts_of=_hosts,
+        ports_of=_ports,
+        pivot_url=None,
+        zip=zip,
+        **TEMPLATE_HELPERS,
     )
+
+
+def _hosts(incident: Incident) -> list[str]:
+    """List the addresses of an incident and of its sample flows."""
+    ends = [incident.src_ip, incident.dst_ip]
+    ends += (end for flow in incident.flows for end in (flow.src_ip, flow.dst_ip))
+    return [captions.clipped(end) for end in dict.fromkeys(ends) if end]
+
+
+def _ports(incident: Incident) -> list[str]:
+    """List the same ends' ports, as in 25/tcp. ICMP has types and codes in their place."""
+    ports = [(incident.dst_port, incident.protocol)]
+    ports += ((port, f.protocol) for f in incident.flows for port in (f.dst_port, f.src_port))
+    return [
+        f"{port}/{captions.clipped(protocol or '', 12)}"
+        for port, protocol in dict.fromkeys(ports)
+        if port is not None and protocol != "icmp"
+    ]
+
+
+def _host_menu(incidents: Sequence[Incident]) -> dict[str, str]:
+    """Give each address in numerical order, with the host's name where that is known."""
+    hosts = {host for incident in incidents for host in _hosts(incident)}
+    names = {each.src_ip: f" ({each.src_name})" for each in incidents if each.src_name}
+    ordered = sorted(hosts, key=lambda host: [part.zfill(3) for part in host.split(".")])
+    return {host: host + names.get(host, "") for host in ordered}

@@ -1,4 +1,4 @@
-"""The geometry of the scan report's plots. Positions run from 0 to 100."""
+"""The geometry of the plots that the report and the app share. Positions run from 0 to 100."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from oddflow.detection.results import Incident, Timeline
+from oddflow.units import duration_text, number_text, size_text
+
+Tick = tuple[float, str]
+"""A place on an axis, and its label."""
 
 _DAY = 86_400
 _TICK_STEPS = (
@@ -28,10 +32,17 @@ class TimeAxis:
     def of(cls, timeline: Timeline) -> "TimeAxis":
         return cls(timeline.start.timestamp(), timeline.step_seconds * len(timeline.flows) or 1)
 
+    @classmethod
+    def around(cls, start: datetime, end: datetime) -> "TimeAxis":
+        """Cover a period with a little to spare, so that a moment at either end shows."""
+        seconds = (end - start).total_seconds()
+        spare = max(0.02 * seconds, 1)
+        return cls(max(start.timestamp() - spare, 0), seconds + 2 * spare)
+
     def place(self, time: float) -> float:
         return round(min(max(100 * (time - self.start) / self.seconds, 0), 100), 2)
 
-    def ticks(self) -> list[tuple[float, str]]:
+    def ticks(self) -> list[Tick]:
         """Give the places and labels of a few round times.
 
         >>> TimeAxis(start=3_000, seconds=20_000).ticks()[:2]
@@ -68,6 +79,15 @@ def lane_path(incident: Incident, axis: TimeAxis) -> str:
             right = axis.place(min(opens + timeline.step_seconds, incident.end.timestamp()))
             boxes.append(f"M{left} 0H{right}V1H{left}Z")
     return "".join(boxes)
+
+
+def amount_text(value: float, unit: str) -> str:
+    """Label a tick.
+
+    >>> amount_text(2e6, "bytes"), amount_text(3_600, "seconds"), amount_text(1_000, "flows")
+    ('2 MB', '60 min', '1,000')
+    """
+    return {"bytes": size_text, "seconds": duration_text}.get(unit, number_text)(value)
 
 
 def _tick_label(time: int, step: int) -> str:
