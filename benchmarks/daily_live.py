@@ -24,7 +24,7 @@ from benchmarks.harness import ODDFLOW
 from oddflow.jobs.learn import learn
 from oddflow.synthetic.attacks import Attacker
 from oddflow.synthetic.office import FILES, MONDAY, Office
-from oddflow.synthetic.profiles import DAY
+from oddflow.synthetic.profiles import DAY_S
 from oddflow.synthetic.zeek import zeek_log
 
 SMALL = Office()
@@ -43,7 +43,7 @@ def _two_days(office: Office) -> pl.DataFrame:
 
 def day_of(office: Office, day: int) -> pl.DataFrame:
     """Give Monday as day 0, and Tuesday again and again after it."""
-    is_monday = pl.col("start").dt.epoch("s") < MONDAY + DAY
+    is_monday = pl.col("start").dt.epoch("s") < MONDAY + DAY_S
     flows = _two_days(office).filter(is_monday == (day == 0))
     return flows.with_columns(pl.col("start") + timedelta(days=max(day - 1, 0)))
 
@@ -111,7 +111,7 @@ def replay(watch: LiveWatch, office: Office, day: int) -> float:
     text = _rows(flows)
     began = time.monotonic()
     watch.write(text)
-    watch.plant(MONDAY + (day + 1) * DAY)
+    watch.plant(MONDAY + (day + 1) * DAY_S)
     watch.delays()
     return len(flows) / (time.monotonic() - began)
 

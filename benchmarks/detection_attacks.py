@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.synthetic.attacks import CHECK_IN, SMB_LOGIN, SSH_LOGIN, Attacker
-from oddflow.synthetic.profiles import HOUR, MINUTE, Profile, internet_hosts
+from oddflow.synthetic.profiles import HOUR_S, MINUTE_S, Profile, internet_hosts
 
 SYN = Profile(443, unanswered=1)
 UDP_JUNK = Profile(123, None, 1_200, 0, 0.01, 0.02, "udp", unanswered=1)
@@ -116,7 +116,7 @@ ATTACKS: dict[str, dict[str, Callable[[Scene], pl.DataFrame]]] = {
     "beacon": {
         "steady": lambda s: _beacon(s, 20, 120, 0.02, CHECK_IN),
         "jittered": lambda s: _beacon(s, 60, 400, 0.5, CHECK_IN),
-        "slow": lambda s: _beacon(s, 15 * MINUTE, HOUR, 0.2, CHECK_IN),
+        "slow": lambda s: _beacon(s, 15 * MINUTE_S, HOUR_S, 0.2, CHECK_IN),
         "internal": lambda s: _beacon(s, 30, 300, 0.2, Profile(8443, spread=0.1), s.subnet()[-3]),
         "through a popular site": lambda s: _beacon(s, 30, 120, 0.2, CHECK_IN, s.popular),
     },

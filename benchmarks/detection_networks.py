@@ -12,7 +12,7 @@ import polars as pl
 from benchmarks.detection_attacks import Scene
 from oddflow.readers.logs.whole import read_flows
 from oddflow.synthetic.office import FILES, MONDAY, PUBLIC_SERVER, Office
-from oddflow.synthetic.profiles import DAY, HOUR
+from oddflow.synthetic.profiles import DAY_S, HOUR_S
 
 OFFICES = {
     "small office": {"n_workstations": 6, "n_devices": 1, "probes_per_hour": 0},
@@ -55,7 +55,7 @@ class Network:
         outbound = flows.filter(pl.col("src_ip").is_in(self.victims), dst_port=443)
         sites = outbound.filter(~pl.col("dst_ip").str.contains(r"^(10|192\.168)\."))["dst_ip"]
         popular = sites.mode().min() or "198.18.0.1"
-        seconds = min(last - start, 12 * HOUR)
+        seconds = min(last - start, 12 * HOUR_S)
         return Scene(rng, victim, self.server, self.exposed, str(popular), start, seconds)
 
 
@@ -73,8 +73,8 @@ def load(name: str, setting: str, seed: int) -> Network:
 def _synthetic(name: str, setting: str, seed: int) -> Network:
     office = Office(**OFFICES[name], seed=seed)
     before, after = SETTINGS[setting]
-    cut = MONDAY + 8 * DAY + (10 * HOUR if 1 in (before, after) else 0)
-    flows = office.flows(cut - before * HOUR, hours=before + after)
+    cut = MONDAY + 8 * DAY_S + (10 * HOUR_S if 1 in (before, after) else 0)
+    flows = office.flows(cut - before * HOUR_S, hours=before + after)
     log, baseline = flows.filter(cut <= _SECONDS), flows.filter(cut > _SECONDS)
     exposed = PUBLIC_SERVER if office.probes_per_hour else FILES
     return Network(log, baseline if before else None, office.workstations.tolist(), FILES, exposed)

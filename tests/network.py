@@ -10,7 +10,7 @@ import polars as pl
 
 from oddflow.synthetic.attacks import Attacker
 from oddflow.synthetic.office import FILES, MONDAY, Office
-from oddflow.synthetic.profiles import DAY, HOUR
+from oddflow.synthetic.profiles import DAY_S, HOUR_S
 from oddflow.synthetic.zeek import zeek_log
 
 OFFICE = Office(n_workstations=8, n_devices=2, probes_per_hour=10, activity=0.4)
@@ -21,17 +21,17 @@ SERVER, OTHER_SERVER = "203.0.113.66", "203.0.113.77"
 @cache
 def day(number):
     return OFFICE.flows(MONDAY, hours=72).filter(
-        (pl.col("start").dt.epoch("s") - MONDAY) // DAY == number
+        (pl.col("start").dt.epoch("s") - MONDAY) // DAY_S == number
     )
 
 
 def host(address, *, hour=9, on=1):
     rng = np.random.default_rng([int(hour), on, *address.encode()])
-    return Attacker(address, MONDAY + on * DAY + hour * HOUR, rng)
+    return Attacker(address, MONDAY + on * DAY_S + hour * HOUR_S, rng)
 
 
 def beacon(address=ALICE, server=SERVER, *, on=1, hours=12, interval=120):
-    return host(address, on=on).beacon(server, interval=interval, seconds=hours * HOUR)
+    return host(address, on=on).beacon(server, interval=interval, seconds=hours * HOUR_S)
 
 
 def port_scan(address=BOB, target=FILES, *, on=1, hour=13, n_ports=400):

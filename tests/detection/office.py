@@ -8,10 +8,10 @@ import polars as pl
 
 from oddflow.synthetic.attacks import Attacker
 from oddflow.synthetic.office import MONDAY, Office
-from oddflow.synthetic.profiles import DAY, HOUR
+from oddflow.synthetic.profiles import DAY_S, HOUR_S
 
 OFFICE = Office(n_workstations=12, n_devices=2, probes_per_hour=30, activity=0.5)
-TUESDAY = MONDAY + DAY
+TUESDAY = MONDAY + DAY_S
 VICTIM, OTHER = OFFICE.workstations[[2, 5]].tolist()
 SERVER = "203.0.113.66"
 
@@ -26,7 +26,7 @@ def days():
 
 def attacker(address=VICTIM, *, hour=9.0, day=TUESDAY):
     rng = np.random.default_rng([int(day + 60 * hour), *address.encode()])
-    return Attacker(address, day + hour * HOUR, rng)
+    return Attacker(address, day + hour * HOUR_S, rng)
 
 
 def tuesday_with(*attacks):

@@ -9,7 +9,7 @@ import pytest
 from oddflow import OddflowError, learn, mark, scan
 from oddflow.synthetic.attacks import CHECK_IN, SMB_LOGIN
 from oddflow.synthetic.office import FILES, INTRANET, MONDAY, PUBLIC_SERVER, Office
-from oddflow.synthetic.profiles import HOUR, Profile
+from oddflow.synthetic.profiles import HOUR_S, Profile
 from oddflow.synthetic.zeek import zeek_log
 from tests.detection.office import (
     OFFICE,
@@ -28,9 +28,9 @@ SUBNET = [f"10.7.0.{n}" for n in range(1, 101)]
 ATTACKS = {
     "port-scan": attacker().port_scan(FILES, n_ports=5_000),
     "sweep": attacker().sweep(SUBNET, port=3389, interval=90),
-    "beacon": attacker().beacon(SERVER, interval=45, seconds=8 * HOUR, jitter=0.25),
-    "dead-channel": attacker().dead_channel(SERVER, port=4444, interval=120, seconds=6 * HOUR),
-    "long-connection": attacker().long_connection(SERVER, port=8443, seconds=9 * HOUR),
+    "beacon": attacker().beacon(SERVER, interval=45, seconds=8 * HOUR_S, jitter=0.25),
+    "dead-channel": attacker().dead_channel(SERVER, port=4444, interval=120, seconds=6 * HOUR_S),
+    "long-connection": attacker().long_connection(SERVER, port=8443, seconds=9 * HOUR_S),
     "password-guessing": attacker().logins([INTRANET], tries=400, interval=3),
     "password-spraying": attacker().logins(SUBNET, tries=2, interval=5, profile=SMB_LOGIN),
     "flood": attacker().flood(SERVER, count=8_000, seconds=60, profile=Profile(80, unanswered=1)),
@@ -110,7 +110,7 @@ def test_a_huge_scan_does_not_hide_a_quiet_attacker():
 
 def test_a_scan_of_a_host_leaves_out_the_ordinary_traffic_to_it():
     chatter = attacker().beacon(
-        FILES, interval=20, seconds=8 * HOUR, profile=Profile(7000, None, 9, 9)
+        FILES, interval=20, seconds=8 * HOUR_S, profile=Profile(7000, None, 9, 9)
     )
     attack = attacker().port_scan(FILES, n_ports=200)
     [(_, incident)] = incidents_of(attack, scan(tuesday_with(chatter, attack)))
@@ -142,7 +142,7 @@ def test_a_flood_from_many_sources_is_one_incident(sources, count, seconds):
 
 def test_behavior_on_many_hosts_is_less_suspicious():
     def score(hosts):
-        beacons = [attacker(host).beacon(SERVER, interval=45, seconds=8 * HOUR) for host in hosts]
+        beacons = [attacker(host).beacon(SERVER, interval=45, seconds=8 * HOUR_S) for host in hosts]
         return incidents_of(beacons[0], scan(tuesday_with(*beacons), top=300))[0][1].score
 
     assert score(OFFICE.workstations.tolist()) < score([VICTIM]) / 2
@@ -150,7 +150,7 @@ def test_behavior_on_many_hosts_is_less_suspicious():
 
 def test_an_outbreak_on_every_host_cannot_vouch_for_itself_against_a_baseline():
     hosts = OFFICE.workstations.tolist()
-    beacons = [attacker(host).beacon(SERVER, interval=45, seconds=8 * HOUR) for host in hosts]
+    beacons = [attacker(host).beacon(SERVER, interval=45, seconds=8 * HOUR_S) for host in hosts]
     result = scan(tuesday_with(*beacons), baseline=days()[0])
     assert {incident.src_ip for incident in result if incident.dst_ip == SERVER} == set(hosts)
 
@@ -164,7 +164,7 @@ def test_a_baseline_with_the_same_attack_in_it_still_works():
 
 
 def test_a_baseline_may_be_far_longer_or_shorter_than_the_log():
-    week, hour = OFFICE.flows(TUESDAY, hours=96), OFFICE.flows(MONDAY + 10 * HOUR, hours=1)
+    week, hour = OFFICE.flows(TUESDAY, hours=96), OFFICE.flows(MONDAY + 10 * HOUR_S, hours=1)
     for log, baseline, day in ((week, hour, TUESDAY), (hour, week, MONDAY)):
         attack = attacker(day=day, hour=10.2).logins([INTRANET], tries=300, interval=2)
         result = scan([log, attack], baseline=baseline)
@@ -204,10 +204,10 @@ def test_flows_without_ids_get_some():
 
 def test_a_connection_cut_into_records_is_long_and_no_beacon():
     record = replace(CHECK_IN, seconds=599, spread=0)
-    records = attacker().beacon(SERVER, interval=600, seconds=9 * HOUR, jitter=0, profile=record)
+    records = attacker().beacon(SERVER, interval=600, seconds=9 * HOUR_S, jitter=0, profile=record)
     [(_, incident)] = incidents_of(records, scan(tuesday_with(records), top=50))
     assert incident.kind == "long-connection"
-    assert incident.behavior["connected"] == pytest.approx(9 * HOUR, rel=0.01)
+    assert incident.behavior["connected"] == pytest.approx(9 * HOUR_S, rel=0.01)
 
 
 def test_local_networks_set_the_direction():
@@ -272,7 +272,7 @@ def test_an_upload_is_not_lost_among_ordinary_calls_to_the_same_port():
 
 
 def test_a_dozen_steady_beats_make_a_beacon():
-    beacon = attacker().beacon(SERVER, interval=HOUR, seconds=13 * HOUR, jitter=0.05)
+    beacon = attacker().beacon(SERVER, interval=HOUR_S, seconds=13 * HOUR_S, jitter=0.05)
     [(_, incident)] = incidents_of(beacon, scan(tuesday_with(beacon), baseline=days()[0]))
     assert incident.kind == "beacon"
 

@@ -18,7 +18,7 @@ from oddflow.jobs.scan import scan
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
 from oddflow.readers.records import FLOW, Records
 from oddflow.synthetic.office import FILES
-from oddflow.synthetic.profiles import HOUR, Profile
+from oddflow.synthetic.profiles import HOUR_S, Profile
 from oddflow.watch import journal, loop
 from oddflow.watch.alerts import Alerts
 from oddflow.watch.detector import ReloadingDetector
@@ -135,9 +135,9 @@ def test_the_window_and_its_files_stay_level_over_ten_windows(log, model):
 
 
 def test_a_slow_beacon_outlasts_the_traffic_that_overflows_the_window():
-    slow = host(ALICE, hour=0).beacon(SERVER, interval=HOUR / 2, seconds=24 * HOUR)
+    slow = host(ALICE, hour=0).beacon(SERVER, interval=HOUR_S / 2, seconds=24 * HOUR_S)
     strangers = [f"198.19.{n // 250}.{n % 250}" for n in range(30_000)]
-    flood = host(BOB, hour=0).flood(FILES, count=40_000, seconds=24 * HOUR, profile=Profile(80))
+    flood = host(BOB, hour=0).flood(FILES, count=40_000, seconds=24 * HOUR_S, profile=Profile(80))
     one_offs = host(CAROL, hour=0).sweep(strangers, port=80, interval=2.8)
     window = Window(timedelta(hours=24), 8_000)
     for part in records(together(slow, flood, one_offs)).iter_slices(1_000):

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddflow.synthetic.attacks import Attacker
 from oddflow.synthetic.office import FILES, INTRANET, MONDAY, Office
-from oddflow.synthetic.profiles import DAY, HOUR
+from oddflow.synthetic.profiles import DAY_S, HOUR_S
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,16 @@ class Example:
 
 def example(seed: int = 0) -> Example:
     """Make the synthetic office of `oddflow demo`: frames of flows, `.baseline` and `.today`."""
-    office, tuesday = Office(seed=seed), MONDAY + DAY
+    office, tuesday = Office(seed=seed), MONDAY + DAY_S
     rng = np.random.default_rng([seed, 1])
 
     def host(address: str, hour: float) -> Attacker:
-        return Attacker(address, tuesday + hour * HOUR, rng)
+        return Attacker(address, tuesday + hour * HOUR_S, rng)
 
     first, second = office.workstations[[7, 15]].tolist()
     servers = [f"10.0.0.{n}" for n in range(1, 255)]
     attacks = {
-        "a beacon": host(first, 9.4).beacon("203.0.113.66", interval=240, seconds=14 * HOUR),
+        "a beacon": host(first, 9.4).beacon("203.0.113.66", interval=240, seconds=14 * HOUR_S),
         "a sweep": host(first, 11.2).sweep(servers, port=445, interval=4),
         "a port scan": host(second, 13.6).port_scan(FILES, n_ports=1_000, interval=0.2),
         "password guessing": host(second, 15.1).logins([INTRANET], tries=600, interval=4),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from oddflow.synthetic.profiles import DAY, HOUR, Array, Profile, internet_hosts
+from oddflow.synthetic.profiles import DAY_S, HOUR_S, Array, Profile, internet_hosts
 
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC).timestamp()
 
@@ -30,7 +30,7 @@ PRINTING = Profile(9100, None, 400_000, 60, 6, 1.2, unanswered=0.03)
 CALL = Profile(3478, None, 4e7, 7e7, 1_500, 0.6, "udp")
 CLOUD_DRIVE = Profile(443, "ssl", 150_000, 9_000, 4, 1.7)
 UPDATE = Profile(80, "http", 2_500, 3e7, 30, 1.3)
-CHAT = Profile(443, "ssl", 160_000, 420_000, 7 * HOUR, 0.2)
+CHAT = Profile(443, "ssl", 160_000, 420_000, 7 * HOUR_S, 0.2)
 DISCOVERY = Profile(1900, None, 520, 0, 3, 0.1, "udp", unanswered=1)
 NIGHTLY_COPY = Profile(873, None, 8e8, 90_000, 500, 0.4)
 PROBE = Profile(23, unanswered=0.85, refused=0.15)
@@ -79,7 +79,7 @@ class Office:
 
     def flows(self, start: float, *, hours: float) -> pl.DataFrame:
         """Give the flows that begin in `hours` from `start` (seconds since 1970), in order."""
-        period = _Period(self, np.random.default_rng(self.seed), start, start + hours * HOUR)
+        period = _Period(self, np.random.default_rng(self.seed), start, start + hours * HOUR_S)
         flows = pl.concat(period.traffic())
         inside = pl.col("start").dt.epoch("us").is_between(start * 1e6, period.end * 1e6)
         return flows.filter(inside).sort("start", "flow_id")
@@ -185,14 +185,14 @@ class _Period:
         yield PROBE.flows(rng, times, strangers, PUBLIC_SERVER, ports=ports)
 
     def _at_random(self, *, per_hour: float) -> Array:
-        count = self.rng.poisson(per_hour * (self.end - self.start) / HOUR)
+        count = self.rng.poisson(per_hour * (self.end - self.start) / HOUR_S)
         return self.rng.uniform(self.start, self.end, count)
 
     def _by_people(self, *, per_hour: float) -> tuple[Array, Array]:
         """Give times that follow the working week, and whose they are."""
         times = self._at_random(per_hour=per_hour * self.keenness.sum())
-        weekend = (times - MONDAY) // DAY % 7 >= 5
-        busyness = np.where(weekend, 0.04, _BUSYNESS[(times % DAY // HOUR).astype(int)])
+        weekend = (times - MONDAY) // DAY_S % 7 >= 5
+        busyness = np.where(weekend, 0.04, _BUSYNESS[(times % DAY_S // HOUR_S).astype(int)])
         times = times[self.rng.random(len(times)) < busyness]
         shares = self.keenness / self.keenness.sum()
         return times, self.rng.choice(len(shares), len(times), p=shares)
@@ -204,8 +204,8 @@ class _Period:
         return times.ravel(), np.repeat(hosts, count)
 
     def _daily(self, hosts: Array, *, hour: float, within: float = 0.2) -> tuple[Array, Array]:
-        days = np.arange(self.start // DAY, self.end // DAY + 1) * DAY
-        times = days + HOUR * (hour + self.rng.uniform(0, within, (len(hosts), len(days))))
+        days = np.arange(self.start // DAY_S, self.end // DAY_S + 1) * DAY_S
+        times = days + HOUR_S * (hour + self.rng.uniform(0, within, (len(hosts), len(days))))
         return times.ravel(), np.repeat(hosts, len(days))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-MINUTE, HOUR, DAY = 60, 3_600, 86_400
+MINUTE_S, HOUR_S, DAY_S = 60, 3_600, 86_400
 HEADER_BYTES = {"tcp": 52, "udp": 28, "icmp": 28}
 
 Array = NDArray[Any]
@@ -59,7 +59,7 @@ class Profile:
                 "state": pl.Series(["S0", "REJ", "SF"]).gather(outcome),
                 "sent": (self.sent * sent).astype(np.int64),
                 "received": (self.received * received).astype(np.int64),
-                "duration": np.minimum(self.seconds * seconds, DAY).round(6),
+                "duration": np.minimum(self.seconds * seconds, DAY_S).round(6),
             }
         )
         return self._on_the_wire(frame)

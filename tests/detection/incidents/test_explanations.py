@@ -10,7 +10,7 @@ from oddflow.detection.scores.scorer import Scorer
 from oddflow.detection.space.placement import Traffic
 from oddflow.engine.runners import open_runner
 from oddflow.readers.logs.inputs import plan_inputs
-from oddflow.synthetic.profiles import HOUR
+from oddflow.synthetic.profiles import HOUR_S
 from tests.detection.office import (
     OTHER,
     SERVER,
@@ -95,13 +95,13 @@ def reason_for(*attacks):
 
 
 def test_a_rhythm_with_a_long_pause_is_not_said_to_have_lasted():
-    spells = [attacker(hour=hour).beacon(SERVER, interval=30, seconds=HOUR) for hour in (2, 20)]
+    spells = [attacker(hour=hour).beacon(SERVER, interval=30, seconds=HOUR_S) for hour in (2, 20)]
     assert "on and off for 19 h" in reason_for(*spells)
 
 
 def test_a_reason_counts_failures_as_the_log_does():
-    answered = attacker(hour=1).beacon(SERVER, interval=60, seconds=HOUR)
-    dead = attacker(hour=2).dead_channel(SERVER, port=443, interval=60, seconds=5 * HOUR)
+    answered = attacker(hour=1).beacon(SERVER, interval=60, seconds=HOUR_S)
+    dead = attacker(hour=2).dead_channel(SERVER, port=443, interval=60, seconds=5 * HOUR_S)
     assert "300 flows unanswered or refused" in reason_for(answered, dead)
 
 
