@@ -1,0 +1,100 @@
+"""Give each flow the name that its client asked for."""
+
+import polars as pl
+
+from oddflow.net.domains import ADDRESS_PATTERN
+from oddflow.readers.records import HANDSHAKE, LOOKUP, REQUEST, Records
+
+_ENDS = pl.struct("src_ip", "src_port", "dst_ip", "dst_port").hash().alias("key")
+_PAIR = (pl.col("src_ip").hash(1) ^ pl.col("dst_ip").hash(2)).alias("pair")
+_NAME = pl.col("name")
+_IS_ADDRESS = _NAME.str.contains(ADDRESS_PATTERN)
+
+
+def with_names(flows: pl.DataFrame, records: Records) -> pl.DataFrame:
+    """Fill `dst_name` from the look-ups, handshakes and requests of the same clients."""
+    if not any(len(records[type_]) for type_ in (LOOKUP, HANDSHAKE, REQUEST)):
+        return flows
+    handshakes, requests = (with_carriers(records[type_], flows) for type_ in (HANDSHAKE, REQUEST))
+    named = name_flows(flows, records[LOOKUP], handshakes, requests)
+    return flows.with_columns(named["dst_name"])
+
+
+def with_carriers(records: pl.DataFrame, flows: pl.DataFrame) -> pl.DataFrame:
+    """Add `row`: the flow that carried each record, by its ID or else by its ends."""
+    if records.is_empty() or flows.is_empty():
+        return records.with_columns(row=pl.lit(None, pl.UInt32))
+    key = pl.when(pl.col("flow_id").is_not_null()).then(pl.col("flow_id").hash()).alias("key")
+    ids = flows.select(key).with_row_index("row").unique("key", keep="first")
+    rows = records.select(key).join(ids, "key", "left", maintain_order="left")["row"]
+    if rows.has_nulls():
+        lost = records.select("start", _ENDS).with_row_index().filter(rows.is_null())
+        ends = flows.select("start", _ENDS).with_row_index("row")
+        found = _nearest(lost, ends.join(lost, "key", "semi"), "key", "nearest")
+        rows = rows.scatter(found["index"], found["row"])
+    return records.with_columns(rows)
+
+
+def name_flows(
+    flows: pl.DataFrame, lookups: pl.DataFrame, handshakes: pl.DataFrame, requests: pl.DataFrame
+) -> pl.DataFrame:
+    """Give each flow's `dst_name`, and say if it was `proxied`, and if its address was `resolved`.
+
+    A flow is named by what it asked a proxy for, or else by its server name or Host header, or
+    else by the client's latest earlier answer or request for the same address.
+    """
+    proxied = pl.col("proxied").fill_null(False)
+    asked = [
+        requests.select(
+            "row", "start", proxied, name="host", rank=pl.when(proxied).then(0).otherwise(2)
+        ),
+        handshakes.select("row", "start", proxied=False, name="server_name", rank=1),
+    ]
+    best = _best_of_each(pl.concat(asked).drop_nulls(["row", "name"]))
+    table = flows.select("start", _PAIR, name="dst_name")
+    table = table.with_columns(
+        table["name"].clone().scatter(best["row"], best["name"]),
+        proxied=pl.repeat(False, len(flows), eager=True).scatter(best["row"], best["proxied"]),
+    )
+    answers = (
+        lookups.select("start", "src_ip", name="query", dst_ip="answers")
+        .explode("dst_ip")
+        .drop_nulls()
+        .select("start", _PAIR, "name")
+    )
+    own = table.filter(~_IS_ADDRESS, ~pl.col("proxied")).drop("proxied")
+    names = _inherited(table, pl.concat([answers, own]))
+    return table.with_columns(names).select(
+        "proxied",
+        dst_name=pl.when(pl.col("proxied") | ~_IS_ADDRESS).then(_NAME),
+        resolved=pl.col("pair").is_in(answers["pair"].unique().implode()),
+    )
+
+
+def _best_of_each(asked: pl.DataFrame) -> pl.DataFrame:
+    """Keep one name for each flow. Most flows give only one, and need no sorting."""
+    is_many = pl.col("row").is_duplicated()
+    several = asked.filter(is_many).sort("rank", "start", "name").unique("row", keep="first")
+    return pl.concat([asked.filter(~is_many), several])
+
+
+def _inherited(table: pl.DataFrame, known: pl.DataFrame) -> pl.Series:
+    """Name the unnamed after other uses of the same address by the same client."""
+    unnamed = table.with_row_index().filter(_NAME.is_null()).select("index", "start", "pair")
+    known = known.join(unnamed, "pair", "semi")
+    unnamed = unnamed.join(known, "pair", "semi")
+    # A client that has the answer in its cache connects before the log's first look-up.
+    found = _nearest(unnamed, known, "pair", "backward")
+    early = _nearest(found.filter(_NAME.is_null()).drop("name"), known, "pair", "forward")
+    found = pl.concat([found.drop_nulls("name"), early])
+    return table["name"].clone().scatter(found["index"], found["name"])
+
+
+def _nearest(rows: pl.DataFrame, known: pl.DataFrame, key: str, strategy: str) -> pl.DataFrame:
+    return rows.sort("start").join_asof(
+        known.sort("start", *(["name"] if "name" in known else [])),
+        on="start",
+        by=key,
+        strategy=strategy,  # type: ignore[arg-type]
+        check_sortedness=False,
+    )
