@@ -37,7 +37,7 @@ _SCANS: dict[str, Callable[[Path], pl.LazyFrame]] = {
 
 
 def _records(path: Path) -> list[pl.DataFrame]:
-    return [batch[FLOW] for piece in plan_inputs(path) for batch in SplitReader(piece)]
+    return [batch[FLOW] for split in plan_inputs(path) for batch in SplitReader(split)]
 
 
 def _time_polars(name: str, path: Path) -> dict[str, Timing]:

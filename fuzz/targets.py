@@ -28,7 +28,7 @@ def check_log(data: bytes) -> None:
         parser = LogParser("fuzz", _OPTIONS, json.loads(json.dumps(parser.state())))
         records = Records.concat([first, parser.feed(data[middle:])])[FLOW]
         assert records.schema == RECORD_SCHEMA
-        assert parser.reading.records + parser.reading.bad_rows <= parser.reading.lines
+        assert parser.report.records + parser.report.bad_rows <= parser.report.lines
         flows, _ = merge_records(records)
         assert flows.schema == SENSED_SCHEMA
         assert not any(flows[name].has_nulls() for name in REQUIRED)

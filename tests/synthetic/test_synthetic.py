@@ -30,7 +30,9 @@ def test_a_zeek_log_reads_back_as_the_same_flows(tmp_path):
     flows = example().today
     (log := tmp_path / "conn.log").write_text(zeek_log(flows))
     assert flows["flow_id"].is_unique().all()
-    assert_frame_equal(read_flows(log).sort("flow_id"), flows.sort("flow_id"), check_dtypes=False)
+    assert_frame_equal(
+        read_flows(log)[flows.columns].sort("flow_id"), flows.sort("flow_id"), check_dtypes=False
+    )
 
 
 def test_a_beacon_keeps_its_interval_within_its_jitter():

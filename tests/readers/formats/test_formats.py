@@ -62,8 +62,8 @@ def test_zeeks_spellings_of_time(stamp, saved):
 def test_other_zeek_logs_in_a_json_stream_are_passed_over(path, flows, saved):
     lookup = {"ts": 1.0, "id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.2", "query": "a", **path}
     other = json.dumps(lookup) + "\n"
-    found, reading = read_logs(saved(other * 300 + zeek_json(flows) + other))
-    assert (len(found), reading.bad_rows) == (60, 0)
+    found, report = read_logs(saved(other * 300 + zeek_json(flows) + other))
+    assert (len(found), report.bad_rows) == (60, 0)
 
 
 def test_zeeks_own_markers_and_local_flags_are_read(flows, saved):
@@ -82,8 +82,8 @@ def test_default_layouts_need_no_header(write, header, flows, saved):
 def test_suricata_alerts_are_not_flows(flows, saved):
     stats = json.dumps({"event_type": "stats", "stats": dict.fromkeys(range(6000), 0)}) + "\n"
     alerts = suricata(flows[:5]).replace('"event_type":"flow"', '"event_type":"alert"')
-    found, reading = read_logs(saved(stats + alerts + suricata(flows[5:])))
-    assert (len(found), reading.bad_rows) == (55, 0)
+    found, report = read_logs(saved(stats + alerts + suricata(flows[5:])))
+    assert (len(found), report.bad_rows) == (55, 0)
 
 
 def test_aws_custom_fields_and_empty_windows(saved):
@@ -92,8 +92,8 @@ def test_aws_custom_fields_and_empty_windows(saved):
         "100 160 NODATA - - - - - - - -\n"
         "100 160 OK 10.0.0.220 10.0.1.5  203.0.113.5 40000 443 6 9 900\n"
     )
-    found, reading = read_logs(saved(text))
-    assert (found["src_ip"].to_list(), reading.bad_rows) == (["10.0.1.5"], 0)
+    found, report = read_logs(saved(text))
+    assert (found["src_ip"].to_list(), report.bad_rows) == (["10.0.1.5"], 0)
 
 
 def test_aws_through_parquet_and_cloudwatch(flows, saved, tmp_path):
@@ -203,8 +203,8 @@ def test_zeeks_other_logs_are_no_flows_even_if_they_have_two_addresses(name, flo
     tsv += "\t".join(map(str, row.values())) + "\n"
     saved(tsv, "logs/tsv.log")
     saved(json.dumps(row) + "\n", "logs/json.log")
-    found, reading = read_logs(saved(zeek_tsv(flows), "logs/conn.log").parent)
-    assert (len(found), len(reading.passed_over)) == (60, 2)
+    found, report = read_logs(saved(zeek_tsv(flows), "logs/conn.log").parent)
+    assert (len(found), len(report.passed_over)) == (60, 2)
     assert len(read_flows(saved(zeek_tsv(flows) + tsv))) == 60
 
 

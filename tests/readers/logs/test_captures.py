@@ -33,10 +33,10 @@ CAPTURE = struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1) + b"".join(
 
 def test_a_compressed_capture_with_a_pause_is_one_flow(saved):
     pytest.importorskip("nfstream")
-    found, reading = read_logs(saved(gzip.compress(CAPTURE)))
+    found, report = read_logs(saved(gzip.compress(CAPTURE)))
     shown = found.select("src_ip", "dst_port", "duration", "src_bytes", "dst_bytes", "state")
     assert shown.rows() == [("10.0.0.9", 8080, 101.0, 80, 80, "SF")]
-    assert reading.complete
+    assert report.complete
 
 
 def test_a_cut_capture_is_never_complete(saved):

@@ -57,9 +57,9 @@ def test_each_header_governs_its_rows(flows, saved):
         zeek_tsv(swapped).replace("orig_ip_bytes", "?").replace("resp_ip_bytes", "orig_ip_bytes")
     )
     text = zeek_tsv(flows[:30]) + DNS + second.replace("?", "resp_ip_bytes")
-    found, reading = read_logs(saved(text))
+    found, report = read_logs(saved(text))
     assert_frame_equal(found[flows.columns], flows)
-    assert reading.complete
+    assert report.complete
     tables = flows[:30].write_csv() + flows[30:, ::-1].write_csv()
     assert_frame_equal(read_flows(saved(tables)), flows)
 
@@ -68,8 +68,8 @@ def test_each_header_governs_its_rows(flows, saved):
 def test_a_last_line_cut_short_is_skipped_and_shown(name, flows, saved, caplog):
     lines = WRITERS[name](flows).splitlines(keepends=True)[:40]
     _, whole = read_logs(saved("".join(lines)))
-    _, reading = read_logs(saved("".join(lines[:-1]) + lines[-1][:-25]))
-    assert (reading.records, reading.bad_rows) == (whole.records - 1, 1)
+    _, report = read_logs(saved("".join(lines[:-1]) + lines[-1][:-25]))
+    assert (report.records, report.bad_rows) == (whole.records - 1, 1)
     assert "skipped 1 bad row (line 40: " in caplog.text
 
 
@@ -80,9 +80,9 @@ def test_a_last_line_cut_short_is_skipped_and_shown(name, flows, saved, caplog):
 def test_a_bad_cell_costs_its_row_and_is_named(column, cell, flows, saved):
     rows = [line.split("\t") for line in zeek_tsv(flows).splitlines()]
     rows[9][column] = cell
-    found, reading = read_logs(saved("\n".join(map("\t".join, rows))))
+    found, report = read_logs(saved("\n".join(map("\t".join, rows))))
     assert_frame_equal(found[flows.columns], pl.concat([flows[:5], flows[6:]]))
-    assert reading.files[0].describe_bad_rows().startswith(f"line 10: {rows[3][column + 1]} is ")
+    assert report.files[0].describe_bad_rows().startswith(f"line 10: {rows[3][column + 1]} is ")
 
 
 def test_a_long_line_and_a_short_one_do_not_cancel_out(flows, saved):
@@ -95,8 +95,8 @@ def test_a_long_line_and_a_short_one_do_not_cancel_out(flows, saved):
     "line", ["[1]", '{"conn_state":' + "9" * 50 + "}", '{"a":' + "[" * 100_000, "{}"]
 )
 def test_odd_json_costs_only_its_line(line, flows, saved):
-    _, reading = read_logs(saved(f"{zeek_json(flows[:9])}\n{line}\n{zeek_json(flows[9:])}"))
-    assert (reading.records, reading.files[0].bad_lines) == (60, [11])
+    _, report = read_logs(saved(f"{zeek_json(flows[:9])}\n{line}\n{zeek_json(flows[9:])}"))
+    assert (report.records, report.files[0].bad_lines) == (60, [11])
 
 
 def test_a_log_that_is_mostly_bad_is_refused(flows, saved):
@@ -107,10 +107,10 @@ def test_a_log_that_is_mostly_bad_is_refused(flows, saved):
 def test_a_cut_gzip_stream_is_never_complete(saved, caplog):
     many = made_up_flows(2000)
     data = gzip.compress(zeek_tsv(many).encode())
-    found, reading = read_logs(path := saved(data[: len(data) // 2]))
+    found, report = read_logs(path := saved(data[: len(data) // 2]))
     assert 500 < len(found) < 1100
     assert_frame_equal(found[many.columns], many[: len(found)])
-    assert not reading.complete
+    assert not report.complete
     assert "incomplete: cut short" in caplog.text
     with pytest.raises(OddflowError, match="cut short"):
         read_table(path)

@@ -33,9 +33,9 @@ def test_a_rotated_folder_gives_each_flow_once(flows, saved, tmp_path):
     saved("[" + "1," * 9000 + "1]", "2024-01-16/state.json")
     saved("", "2024-01-17/conn.log")
     (tmp_path / "loop").symlink_to(tmp_path)
-    found, reading = read_logs(tmp_path)
+    found, report = read_logs(tmp_path)
     assert_frame_equal(in_order(found), flows)
-    assert (reading.duplicates, len(reading.read), len(reading.passed_over)) == (50, 3, 6)
+    assert (report.duplicates, len(report.read), len(report.passed_over)) == (50, 3, 6)
 
 
 def test_an_empty_folder_is_refused(tmp_path):
@@ -50,7 +50,7 @@ def test_an_empty_folder_is_refused(tmp_path):
 def test_ranges_of_a_file_add_up_to_the_file(write, column, attempts, flows, saved, monkeypatch):
     later = write(flows[30:]).replace("service", column)
     path = saved(write(flows[:30]) + "half a li\n" + later + "and anoth")
-    whole, reading = read_logs(path)
+    whole, report = read_logs(path)
     counts = []
 
     def read(parts):
@@ -58,13 +58,13 @@ def test_ranges_of_a_file_add_up_to_the_file(write, column, attempts, flows, sav
         readers = [SplitReader(part) for part in pickle.loads(pickle.dumps(parts))]
         return pl.concat(batch[FLOW] for reader in readers for batch in reader), readers
 
-    monkeypatch.setattr(inputs, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(inputs, "SPLIT_BYTES", 1000)
     monkeypatch.setattr(ranges, "_SAMPLE_BYTES", 1000)
     records, readers = in_ranges(read, plan_inputs(path))
     assert (counts[0] > 5, len(counts)) == (True, attempts)
     assert_frame_equal(merge_records(records)[0], whole)
-    assert summarize(reader.reading for reader in readers) == reading
-    assert reading.bad_rows == 2
+    assert summarize(reader.report for reader in readers) == report
+    assert report.bad_rows == 2
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -74,15 +74,15 @@ def test_a_parser_restarted_after_every_few_lines_misses_nothing(name, flows, sa
     for start in range(0, len(lines), 3):
         parser = LogParser("log", state=state)
         batches.append(parser.feed(b"".join(lines[start : start + 3]))[FLOW])
-        assert not parser.reading.bad_rows
+        assert not parser.report.bad_rows
         state = json.loads(json.dumps(parser.state()))
     assert_frame_equal(in_order(merge_records(pl.concat(batches))[0]), read_flows(saved(text)))
 
 
 def test_a_compressed_log_comes_in_bounded_batches(flows, saved, monkeypatch):
     monkeypatch.setattr(streams, "CHUNK_BYTES", 1500)
-    (piece,) = plan_inputs(saved(gzip.compress(zeek_tsv(flows).encode())))
-    sizes = [len(batch) for batch in SplitReader(piece)]
+    (split,) = plan_inputs(saved(gzip.compress(zeek_tsv(flows).encode())))
+    sizes = [len(batch) for batch in SplitReader(split)]
     assert sum(sizes) == 60
     assert max(sizes) < 15
 
@@ -104,5 +104,5 @@ def test_chunks_read_side_by_side_equal_chunks_read_in_turn(flows):
     overlapped, in_turn = LogParser("log"), LogParser("log")
     found = Records.concat(feed_overlapped(overlapped, chunks))[FLOW]
     assert_frame_equal(found, Records.concat(map(in_turn.feed, chunks))[FLOW])
-    assert overlapped.reading == in_turn.reading
-    assert in_turn.reading.bad_rows == 2
+    assert overlapped.report == in_turn.report
+    assert in_turn.report.bad_rows == 2

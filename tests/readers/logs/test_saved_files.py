@@ -60,9 +60,9 @@ SAVINGS = {
 @pytest.mark.parametrize("save", SAVINGS.values(), ids=SAVINGS)
 def test_logs_and_tables_survive_saving(save, flows, saved):
     path = saved(save(flows), "saved")
-    found, reading = read_logs(path)
+    found, report = read_logs(path)
     assert_frame_equal(found[flows.columns], flows)
-    assert reading.complete
+    assert report.complete
     clean = read_table(saved(flows.write_csv()))
     assert_frame_equal(read_table(path, like=clean.schema), clean)
     assert read_table(path).rows() == clean.rows()

@@ -134,7 +134,7 @@ def _add_grid_cells(part: Partition, context: Context) -> tuple[Partition, pl.Da
     return part.adding(added), detached(points_of(conversations))
 
 
-def _with_account(coverage: Coverage, account: report.Reading) -> Coverage:
+def _with_account(coverage: Coverage, account: report.ReadReport) -> Coverage:
     bad = [f"{file.name}: {file.describe_bad_rows()}" for file in account.files if file.bad_rows]
     cut = [f"{file.name}: cut short or corrupt" for file in account.files if file.cut]
     return replace(

@@ -130,7 +130,7 @@ def _read(pieces: Sequence[InputSplit], spill: SpillStore, n_buckets: int) -> _B
             if n_waiting > min(10_000 * n_buckets, 2 * PARTITION_ROWS):
                 dealt.scatter(_drain(waiting), spill, n_buckets)
                 n_waiting = 0
-        dealt.readings.append(reader.reading)
+        dealt.readings.append(reader.report)
     if waiting:
         dealt.scatter(_drain(waiting), spill, n_buckets)
     return dealt

@@ -123,7 +123,7 @@ class Files(Source):
             yield records
             if stream.on_disk and not cursor.reach(stream):  # It was truncated meanwhile.
                 return
-        if self._once and cursor.offset and not parser.headers.layout and not parser.reading.format:
+        if self._once and cursor.offset and not parser.headers.layout and not parser.report.format:
             raise UnknownContentError(parser.why_no_format())
         if self._once and stream.on_disk and cursor.offset < end:
             logger.info("%s: the last line has no end yet, so it is left for later.", entry.name)
@@ -132,10 +132,10 @@ class Files(Source):
         # A writer that does not append leaves a hole of zeros in a file that was emptied.
         text = text.lstrip(b"\0")
         if len(text) - text.rfind(b"\n", 0, -1) > MAX_LINE_BYTES:
-            self._skip(1, f"{parser.reading.name}: a line of over {MAX_LINE_BYTES >> 20} MiB")
+            self._skip(1, f"{parser.report.name}: a line of over {MAX_LINE_BYTES >> 20} MiB")
             text = text[: text.rfind(b"\n", 0, -1) + 1]
         records = self._parse(parser, text)
-        if parser.headers.other_log and not parser.reading.format:
+        if parser.headers.other_log and not parser.report.format:
             raise UnknownContentError(parser.why_no_format())
         return records
 

@@ -35,7 +35,7 @@ class Pipe(Source):
         if not (data := self._take(wait)) and not self.ended:
             return None
         with naming(self._name):
-            if b"\0" in data[:64] and not self._parser.reading.lines:
+            if b"\0" in data[:64] and not self._parser.report.lines:
                 raise OddflowError("this is not text. Unpack it first, as with zcat")
             data = self._unfinished + data
             whole = len(data) if self.ended else data.rfind(b"\n") + 1
@@ -60,7 +60,7 @@ class Pipe(Source):
         return descriptor
 
     def _check(self) -> None:
-        if self.ended and self._parser.reading.lines and not self._parser.reading.format:
+        if self.ended and self._parser.report.lines and not self._parser.report.format:
             raise OddflowError(self._parser.why_no_format())
 
     def _take(self, wait: float) -> bytes:

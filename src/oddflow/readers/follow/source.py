@@ -48,13 +48,13 @@ class Source(ABC):
             self._untold, self._next_warning = 0, time.monotonic() + _WARNING_SECONDS
 
     def _parse(self, parser: LogParser, lines: bytes) -> Records:
-        records, reading = parser.feed(lines), parser.reading
-        if reading.bad_rows and not reading.format and parser.headers.lack:
-            self._mention(reading.name, f"{reading.name}: {parser.headers.lack}.")
-            parser.reading = FileReport(reading.name, lines=reading.lines)
-        elif reading.bad_rows:
-            self._skip(reading.bad_rows, f"{reading.name} {reading.describe_bad_rows()}")
-            parser.reading = FileReport(reading.name, reading.format, lines=reading.lines)
+        records, report = parser.feed(lines), parser.report
+        if report.bad_rows and not report.format and parser.headers.why_not_flows:
+            self._mention(report.name, f"{report.name}: {parser.headers.why_not_flows}.")
+            parser.report = FileReport(report.name, lines=report.lines)
+        elif report.bad_rows:
+            self._skip(report.bad_rows, f"{report.name} {report.describe_bad_rows()}")
+            parser.report = FileReport(report.name, report.format, lines=report.lines)
         return records
 
     def _mention(self, name: str, cause: object) -> None:

@@ -93,7 +93,7 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
 
 ARGUS = Format(
     name="Argus",
-    marks=("TotPkts", "TotBytes", "SrcPkts", "Dir", "Flgs"),
+    signature_columns=("TotPkts", "TotBytes", "SrcPkts", "Dir", "Flgs"),
     columns={
         "start": "StartTime",
         "end": "LastTime",
@@ -113,7 +113,7 @@ ARGUS = Format(
         "src_bytes": "SrcBytes",
         "dst_bytes": "DstBytes",
     },
-    kinds={
+    value_types={
         "src_port": _PORT_OR_NAME,
         "dst_port": _PORT_OR_NAME,
         "state": values.words(None, lambda word: _TCP_WORDS.get(word.upper()), pl.String()),

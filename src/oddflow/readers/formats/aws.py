@@ -23,7 +23,14 @@ def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
 
 AWS = Format(
     name="AWS VPC flow",
-    marks=("log-status", "interface-id", "account-id", "vpc-id", "subnet-id", "pkt-srcaddr"),
+    signature_columns=(
+        "log-status",
+        "interface-id",
+        "account-id",
+        "vpc-id",
+        "subnet-id",
+        "pkt-srcaddr",
+    ),
     columns={
         "start": "start",
         "end": "end",
@@ -39,7 +46,7 @@ AWS = Format(
         "src_bytes": "bytes",
         "tcp_flags": "tcp-flags",
     },
-    kinds={
+    value_types={
         "packet_src_ip": values.ADDRESS,
         "packet_dst_ip": values.ADDRESS,
     },

@@ -7,13 +7,13 @@ import polars as pl
 
 from oddflow.net.protocols import ICMP_PARTNERS
 from oddflow.readers.formats import values
-from oddflow.readers.formats.values import Kind
+from oddflow.readers.formats.values import ValueType
 
 ETHERNET_HEADER = 14
 TIMES = ("start", "end")
 
 # The kind of each field that any format may have, times apart.
-KINDS = {
+VALUE_TYPES = {
     "flow_id": values.IDENTIFIER,
     "src_ip": values.ADDRESS,
     "src_port": values.PORT,
@@ -47,11 +47,11 @@ class Format:
     # Each field's spellings, separated by "|". A slash leads into a nested JSON object.
     columns: Mapping[str, str]
     # A header is this format's if it has one of these columns, and a start and two addresses.
-    marks: tuple[str, ...]
+    signature_columns: tuple[str, ...]
     # Turns the fields, all present and typed, into the columns of a record.
     finish: Callable[[pl.LazyFrame], pl.LazyFrame]
     # The kinds of its own fields, and of those that it writes in its own way.
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    value_types: Mapping[str, ValueType] = field(default_factory=dict)
     # Given the cells as written, true for rows that are sound but are not flows.
     other_rows: pl.Expr | None = None
     # Whole lines that are not rows, such as a footer.
@@ -61,9 +61,9 @@ class Format:
     # The order of its dates, such as "dmY", for files in which no date shows it.
     usual_date_order: str | None = None
 
-    def kind(self, name: str) -> Kind:
+    def value_type(self, name: str) -> ValueType:
         """Give the kind of a field that is not a time."""
-        return self.kinds.get(name) or KINDS[name]
+        return self.value_types.get(name) or VALUE_TYPES[name]
 
 
 def as_one_way(records: pl.LazyFrame) -> pl.LazyFrame:

@@ -44,7 +44,7 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
 
 CICFLOWMETER = Format(
     name="CICFlowMeter",
-    marks=("Total Fwd Packet", "Total Fwd Packets", "Tot Fwd Pkts"),
+    signature_columns=("Total Fwd Packet", "Total Fwd Packets", "Tot Fwd Pkts"),
     columns={
         "start": "Timestamp",
         "src_ip": "Src IP|Source IP",
@@ -60,7 +60,7 @@ CICFLOWMETER = Format(
         "src_headers": "Fwd Header Length|Fwd Header Len",
         "dst_headers": "Bwd Header Length|Bwd Header Len",
     },
-    kinds={
+    value_types={
         **dict.fromkeys(("microseconds", "src_headers", "dst_headers"), values.NUMBER),
         **dict.fromkeys(("src_bytes", "dst_bytes"), replace(values.COUNT, written=pl.Float64())),
     },

@@ -53,7 +53,7 @@ def _holds_no_reply() -> pl.Expr:
 
 GENERIC = Format(
     name="flow table",
-    marks=(),
+    signature_columns=(),
     columns={
         "start": "start|start_time|first_seen|flow_start|flow_start_milliseconds|flow_start_seconds"
         "|event.start|stime|date_first_seen|date_flow_start|first_switched|timestamp_start"
@@ -93,7 +93,7 @@ GENERIC = Format(
         "tcp_flags": "tcp_flags|tcpControlBits",
         "state": "state|conn_state",
     },
-    kinds={
+    value_types={
         "milliseconds": values.SECONDS,
         "nanoseconds": values.NUMBER,
         **dict.fromkeys(("in_packets", "in_bytes"), values.COUNT),

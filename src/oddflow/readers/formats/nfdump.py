@@ -32,7 +32,7 @@ def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
 
 NFDUMP = Format(
     name="nfdump",
-    marks=("ipkt", "ibyt", "firstSeen"),
+    signature_columns=("ipkt", "ibyt", "firstSeen"),
     columns={
         "start": "ts|firstSeen",
         "end": "te|lastSeen",
@@ -49,9 +49,9 @@ NFDUMP = Format(
         "dst_bytes": "obyt|outBytes",
         "tcp_flags": "flg|flags",
     },
-    kinds={
+    value_types={
         "dst_port": replace(values.PORT, read=_read_ports, written=pl.String()),
-        "icmp": values.Kind(None, pl.Int32(), _read_icmp, pl.String()),
+        "icmp": values.ValueType(None, pl.Int32(), _read_icmp, pl.String()),
     },
     other_lines=r"^\W*(Summary|No matching flows|flows\W+bytes\W.*|([0-9]+\W+){5}[0-9]+)\W*$",
     headless=(

@@ -27,7 +27,7 @@ _FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())
 
 SURICATA = Format(
     name="Suricata EVE",
-    marks=("event_type",),
+    signature_columns=("event_type",),
     columns={
         "event": "event_type",
         "start": "flow/start",
@@ -48,7 +48,7 @@ SURICATA = Format(
         "client_flags": "tcp/tcp_flags_ts",
         "server_flags": "tcp/tcp_flags_tc",
     },
-    kinds={
+    value_types={
         "event": values.LOWER,
         "icmp_type": values.PORT,
         "icmp_code": values.PORT,

@@ -35,7 +35,7 @@ _FLAG_LETTERS = "FSRPAUEC"
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueType:
     """A kind of value. `read` takes cells and the decimal mark, and gives null for a bad cell."""
 
     expected: str | None  # None if no cell is bad: what is not understood is just missing.
@@ -160,9 +160,9 @@ def _flags(text: str) -> int | None:
     return None if number is None else number & 0xFF
 
 
-def words(expected: str | None, rule: Callable[[str], object], dtype: pl.DataType) -> Kind:
+def words(expected: str | None, rule: Callable[[str], object], dtype: pl.DataType) -> ValueType:
     """Make a kind that has few distinct values."""
-    return Kind(
+    return ValueType(
         expected, dtype, lambda cells, _: _respell(_as_text(cells), rule, dtype), pl.String()
     )
 
@@ -178,16 +178,16 @@ def _read_truth(cells: pl.Series, _: str | None) -> pl.Series:
     return _respell(cells, lambda text: _TRUTH.get(text.lower()), pl.Boolean())
 
 
-ADDRESS = Kind("an IP address", pl.String(), _read_addresses)
-PORT = Kind("a port from 0 to 65535", pl.Int32(), _read_ports)
-COUNT = Kind("a whole number, zero or more", pl.Int64(), _read_counts)
-SECONDS = Kind("seconds, zero or more", pl.Float64(), _read_seconds)
-NUMBER = Kind("a number", pl.Float64(), to_numbers)
-IDENTIFIER = Kind(None, pl.String(), _read_identifiers)
+ADDRESS = ValueType("an IP address", pl.String(), _read_addresses)
+PORT = ValueType("a port from 0 to 65535", pl.Int32(), _read_ports)
+COUNT = ValueType("a whole number, zero or more", pl.Int64(), _read_counts)
+SECONDS = ValueType("seconds, zero or more", pl.Float64(), _read_seconds)
+NUMBER = ValueType("a number", pl.Float64(), to_numbers)
+IDENTIFIER = ValueType(None, pl.String(), _read_identifiers)
 LOWER = words(None, str.lower, pl.String())
 SERVICE = words(None, _service, pl.String())
 STATE = words(None, lambda text: text.upper() if text.upper() in STATES else None, pl.String())
 PROTOCOL = words(None, protocol_name, pl.String())
-TRUTH = Kind("T or F", pl.Boolean(), _read_truth, pl.String())
+TRUTH = ValueType("T or F", pl.Boolean(), _read_truth, pl.String())
 OBSERVER = words(None, lambda name: zlib.crc32(name.encode()), pl.UInt32())
 FLAGS = words("TCP flags", _flags, pl.UInt8())

@@ -16,7 +16,7 @@ _ROW = r"[-+:.0-9TZ]+\t\w+\t(?:[^\t]+\t[0-9]+\t){2}(?:[^\t]+\t){5}[A-Z0-3]+\t[-T
 
 ZEEK = Format(
     name="Zeek conn",
-    marks=("conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes", "_path"),
+    signature_columns=("conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes", "_path"),
     columns={
         "start": "ts|@timestamp|timestamp",
         "flow_id": "uid",
@@ -36,7 +36,7 @@ ZEEK = Format(
         "dst_local": "local_resp",
         "path": "_path",
     },
-    kinds={"path": values.LOWER},
+    value_types={"path": values.LOWER},
     finish=lambda flows: flows,
     headless=(
         (_ROW + r"[-TF]\t", f"{_FIRST} local_resp {_LAST}"),

@@ -27,7 +27,7 @@ def to_polars(frame: Any) -> pl.DataFrame:
 
 
 def read_frames(
-    frames: Iterable[pl.DataFrame], options: ReadOptions, reading: FileReport
+    frames: Iterable[pl.DataFrame], options: ReadOptions, report: FileReport
 ) -> Iterator[Records]:
     """Yield the records in the batches of one table. Rows stand in for lines in the account."""
     clock = TimeParser(options.time_zone, options.day_first, options.year)
@@ -36,15 +36,15 @@ def read_frames(
         if not layout:
             lack = describe_lack(frame.columns, options.columns)
             raise UnknownContentError(lack or "no columns give a start time and two addresses")
-        reading.format, reading.unmatched = layout.format_name, layout.unmatched(options.columns)
-        reading.overlooked = layout.overlooked()
+        report.format, report.unmatched = layout.format_name, layout.unmatched(options.columns)
+        report.overlooked = layout.overlooked()
         cells = {field: _plain(frame.to_series(place)) for field, place in layout.positions.items()}
         converted = convert(pl.DataFrame(cells), layout, clock)
         if len(bad := converted.bad_rows):
             shown = (bad[:LINES_SHOWN] + 1).tolist()
-            reading.add_bad_rows(shown, len(bad), converted.describe(layout, 0))
-        reading.lines += len(frame)
-        reading.records += len(converted.records)
+            report.add_bad_rows(shown, len(bad), converted.describe(layout, 0))
+        report.lines += len(frame)
+        report.records += len(converted.records)
         yield Records({FLOW: converted.records})
 
 

@@ -38,7 +38,7 @@ class Headers:
     zeek: Dialect = _ZEEK
     zeek_path: str = "conn"
     other_log: str | None = None  # The name of the Zeek log being passed over.
-    lack: str | None = field(default=None, compare=False)  # Why a near miss was not flows.
+    why_not_flows: str | None = field(default=None, compare=False)  # Why a near miss was not flows.
 
     def read(self, line: str, mapping: Mapping[str, str]) -> bool:
         """Take in a line if it is part of a header, and say whether it was."""
@@ -49,13 +49,15 @@ class Headers:
             return False
         dialect = replace(guess_dialect(line), missing=_MISSING)
         if dialect.separator == " " and re.search(_FOR_THE_SCREEN, line[:1000]):
-            self.lack = "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
+            self.why_not_flows = (
+                "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
+            )
             return False
         names = dialect.split(line[:_MAX_HEADER_CHARACTERS])
         if layout := find_layout(names, mapping, dialect):
             self.layout, self.other_log = layout, None
         elif not self.layout and dialect.separator != " ":
-            self.lack = self.lack or describe_lack(names, mapping)
+            self.why_not_flows = self.why_not_flows or describe_lack(names, mapping)
         return layout is not None
 
     def read_rows(self, lines: Lines, mapping: Mapping[str, str]) -> bool:
@@ -93,7 +95,7 @@ class Headers:
 
     def _json_layout(self, lines: Lines, mapping: Mapping[str, str]) -> Layout | None:
         layout = find_json_layout(list(sample_values(lines, 1)), mapping)
-        if layout and layout.format.marks:
+        if layout and layout.format.signature_columns:
             return layout
         # Zeek's other logs may come first, and say nothing of the conn lines to follow.
         if (found := lines.data.find(b'"conn_state"')) >= 0:
@@ -101,7 +103,7 @@ class Headers:
         keys = list(sample_values(lines, _SAMPLE_LINES))
         if layout := find_json_layout(keys, mapping):
             return layout
-        self.lack = self.lack or describe_lack(keys, mapping)
+        self.why_not_flows = self.why_not_flows or describe_lack(keys, mapping)
         return None
 
     def _read_directive(self, name: str, rest: str, mapping: Mapping[str, str]) -> None:
@@ -130,7 +132,7 @@ class Headers:
         self.layout = layout if is_flows else None
         self.other_log = None if self.layout else self.zeek_path
         if self.other_log == "conn":
-            self.lack, self.other_log = describe_lack(names, mapping), "unnamed"
+            self.why_not_flows, self.other_log = describe_lack(names, mapping), "unnamed"
 
 
 def _headless(line: str) -> Layout | None:

@@ -1,4 +1,4 @@
-"""Plan logs as pieces that any process can read on its own, in bounded batches."""
+"""Plan logs as splits that any process can read on its own, in bounded batches."""
 
 import os
 import re
@@ -31,7 +31,7 @@ Log: TypeAlias = Union[str, os.PathLike[str], pl.DataFrame, pl.LazyFrame, "pd.Da
 Logs: TypeAlias = Log | Iterable[Log]
 Result = TypeVar("Result")
 
-PIECE_BYTES = 64 << 20
+SPLIT_BYTES = 64 << 20
 
 _FRAME_ROWS = 500_000
 # Zeek's reports on connections that are still open look like its conn log, and repeat it.
@@ -58,37 +58,37 @@ class InputSplit:
 
 
 def plan_inputs(logs: Logs, options: ReadOptions | None = None) -> list[InputSplit]:
-    """List some files, folders and frames as whole pieces, in a fixed order."""
+    """List some files, folders and frames as whole splits, in a fixed order."""
     options = options or ReadOptions()
-    pieces = []
+    splits = []
     listed: Any = [logs] if isinstance(logs, str | os.PathLike) or _is_frame(logs) else logs
     for log in listed:
         if _is_frame(log):
             frame = to_polars(log)
-            pieces.append(
+            splits.append(
                 InputSplit("data frame", "", options, int(frame.estimated_size()), frame=frame)
             )
         elif (name := os.fspath(log)) == STDIN:
-            pieces.append(InputSplit("standard input", STDIN, options))
+            splits.append(InputSplit("standard input", STDIN, options))
         elif not name:  # As an unset shell variable gives. It would mean the current folder.
             raise OddflowError("the name of a log is empty. Give a file, a folder or -.")
         else:
             in_folder = Path(name).is_dir()
-            pieces += [
+            splits += [
                 InputSplit(str(path), str(path.absolute()), options, path.stat().st_size, in_folder)
                 for path in (list_files(Path(name)) if in_folder else [Path(name)])
             ]
-    return pieces
+    return splits
 
 
 def in_ranges(
-    read: Callable[[Sequence[InputSplit]], Result], pieces: Sequence[InputSplit]
+    read: Callable[[Sequence[InputSplit]], Result], splits: Sequence[InputSplit]
 ) -> Result:
     """Read with large files cut into ranges, or start again with them whole if that misleads."""
-    if all(piece.portable for piece in pieces):  # A pipe cannot be read twice.
+    if all(split.portable for split in splits):  # A pipe cannot be read twice.
         with suppress(HeaderChangedError):
-            return read([part for piece in pieces for part in _split(piece)])
-    return read(pieces)
+            return read([part for split in splits for part in _split(split)])
+    return read(splits)
 
 
 def list_files(folder: Path) -> list[Path]:
@@ -115,10 +115,10 @@ def _is_frame(log: object) -> bool:
 
 
 def _split(whole: InputSplit) -> list[InputSplit]:
-    if whole.size <= PIECE_BYTES:
+    if whole.size <= SPLIT_BYTES:
         return [whole]
     parser = LogParser(whole.name, whole.options)
-    count = 3 * -(-whole.size // (3 * PIECE_BYTES))  # A scan reads three ranges at a time.
+    count = 3 * -(-whole.size // (3 * SPLIT_BYTES))  # A scan reads three ranges at a time.
     # Whatever is wrong with the file is reported when it is read.
     with suppress(OddflowError), open_stream(whole.path) as stream:
         ranges = find_ranges(stream, parser, whole.size, count)
@@ -127,76 +127,76 @@ def _split(whole: InputSplit) -> list[InputSplit]:
 
 
 class SplitReader:
-    """Iterates once over the records of a piece. Afterwards, `reading` is its account."""
+    """Iterates once over the records of a split. Afterwards, `report` is its account."""
 
-    def __init__(self, piece: InputSplit) -> None:
-        self.piece = piece
-        self.reading = FileReport(piece.name)
+    def __init__(self, split: InputSplit) -> None:
+        self.split = split
+        self.report = FileReport(split.name)
 
     def __iter__(self) -> Iterator[Records]:
-        piece = self.piece
-        with naming(piece.name):
+        split = self.split
+        with naming(split.name):
             try:
                 yield from (records for records in self._read() if len(records))
             except UnknownContentError as error:
-                if not piece.in_folder or self.reading.format:
+                if not split.in_folder or self.report.format:
                     raise
-                self.reading = FileReport(piece.name, passed_over=str(error), cut=self.reading.cut)
-        self.reading.continues = bool(piece.offset)
+                self.report = FileReport(split.name, passed_over=str(error), cut=self.report.cut)
+        self.report.continues = bool(split.offset)
 
     def _read(self) -> Iterator[Records]:
-        piece, options = self.piece, self.piece.options
-        if piece.frame is not None:
-            batches = list(piece.frame.iter_slices(_FRAME_ROWS)) or [piece.frame]
-            yield from read_frames(batches, options, self.reading)
+        split, options = self.split, self.split.options
+        if split.frame is not None:
+            batches = list(split.frame.iter_slices(_FRAME_ROWS)) or [split.frame]
+            yield from read_frames(batches, options, self.report)
             return
-        if piece.in_folder and STILL_OPEN.match(Path(piece.path).name):
+        if split.in_folder and STILL_OPEN.match(Path(split.path).name):
             raise UnknownContentError("this lists connections that were still open")
-        with open_stream(piece.path) as stream:
+        with open_stream(split.path) as stream:
             if stream.head.startswith(parquet.MAGIC):
                 yield from read_frames(
-                    parquet.parquet_batches(stream, piece.path), options, self.reading
+                    parquet.parquet_batches(stream, split.path), options, self.report
                 )
             elif stream.head.startswith(external_tools.CAPTURE_MAGIC):
-                with stream.as_file(piece.path) as file:
+                with stream.as_file(split.path) as file:
                     yield from self._read_converted(external_tools.for_packets(file))
             elif stream.head.startswith(external_tools.NFCAPD_MAGIC):
-                with stream.as_file(piece.path) as file:
+                with stream.as_file(split.path) as file:
                     yield from self._read_converted(external_tools.for_nfcapd(file))
             else:
                 yield from self._read_text(stream)
-            self.reading.cut |= stream.cut
+            self.report.cut |= stream.cut
 
     def _read_text(self, stream: Stream) -> Iterator[Records]:
-        piece = self.piece
+        split = self.split
         stream.require_text()
-        parser = LogParser(piece.name, piece.options, piece.state if piece.offset else None)
-        self.reading = parser.reading
-        if piece.offset:
-            stream.file.seek(piece.offset)
-        chunks = stream.chunks(limit=sys.maxsize if piece.offset is None else piece.size)
+        parser = LogParser(split.name, split.options, split.state if split.offset else None)
+        self.report = parser.report
+        if split.offset:
+            stream.file.seek(split.offset)
+        chunks = stream.chunks(limit=sys.maxsize if split.offset is None else split.size)
         # The ranges of a file are read side by side already.
-        is_range = piece.offset is not None
+        is_range = split.offset is not None
         for records in map(parser.feed, chunks) if is_range else feed_overlapped(parser, chunks):
             yield records
-            if piece.in_folder and parser.headers.other_log and not self.reading.format:
+            if split.in_folder and parser.headers.other_log and not self.report.format:
                 break
-        if piece.state and parser.state()["headers"] != piece.state["headers"]:
+        if split.state and parser.state()["headers"] != split.state["headers"]:
             raise HeaderChangedError
-        if self.reading.format or piece.offset:
+        if self.report.format or split.offset:
             return
         cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()
         # These come with a shell's wildcards. If nothing else is read, the cause is reported.
         if not (stream.cut or parser.headers.other_log or not stream.head.strip()):
             raise UnknownContentError(cause)
-        self.reading = FileReport(piece.name, passed_over=cause)
+        self.report = FileReport(split.name, passed_over=cause)
 
     def _read_converted(self, converter: external_tools.Converter) -> Iterator[Records]:
-        parser = LogParser(self.piece.name)
-        self.reading = parser.reading
-        self.reading.format = converter.name
+        parser = LogParser(self.split.name)
+        self.report = parser.report
+        self.report.format = converter.name
         parser.feed(converter.header)
         with converter.run() as rows:
             for chunk in rows.chunks():
                 yield parser.feed(chunk.replace(b"No matching flows", b"").replace(b" ", b""))
-        self.reading.cut = converter.complaint is not None
+        self.report.cut = converter.complaint is not None

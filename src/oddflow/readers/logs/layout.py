@@ -134,8 +134,10 @@ def _by_fit(
     """List the possible formats with their positions, first the one that knows most columns."""
     fits = []
     for candidate in FORMATS.values():
-        marks = {simple[name] for name in map(simplify, candidate.marks) if name in simple}
-        if marks or not candidate.marks:
+        marks = {
+            simple[name] for name in map(simplify, candidate.signature_columns) if name in simple
+        }
+        if marks or not candidate.signature_columns:
             positions = _locate(candidate, simple, mapping)
             known = marks.union(positions.values())
             fits.append(((len(known), len(set(positions.values()))), candidate, positions))

@@ -28,7 +28,7 @@ def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[Reco
             if not attempts and not parser.headers.layout:
                 yield parser.feed(chunk)
                 continue
-            copy = LogParser(parser.reading.name, parser.options, state := _state(parser))
+            copy = LogParser(parser.report.name, parser.options, state := _state(parser))
             attempts.append(_Attempt(chunk, state, copy, pool.submit(copy.feed, chunk)))
             if len(attempts) > _AT_ONCE:
                 yield _settle(parser, attempts.popleft())
@@ -40,7 +40,7 @@ def _settle(parser: LogParser, attempt: _Attempt) -> Records:
     """Take the copy's work if neither parser has learnt anything since, or else do it again."""
     if attempt.records.exception() or not _state(parser) == attempt.state == _state(attempt.copy):
         return parser.feed(attempt.chunk)
-    parser.reading.extend(attempt.copy.reading)
+    parser.report.extend(attempt.copy.report)
     return attempt.records.result()
 
 

@@ -30,12 +30,12 @@ _UNKNOWN = (
 
 
 class LogParser:
-    """Reads one text log piece by piece, finding its format from its content.
+    """Reads one text log split by split, finding its format from its content.
 
     Parameters
     ----------
     name : str
-        The log's name, for its account in `reading`.
+        The log's name, for its account in `report`.
     options : ReadOptions, optional
     state : dict, optional
         What `state` returned, to carry on from there.
@@ -54,7 +54,7 @@ class LogParser:
         self, name: str, options: ReadOptions | None = None, state: dict[str, Any] | None = None
     ) -> None:
         self.options = options or ReadOptions()
-        self.reading = FileReport(name)
+        self.report = FileReport(name)
         self.headers = Headers()
         self._clock = TimeParser(self.options.time_zone, self.options.day_first, self.options.year)
         self._title_lines = 0
@@ -62,8 +62,8 @@ class LogParser:
             self._restore(state)
 
     def feed(self, chunk: bytes) -> Records:
-        """Give the records in some whole lines. Bad rows are counted in `reading`."""
-        lines = self._read_header(Lines.of(chunk, lines_before=self.reading.lines))
+        """Give the records in some whole lines. Bad rows are counted in `report`."""
+        lines = self._read_header(Lines.of(chunk, lines_before=self.report.lines))
         rows, starts, bad = self._parse(lines)
         if not starts:
             return self._accept(lines, rows, bad)
@@ -77,26 +77,29 @@ class LogParser:
     def state(self) -> dict[str, Any]:
         """Give all that is needed to carry on, in values that JSON can hold."""
         return {
-            "lines": self.reading.lines,
+            "lines": self.report.lines,
             "day_first": self._clock.day_first,
             "headers": asdict(self.headers),
         }
 
     def why_no_format(self) -> str:
         """Say why no flow format has been found so far."""
-        if self.headers.other_log and not self.headers.lack:
+        if self.headers.other_log and not self.headers.why_not_flows:
             return f"this is Zeek's {self.headers.other_log} log. Flows are in its conn log"
-        return self.headers.lack or (_UNKNOWN if self._title_lines else "the file is empty")
+        return self.headers.why_not_flows or (
+            _UNKNOWN if self._title_lines else "the file is empty"
+        )
 
     def _restore(self, state: dict[str, Any]) -> None:
         def dialect(saved: dict[str, Any] | None) -> Any:
             return saved and replace(Dialect(**saved), missing=tuple(saved["missing"]))
 
-        saved = state["headers"]
+        saved = dict(state["headers"])
+        saved.pop("lack", None)
         layout = saved["layout"]
         layout = layout and Layout(**layout | {"dialect": dialect(layout["dialect"])})
         self.headers = Headers(**saved | {"layout": layout, "zeek": dialect(saved["zeek"])})
-        self.reading.lines, self._clock.day_first = state["lines"], state["day_first"]
+        self.report.lines, self._clock.day_first = state["lines"], state["day_first"]
 
     def _read_header(self, lines: Lines) -> Lines:
         """Take in the titles and headers that lines start with, and give the rest."""
@@ -113,11 +116,11 @@ class LogParser:
             else:
                 number += 1
                 self._pass_title(line, number)
-        self.reading.lines += number
+        self.report.lines += number
         if layout := self.headers.layout:
-            self.reading.format = self.reading.format or layout.format_name
-            self.reading.unmatched = layout.unmatched(self.options.columns)
-            self.reading.overlooked = layout.overlooked()
+            self.report.format = self.report.format or layout.format_name
+            self.report.unmatched = layout.unmatched(self.options.columns)
+            self.report.overlooked = layout.overlooked()
         return lines.between(number)
 
     def _read_wrapped_header(self, lines: Lines, number: int) -> int:
@@ -140,11 +143,13 @@ class LogParser:
     def _pass_title(self, line: str, number: int) -> None:
         self._title_lines += 1
         if self._title_lines == 1 and re.match(r"\s*\[\s*(\{|$)", line):
-            self.headers.lack = "this is a JSON array. Write one object on each line: jq -c '.[]'"
+            self.headers.why_not_flows = (
+                "this is a JSON array. Write one object on each line: jq -c '.[]'"
+            )
         if self._title_lines > MAX_TITLE_LINES:
             raise UnknownContentError(self.why_no_format())
         if _ROW_LIKE.search(line[:1000]):
-            self.reading.add_bad_rows([number], 1, "a row with no header above it")
+            self.report.add_bad_rows([number], 1, "a row with no header above it")
 
     def _parse(self, lines: Lines) -> tuple[Rows | None, list[int], NDArray[np.int64]]:
         """Give the rows, the lines at which another log starts, and the bad lines."""
@@ -168,8 +173,8 @@ class LogParser:
     def _accept(self, lines: Lines, rows: Rows | None, bad: NDArray[np.int64]) -> Records:
         if rows and len(bad):
             shown = (bad[:LINES_SHOWN] + 1).tolist()
-            self.reading.add_bad_rows(shown, len(bad), rows.describe(bad[0]))
+            self.report.add_bad_rows(shown, len(bad), rows.describe(bad[0]))
         records = rows.converted.records if rows else RECORD_SCHEMA.to_frame()
-        self.reading.lines += len(lines)
-        self.reading.records += len(records)
+        self.report.lines += len(lines)
+        self.report.records += len(records)
         return Records({FLOW: records})

@@ -60,7 +60,7 @@ class FileReport:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadReport:
     """What came of all the logs of one call."""
 
     files: tuple[FileReport, ...]
@@ -88,74 +88,74 @@ class Reading:
         return not self.bad_rows and not any(file.cut for file in self.files)
 
 
-def summarize(parts: Iterable[FileReport], duplicates: int = 0) -> Reading:
-    """Join the accounts of all pieces, in plan order. Refuse unusable logs, and warn of damage."""
+def summarize(parts: Iterable[FileReport], duplicates: int = 0) -> ReadReport:
+    """Join the accounts of all splits, in plan order. Refuse unusable logs, and warn of damage."""
     files: list[FileReport] = []
     for part in parts:
         if part.continues:
             files[-1].extend(part)
         else:
             files.append(replace(part))
-    reading = Reading(tuple(files), duplicates)
-    _refuse_unusable(reading)
-    _warn(reading)
-    return reading
+    report = ReadReport(tuple(files), duplicates)
+    _refuse_unusable(report)
+    _warn(report)
+    return report
 
 
-def _refuse_unusable(reading: Reading) -> None:
-    for file in reading.read:
+def _refuse_unusable(report: ReadReport) -> None:
+    for file in report.read:
         # One bad row proves nothing: the newest file of a folder may be half a line long.
-        if file.bad_rows > max(file.records, 1 if reading.records else 0):
+        if file.bad_rows > max(file.records, 1 if report.records else 0):
             raise OddflowError(
                 f"{file.name}: {file.bad_rows:,} of {file.bad_rows + file.records:,} rows cannot "
                 f"be read as {file.format} ({file.describe_bad_rows()}). Repair the file or leave "
                 "it out."
             )
-    if reading.records:
-        first, *others = reading.read
+    if report.records:
+        first, *others = report.read
         for name in first.unmatched:
             if all(name in file.unmatched for file in others):
                 raise OddflowError(f"{first.name}: there is no column {name!r}. Check --column.")
         return
-    if not reading.files:
+    if not report.files:
         raise NoFlowsError("no logs were given.")
-    first, *others = reading.read or reading.files
+    first, *others = report.read or report.files
     cause = first.passed_over or f"read as {first.format}, the file holds no flows"
     cause += _IF_NO_FLOWS.get(first.format or "", "")
     if first.cut:
         cause = "the file is cut short or corrupt before its first flow"
-    rest = f" No flows in the other {len(reading.files) - 1:,} either." if others else ""
-    raise (NoFlowsError if reading.complete else OddflowError)(f"{first.name}: {cause}.{rest}")
+    rest = f" No flows in the other {len(report.files) - 1:,} either." if others else ""
+    raise (NoFlowsError if report.complete else OddflowError)(f"{first.name}: {cause}.{rest}")
 
 
-def _warn(reading: Reading) -> None:
-    damaged = [file for file in reading.files if file.bad_rows]
+def _warn(report: ReadReport) -> None:
+    damaged = [file for file in report.files if file.bad_rows]
     for file in damaged[:_FILES_SHOWN]:
         skipped = count_text(file.bad_rows, "bad row")
         logger.warning("%s: skipped %s (%s)", file.name, skipped, file.describe_bad_rows())
     if rest := damaged[_FILES_SHOWN:]:
         skipped = count_text(sum(file.bad_rows for file in rest), "bad row")
         logger.warning("skipped %s in %s", skipped, count_text(len(rest), "more file"))
-    for file in reading.files:
+    for file in report.files:
         if file.cut:
             kept = count_text(file.records, "record")
             logger.warning("%s: incomplete: cut short or corrupt after %s", file.name, kept)
-    for file in [file for file in reading.files if file.overlooked][:1]:
+    for file in [file for file in report.files if file.overlooked][:1]:
         for name, column in file.overlooked.items():
             logger.warning(
                 "%s: no column is known to give %s. If %r or another does, name it with --column "
                 "%s=NAME",
                 file.name, name, column[:40], name,
             )  # fmt: skip
-    _list_passed_over(reading)
-    if reading.duplicates:
-        logger.info("dropped %s", count_text(reading.duplicates, "repeated record"))
+    _list_passed_over(report)
+    if report.duplicates:
+        logger.info("dropped %s", count_text(report.duplicates, "repeated record"))
 
 
-def _list_passed_over(reading: Reading) -> None:
+def _list_passed_over(report: ReadReport) -> None:
     """Give a line for each cause, so that a log that needs help is not lost among Zeek's others."""
     by_cause: dict[str, list[FileReport]] = {}
-    for file in reading.passed_over:
+    for file in report.passed_over:
         cause = re.sub(r".*Flows are in its conn log|\(found .*", "", str(file.passed_over))
         by_cause.setdefault(cause, []).append(file)
     for files in list(by_cause.values())[:_FILES_SHOWN]:

@@ -58,7 +58,7 @@ def read_rows(lines: Lines, layout: Layout, clock: TimeParser) -> Rows:
 def _written_type(lines: Lines, layout: Layout, field: str) -> pl.DataType:
     """Give the type to ask the parser for."""
     if field not in TIMES:
-        kind = layout.format.kind(field)
+        kind = layout.format.value_type(field)
         return kind.written or kind.dtype
     # Times are numbers if the first is one, which saves making text of them all.
     if layout.dialect:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.readers.formats.base import KINDS, TIMES
+from oddflow.readers.formats.base import TIMES, VALUE_TYPES
 from oddflow.readers.logs.layout import FORMATS, Layout
 from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, TIME
 from oddflow.readers.text.numbers import unreadable
@@ -27,7 +27,7 @@ class Converted:
     def describe(self, layout: Layout, index: int) -> str:
         """Say what is wrong with one of the bad rows."""
         field, cell = self.reasons.row(index)
-        expected = _A_TIME if field in TIMES else layout.format.kind(field).expected
+        expected = _A_TIME if field in TIMES else layout.format.value_type(field).expected
         found = "missing" if cell is None else repr(cell[:40])
         return f"{layout.column(field).replace('/', '.')} is {found}, expected {expected}"
 
@@ -75,7 +75,7 @@ def _read(cells: pl.Series, layout: Layout, clock: TimeParser) -> pl.Series:
         if not layout.is_zeek:  # Whose sandbox logs do count their seconds from zero.
             refuse_day_numbers(times)
         return times
-    return layout.format.kind(cells.name).read(cells, decimal_mark)
+    return layout.format.value_type(cells.name).read(cells, decimal_mark)
 
 
 def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -83,7 +83,7 @@ def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame, layout: Layout) -> p
     faults = []
     for written, read in zip(cells, fields, strict=True):
         required = read.name in REQUIRED
-        if read.name not in TIMES and not layout.format.kind(read.name).expected:
+        if read.name not in TIMES and not layout.format.value_type(read.name).expected:
             continue
         if read.null_count() > (0 if required else written.null_count()):
             faulty = read.is_null() if required else unreadable(written, read)
@@ -108,7 +108,7 @@ def _complete(fields: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
 
 @cache
 def _blanks(format_name: str) -> dict[str, pl.Expr]:
-    kinds = KINDS | dict(FORMATS[format_name].kinds)
+    kinds = VALUE_TYPES | dict(FORMATS[format_name].value_types)
     types = {**RECORD_SCHEMA, "end": TIME} | {name: kind.dtype for name, kind in kinds.items()}
     blanks = {name: pl.lit(None, dtype) for name, dtype in types.items()}
     return {

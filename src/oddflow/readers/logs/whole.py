@@ -8,7 +8,7 @@ import polars as pl
 from oddflow.kernels.parallel import run_steps
 from oddflow.readers.logs.inputs import InputSplit, Logs, SplitReader, in_ranges, plan_inputs
 from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.logs.report import FileReport, Reading, summarize
+from oddflow.readers.logs.report import FileReport, ReadReport, summarize
 from oddflow.readers.records import FLOW
 from oddflow.readers.schema import FLOW_SCHEMA, RECORD_SCHEMA
 from oddflow.readers.stitch.dedupe import merge_records
@@ -75,24 +75,24 @@ def in_order(flows: pl.DataFrame) -> pl.DataFrame:
 
 def read_logs(
     logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
-) -> tuple[pl.DataFrame, Reading]:
+) -> tuple[pl.DataFrame, ReadReport]:
     """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
-    batches, readings = in_ranges(partial(_read_all, progress=progress), plan_inputs(logs, options))
+    batches, reports = in_ranges(partial(_read_all, progress=progress), plan_inputs(logs, options))
     flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
-    return flows, summarize(readings, duplicates)
+    return flows, summarize(reports, duplicates)
 
 
 def _read_all(
-    pieces: Sequence[InputSplit], progress: Callable[[str], None] | None
+    splits: Sequence[InputSplit], progress: Callable[[str], None] | None
 ) -> tuple[list[pl.DataFrame], list[FileReport]]:
     def announced(reader: SplitReader) -> SplitReader:
         if progress:
-            progress(f"Reading {reader.piece.name}")
+            progress(f"Reading {reader.split.name}")
         return reader
 
-    readers = [SplitReader(piece) for piece in pieces]
+    readers = [SplitReader(split) for split in splits]
     # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
-    side_by_side = all(piece.portable for piece in pieces)
+    side_by_side = all(split.portable for split in splits)
     n_threads = min(_THREADS, pl.thread_pool_size()) if side_by_side else 1
     batches = run_steps(announced, readers, n_threads)
-    return [batch[FLOW] for batch in batches], [reader.reading for reader in readers]
+    return [batch[FLOW] for batch in batches], [reader.report for reader in readers]
