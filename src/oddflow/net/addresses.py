@@ -1,7 +1,9 @@
 """Which addresses are inside the network."""
 
 import ipaddress
+import socket
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -10,11 +12,32 @@ from oddflow.errors import OddflowError
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
+_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+IPV4 = rf"^(?:{_OCTET}\.){{3}}{_OCTET}$"
+_MAPPED_IPV4 = bytes(10) + b"\xff\xff"
+
 GROUP = r"2(2[4-9]|3[0-9])\.|255\.|ff[0-9a-f]{2}:"
 PRIVATE = (
     r"10\.|127\.|192\.168\.|172\.(1[6-9]|2[0-9]|3[01])\.|169\.254\.|0\.0\.0\.0$"
     r"|100\.(6[4-9]|[7-9][0-9]|1[01][0-9]|12[0-7])\.|f[cd][0-9a-f]{2}:|fe80:|::1?$"
 )
+
+
+def canonical_address(text: str) -> str | None:
+    """Give the one spelling of an address.
+
+    >>> list(map(canonical_address, ["2001:DB8:0::1", "::ffff:10.0.0.1", "010.000.000.001"]))
+    ['2001:db8::1', '10.0.0.1', '10.0.0.1']
+    """
+    with suppress(OSError, ValueError):
+        if ":" not in text:
+            packed = bytes(int(part) if part.isdigit() else -1 for part in text.split("."))
+            return socket.inet_ntop(socket.AF_INET, packed)
+        packed = socket.inet_pton(socket.AF_INET6, text.strip("[]").partition("%")[0])
+        if packed.startswith(_MAPPED_IPV4):
+            return socket.inet_ntop(socket.AF_INET, packed[12:])
+        return socket.inet_ntop(socket.AF_INET6, packed)
+    return None
 
 
 def parse_networks(networks: Iterable[str]) -> tuple[Network, ...]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oddflow.net.addresses import IPV4, canonical_address
 from oddflow.net.protocols import protocol_name
 from oddflow.net.states import STATES
 from oddflow.readers.text.numbers import MISSING, extremes, to_numbers
@@ -16,13 +17,10 @@ from oddflow.readers.text.numbers import MISSING, extremes, to_numbers
 MAX_COUNT = 10**15
 MAX_SECONDS = 10**10
 
-_OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
-_IPV4 = rf"^(?:{_OCTET}\.){{3}}{_OCTET}$"
 # As pandas and spreadsheets write a duration: 0 days 00:01:02.5
 _ELAPSED = r"^\s*(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)\s*$"
 # As nfdump shortens a large count: 2.1 M
 _SHORTENED, _UNITS = r"^\s*([0-9]+\.[0-9]) ([MGT])\s*$", {"M": 1e6, "G": 1e9, "T": 1e12}
-_MAPPED_IPV4 = bytes(10) + b"\xff\xff"
 
 # Zeek's names for services that other sensors call something else.
 _ZEEK_SERVICES = {
@@ -123,24 +121,9 @@ def _port(text: str) -> int | None:
 def _read_addresses(cells: pl.Series, _: str | None) -> pl.Series:
     cells = _as_text(cells)
     distinct = cells.unique()
-    return _respell(cells, _address, pl.String(), distinct.filter(~distinct.str.contains(_IPV4)))
-
-
-def _address(text: str) -> str | None:
-    """Give the one spelling of an address.
-
-    >>> _address("2001:DB8:0::1"), _address("::ffff:10.0.0.1"), _address("010.000.000.001")
-    ('2001:db8::1', '10.0.0.1', '10.0.0.1')
-    """
-    with suppress(OSError, ValueError):
-        if ":" not in text:
-            packed = bytes(int(part) if part.isdigit() else -1 for part in text.split("."))
-            return socket.inet_ntop(socket.AF_INET, packed)
-        packed = socket.inet_pton(socket.AF_INET6, text.strip("[]").partition("%")[0])
-        if packed.startswith(_MAPPED_IPV4):
-            return socket.inet_ntop(socket.AF_INET, packed[12:])
-        return socket.inet_ntop(socket.AF_INET6, packed)
-    return None
+    return _respell(
+        cells, canonical_address, pl.String(), distinct.filter(~distinct.str.contains(IPV4))
+    )
 
 
 def _service(text: str) -> str | None:
