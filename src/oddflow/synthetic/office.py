@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from hashlib import blake2b
 
 import numpy as np
 import polars as pl
 
+from oddflow.readers.records import FLOW, LEASE, Records
+from oddflow.synthetic import names
 from oddflow.synthetic.profiles import DAY_S, HOUR_S, Array, Profile, internet_hosts
+from oddflow.synthetic.sensor import EXECUTABLE, as_records, look_up, observe, questions, uses_proxy
 
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC).timestamp()
 
@@ -34,9 +38,32 @@ CHAT = Profile(443, "ssl", 160_000, 420_000, 7 * HOUR_S, 0.2)
 DISCOVERY = Profile(1900, None, 520, 0, 3, 0.1, "udp", unanswered=1)
 NIGHTLY_COPY = Profile(873, None, 8e8, 90_000, 500, 0.4)
 PROBE = Profile(23, unanswered=0.85, refused=0.15)
+CONNECTIVITY = Profile(80, "http", 90, 150, 0.1, 0.02)
+DHCP = Profile(67, "dhcp", 300, 300, 0.002, 0.0, "udp")
 
 # How busy people are in each hour of a working day.
 _BUSYNESS = np.array([2] * 7 + [15, 60, 100, 100, 95, 60, 85, 100, 95, 80, 45, 15] + [4] * 5) / 100
+_ROLES = {FILES: "files", INTRANET: "intranet", BACKUP: "backup", PUBLIC_SERVER: "www"}
+# The servers of programs that poll, with the share of workstations that run each.
+_POLLED = {
+    "telemetry.paneware.example": 1,
+    "push.meetwell.example": 0.8,
+    "sync.notekeep.example": 0.5,
+    "api.weatherdesk.example": 0.3,
+    "license.drawcraft.example": 0.15,
+    "updates.codeloft.example": 0.1,
+    "feed.tickerline.example": 0.05,
+}
+_WEB_CLIENTS = pl.DataFrame(
+    {
+        "dst_name": [names.UPDATE_SERVER, names.CONNECTIVITY_SERVER],
+        "path": ["/stable/update.exe", "/"],
+        "user_agent": ["Paneware-Update/12.4", "NetCheck/1.2"],
+        "has_referrer": False,
+        "status": [200, 204],
+        "mime_type": [EXECUTABLE, "text/plain"],
+    }
+)
 _PROBED_PORTS = (21, 22, 23, 25, 81, 445, 1433, 2323, 3306, 3389, 5060, 5555, 5900, 6379, 8080)
 
 
@@ -77,21 +104,39 @@ class Office:
     def devices(self) -> Array:
         return _subnet(2, self.n_devices)
 
+    @property
+    def proxy_clients(self) -> Array:
+        """The workstations that, in `records`, reach the web through the proxy."""
+        hosts = pl.DataFrame({"host": self.workstations})
+        return hosts.filter(uses_proxy(pl.col("host")))["host"].to_numpy()
+
     def flows(self, start: float, *, hours: float) -> pl.DataFrame:
         """Give the flows that begin in `hours` from `start` (seconds since 1970), in order."""
-        period = _Period(self, np.random.default_rng(self.seed), start, start + hours * HOUR_S)
-        flows = pl.concat(period.traffic())
-        inside = pl.col("start").dt.epoch("us").is_between(start * 1e6, period.end * 1e6)
-        return flows.filter(inside).sort("start", "flow_id")
+        period = _Period(self, start, hours)
+        return period.cut(pl.concat(period.traffic())).sort("start", "flow_id")
+
+    def records(self, start: float, *, hours: float) -> Records:
+        """Give the same traffic with names: its flows, look-ups, handshakes, requests and leases.
+
+        The flows to the resolver are now those of the look-ups, and some hosts use a proxy.
+        """
+        period = _Period(self, start, hours)
+        return Records.concat(period.named_traffic()).map(period.cut)
 
 
 class _Period:
     """Draws each kind of traffic for one stretch of time."""
 
-    def __init__(self, office: Office, rng: np.random.Generator, start: float, end: float) -> None:
-        self.office, self.rng, self.start, self.end = office, rng, start, end
+    def __init__(self, office: Office, start: float, hours: float) -> None:
+        self.office, self.start, self.end = office, start, start + hours * HOUR_S
+        self.rng = np.random.default_rng(office.seed)
         self.people = office.workstations
-        self.keenness = office.activity * rng.lognormal(0, 0.6, len(self.people))
+        self.keenness = office.activity * self.rng.lognormal(0, 0.6, len(self.people))
+        self.name_of = {host: f"{name}.{names.OFFICE_DOMAIN}" for host, name in _ROLES.items()}
+
+    def cut(self, table: pl.DataFrame) -> pl.DataFrame:
+        inside = pl.col("start").dt.epoch("us").is_between(self.start * 1e6, self.end * 1e6)
+        return table.filter(inside).sort("start", maintain_order=True)
 
     def traffic(self) -> Iterator[pl.DataFrame]:
         yield from self._browsing()
@@ -101,10 +146,55 @@ class _Period:
         if self.office.probes_per_hour:
             yield from self._public_server()
 
+    def named_traffic(self) -> Iterator[Records]:
+        rng, flows = self.rng, pl.concat(self.traffic()).filter(pl.col("service").ne_missing("dns"))
+        check = self._servers(names.CONNECTIVITY_SERVER, 3)
+        times, hosts = self._every(self.people[2::12], 300)
+        checks = CONNECTIVITY.flows(rng, times, hosts, rng.choice(check, len(times)))
+        yield observe(_with_details(pl.concat([flows, checks]), self.name_of, rng), rng)
+        yield look_up(self._reputation_questions(), rng)
+        times, hosts = self._every(self.people, 2 * HOUR_S)
+        yield look_up(questions(times, hosts, f"wpad.{names.OFFICE_DOMAIN}"), rng)
+        yield self._leases()
+
+    def _reputation_questions(self) -> pl.DataFrame:
+        """An antivirus asks about each new file by its hash, which looks much like a tunnel."""
+        times, who = self._by_people(per_hour=12)
+        digests = names.random_text(self.rng, len(who), 32, names.HEX_DIGITS)
+        verdicts = pl.Series([None, "127.0.0.2", "127.0.0.4"]).gather(
+            self.rng.integers(3, size=len(who))
+        )
+        return questions(
+            times, self.people[who], digests + f".files.{names.REPUTATION_DOMAIN}", verdicts
+        )
+
+    def _leases(self) -> Records:
+        times, hosts = self._every(self.people, 4 * HOUR_S)
+        renewals = DHCP.flows(self.rng, times, hosts, DIRECTORY).with_columns(src_port=68)
+        places = {host: place for place, host in enumerate(self.people.tolist(), 1)}
+        owners = pl.DataFrame(
+            [
+                (host, f"02:00:00:00:{n // 256:02x}:{n % 256:02x}", f"desk-{n:02}")
+                for host, n in places.items()
+            ],
+            ["src_ip", "mac", "host_name"],
+            orient="row",
+        )
+        return as_records(
+            {FLOW: renewals, LEASE: renewals.join(owners, "src_ip", maintain_order="left")}
+        )
+
+    def _servers(self, name: str, count: int = 1) -> Array:
+        addresses = internet_hosts(self.rng, count)
+        self.name_of |= dict.fromkeys(addresses, name)
+        return addresses
+
     def _browsing(self) -> Iterator[pl.DataFrame]:
         """Visits to sites of unequal fame and weight, each with a lookup and third parties."""
         rng, n_sites = self.rng, 20_000
         sites, weights = internet_hosts(rng, n_sites), rng.lognormal(0, 0.8, n_sites)
+        self.name_of |= zip(sites, names.site_names(n_sites), strict=True)
+        self.name_of |= dict.fromkeys(sites[3::10], names.CDN_DOMAIN)
         times, who = self._by_people(per_hour=9)
         own_taste = (rng.random(len(who)) < 0.15) * (who + 1) * 97
         site = (rng.zipf(1.3, len(who)) + own_taste) % n_sites
@@ -129,9 +219,9 @@ class _Period:
             (SMB, 2, [FILES]),
             (HTTPS, 3, [INTRANET]),
             (PRINTING, 0.15, self.office.devices[:2].tolist() or [FILES]),
-            (CALL, 0.12, internet_hosts(rng, 6).tolist()),
-            (CLOUD_DRIVE, 0.8, internet_hosts(rng, 3).tolist()),
-            (UPDATE, 0.1, internet_hosts(rng, 8).tolist()),
+            (CALL, 0.12, self._servers("media.meetwell.example", 6).tolist()),
+            (CLOUD_DRIVE, 0.8, self._servers("upload.cloudshelf.example", 3).tolist()),
+            (UPDATE, 0.1, self._servers(names.UPDATE_SERVER, 8).tolist()),
         ]
         for profile, per_hour, servers in habits:
             times, who = self._by_people(per_hour=per_hour)
@@ -142,33 +232,37 @@ class _Period:
             servers = rng.choice(SERVERS, admin.sum())
             yield profile.flows(rng, times[admin], self.people[who[admin]], servers)
         times, hosts = self._daily(self.people, hour=8, within=1.5)
-        yield CHAT.flows(rng, times, hosts, internet_hosts(rng, 1))
+        yield CHAT.flows(rng, times, hosts, self._servers("chat.meetwell.example"))
 
     def _background_programs(self) -> Iterator[pl.DataFrame]:
         """Harmless beacons. Some run everywhere, and some on a host or two."""
         rng = self.rng
-        for share in (1, 0.8, 0.5, 0.3, 0.15, 0.1, 0.05):
+        for name, share in _POLLED.items():
             hosts = rng.permutation(self.people)[: max(1, round(share * len(self.people)))]
             interval = rng.choice([300, 600, 900, 1_800, 3_600])
             sent, received = rng.lognormal([7, 8.3], 0.5)
             poll = replace(HTTPS, sent=sent, received=received, seconds=0.5, spread=0.12)
             times, sources = self._every(hosts, float(interval), jitter=rng.uniform(0, 0.2))
-            yield poll.flows(rng, times, sources, internet_hosts(rng, 1))
+            yield poll.flows(rng, times, sources, self._servers(name))
         yield DISCOVERY.flows(rng, *self._every(self.people[::3], 1_200), "239.255.255.250")
         report = Profile(8883, "ssl", 900, 3_400, 0.7, 0.05)
-        yield report.flows(rng, *self._every(self.office.devices, 600), internet_hosts(rng, 1))
+        times, devices = self._every(self.office.devices, 600)
+        yield report.flows(rng, times, devices, self._servers("mqtt.printmaker.example"))
 
     def _infrastructure(self) -> Iterator[pl.DataFrame]:
         rng = self.rng
         yield NTP.flows(rng, *self._every(self.people, 2_048), DIRECTORY)
-        yield NTP.flows(rng, *self._every(np.array(SERVERS), 1_024), internet_hosts(rng, 1))
+        yield NTP.flows(
+            rng, *self._every(np.array(SERVERS), 1_024), self._servers("time.clockpool.example")
+        )
         watched = np.concatenate([SERVERS[:-1], self.office.devices])
         for profile in (PING, SNMP):
             times, hosts = self._every(watched, 600)
             yield profile.flows(rng, times, MONITOR, hosts)
         yield NIGHTLY_COPY.flows(rng, *self._daily(np.array(SERVERS[:3]), hour=1), BACKUP)
         offsite = replace(NIGHTLY_COPY, port=443, service="ssl")
-        yield offsite.flows(rng, *self._daily(np.array([BACKUP]), hour=3), internet_hosts(rng, 1))
+        times, hosts = self._daily(np.array([BACKUP]), hour=3)
+        yield offsite.flows(rng, times, hosts, self._servers("vault.coldstore.example"))
 
     def _public_server(self) -> Iterator[pl.DataFrame]:
         rng = self.rng
@@ -207,6 +301,25 @@ class _Period:
         days = np.arange(self.start // DAY_S, self.end // DAY_S + 1) * DAY_S
         times = days + HOUR_S * (hour + self.rng.uniform(0, within, (len(hosts), len(days))))
         return times.ravel(), np.repeat(hosts, len(days))
+
+
+def _with_details(
+    flows: pl.DataFrame, name_of: dict[str, str], rng: np.random.Generator
+) -> pl.DataFrame:
+    """Add each flow's name, and what sets a program's handshakes and requests apart."""
+    name = pl.col("dst_name")
+    cdn_nodes = names.random_text(rng, len(flows), 12, names.HEX_DIGITS) + f".{names.CDN_DOMAIN}"
+    fingerprints = {each: blake2b(each.encode(), digest_size=16).hexdigest() for each in _POLLED}
+    remote_desktop = pl.when(pl.col("dst_port") == RDP.port)
+    return (
+        flows.with_columns(dst_name=pl.col("dst_ip").replace_strict(name_of, default=None))
+        .join(_WEB_CLIENTS, "dst_name", "left", maintain_order="left")
+        .with_columns(
+            dst_name=pl.when(name == names.CDN_DOMAIN).then(cdn_nodes).otherwise(name),
+            fingerprint=name.replace_strict(fingerprints, default=None),
+            subject=remote_desktop.then("CN=" + name.fill_null(pl.col("dst_ip"))),
+        )
+    )
 
 
 def _subnet(number: int, count: int) -> Array:

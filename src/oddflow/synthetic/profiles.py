@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from oddflow.synthetic.names import random_text
+
 MINUTE_S, HOUR_S, DAY_S = 60, 3_600, 86_400
 HEADER_BYTES = {"tcp": 52, "udp": 28, "icmp": 28}
 
 Array = NDArray[Any]
 
 _SEGMENT_BYTES = 1_400
-_ID_LETTERS = np.frombuffer((string.ascii_letters + string.digits).encode(), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class Profile:
         sent, received, seconds = np.exp(noise) * scale
         frame = pl.DataFrame(
             {
-                "start": pl.Series((times * 1e6).astype(np.int64)).cast(pl.Datetime("us", "UTC")),
-                "flow_id": _flow_ids(rng, count),
+                "start": timestamps(times),
+                "flow_id": flow_ids(rng, count),
                 "src_ip": _column(sources, count, pl.String),
                 "src_port": rng.integers(49_152, 65_536, count),
                 "dst_ip": _column(destinations, count, pl.String),
@@ -107,11 +108,19 @@ def internet_hosts(rng: np.random.Generator, count: int) -> Array:
     return parts.select(pl.concat_str(pl.lit("198"), pl.all(), separator=".")).to_numpy()[:, 0]
 
 
+def flow_ids(rng: np.random.Generator, count: int) -> pl.Series:
+    return "C" + random_text(rng, count, 18, string.ascii_letters + string.digits).str.slice(1)
+
+
+def payload_bytes(side: str) -> pl.Expr:
+    """Give what the "src" or "dst" of a flow sent, without the packets' headers."""
+    header_bytes = pl.col("protocol").replace_strict(HEADER_BYTES, default=20)
+    return (pl.col(f"{side}_bytes") - header_bytes * pl.col(f"{side}_packets")).clip(0)
+
+
+def timestamps(seconds: Array) -> pl.Series:
+    return pl.Series("start", (seconds * 1e6).astype(np.int64)).cast(pl.Datetime("us", "UTC"))
+
+
 def _column(values: ArrayLike, count: int, kind: type[pl.DataType]) -> pl.Series:
     return pl.Series(np.broadcast_to(values, count).tolist(), dtype=kind)
-
-
-def _flow_ids(rng: np.random.Generator, count: int) -> pl.Series:
-    letters = rng.choice(_ID_LETTERS, (count, 18))
-    letters[:, 0] = ord("C")
-    return pl.Series(letters.view("S18")[:, 0], dtype=pl.Binary).cast(pl.String)
