@@ -8,6 +8,8 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
+from oddflow.synthetic.zeek import json_line
+
 Logs = dict[str, pl.DataFrame]  # By the name of the log, such as "conn".
 
 SRC, SRC_PORT, DST, DST_PORT = "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p"
@@ -74,23 +76,12 @@ def write_logs(folder: Path, parts: Iterable[Logs]) -> Path:
     lines: dict[str, list[pl.DataFrame]] = {}
     for logs in parts:
         for name, table in logs.items():
-            lines.setdefault(name, []).append(table.select("ts", line=_json_line(table.columns)))
+            lines.setdefault(name, []).append(table.select("ts", line=json_line(table.columns)))
     folder.mkdir(parents=True)
     for name, tables in lines.items():
         if len(log := pl.concat(tables).sort("ts", maintain_order=True).drop("ts")):
             log.write_csv(folder / f"{name}.log", include_header=False, quote_style="never")
     return folder
-
-
-def _json_line(names: list[str]) -> pl.Expr:
-    """Encode a row as Zeek does, with no member for a field that is unset."""
-    members = [
-        pl.when(pl.nth(place).is_not_null()).then(
-            pl.struct(pl.nth(place)).struct.json_encode().str.slice(1).str.strip_suffix("}")
-        )
-        for place in range(len(names))
-    ]
-    return "{" + pl.concat_str(members, separator=",", ignore_nulls=True) + "}"
 
 
 def where(logs: Logs, condition: pl.Expr) -> Logs:

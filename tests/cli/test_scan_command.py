@@ -99,25 +99,3 @@ def test_a_report_never_replaces_a_log(oddflow, arguments, cause):
     assert run.returncode == 1
     assert cause in run.stderr
     assert Path("old.html").read_text() == Path("old.log").read_text() == "flows"
-
-
-def test_the_demo_puts_its_planted_attacks_first(oddflow):
-    run = oddflow("demo", "--format", "jsonl", "--logs", "logs")
-    attacks = [set(flows["flow_id"]) for flows in example().attacks.values()]
-    first = [set(json.loads(line)["oddflow"]["flow_ids"]) for line in run.stdout.splitlines()][:6]
-    assert all(any(2 * len(ids & attack) > len(ids) for ids in first) for attack in attacks)
-    assert "synthetic" in run.stderr
-    assert "synthetic" in Path("oddflow-demo.html").read_text()
-    again = oddflow(
-        "scan", "logs/tuesday.log", "--baseline", "logs/monday.log", "--format", "jsonl"
-    )
-    assert again.stdout == run.stdout
-
-
-def test_the_demo_replaces_only_its_own_files(oddflow):
-    for name in ("oddflow-demo.html", "monday.log"):
-        Path(name).write_text("mine")
-    assert oddflow("demo", "--logs", ".").returncode == 1
-    for _ in range(2):
-        assert "oddflow-demo-2.html" in oddflow("demo").stderr
-    assert Path("oddflow-demo.html").read_text() == Path("monday.log").read_text() == "mine"

@@ -7,10 +7,6 @@ import numpy as np
 import polars as pl
 
 OFFICE_DOMAIN = "office.example"
-CDN_DOMAIN = "swiftedge.example"
-REPUTATION_DOMAIN = "shieldwall.example"
-UPDATE_SERVER = "download.paneware.example"
-CONNECTIVITY_SERVER = "connectivity.penguinos.example"
 HEX_DIGITS = "0123456789abcdef"
 
 _WORDS = (
@@ -31,7 +27,7 @@ def site_names(count: int) -> list[str]:
     Examples
     --------
     >>> site_names(2)
-    ['www.amberarrowbank.example', 'www.grandspringjobs.example']
+    ['www.amberarrowbank.example', 'www.grandshorelabs.example']
     """
     names = [f"www.{''.join(words)}.example" for words in product(*map(str.split, _WORDS))]
     return [names[n * _STRIDE % len(names)] for n in range(count)]

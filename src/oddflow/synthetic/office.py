@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from hashlib import blake2b
 
 import numpy as np
 import polars as pl
 
 from oddflow.readers.records import FLOW, LEASE, Records
-from oddflow.synthetic import names
+from oddflow.synthetic import names, services
 from oddflow.synthetic.profiles import DAY_S, HOUR_S, Array, Profile, internet_hosts
-from oddflow.synthetic.sensor import EXECUTABLE, as_records, look_up, observe, questions, uses_proxy
+from oddflow.synthetic.sensor import as_records, look_up, observe, questions, uses_proxy
 
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC).timestamp()
 
@@ -44,26 +43,6 @@ DHCP = Profile(67, "dhcp", 300, 300, 0.002, 0.0, "udp")
 # How busy people are in each hour of a working day.
 _BUSYNESS = np.array([2] * 7 + [15, 60, 100, 100, 95, 60, 85, 100, 95, 80, 45, 15] + [4] * 5) / 100
 _ROLES = {FILES: "files", INTRANET: "intranet", BACKUP: "backup", PUBLIC_SERVER: "www"}
-# The servers of programs that poll, with the share of workstations that run each.
-_POLLED = {
-    "telemetry.paneware.example": 1,
-    "push.meetwell.example": 0.8,
-    "sync.notekeep.example": 0.5,
-    "api.weatherdesk.example": 0.3,
-    "license.drawcraft.example": 0.15,
-    "updates.codeloft.example": 0.1,
-    "feed.tickerline.example": 0.05,
-}
-_WEB_CLIENTS = pl.DataFrame(
-    {
-        "dst_name": [names.UPDATE_SERVER, names.CONNECTIVITY_SERVER],
-        "path": ["/stable/update.exe", "/"],
-        "user_agent": ["Paneware-Update/12.4", "NetCheck/1.2"],
-        "has_referrer": False,
-        "status": [200, 204],
-        "mime_type": [EXECUTABLE, "text/plain"],
-    }
-)
 _PROBED_PORTS = (21, 22, 23, 25, 81, 445, 1433, 2323, 3306, 3389, 5060, 5555, 5900, 6379, 8080)
 
 
@@ -148,10 +127,10 @@ class _Period:
 
     def named_traffic(self) -> Iterator[Records]:
         rng, flows = self.rng, pl.concat(self.traffic()).filter(pl.col("service").ne_missing("dns"))
-        check = self._servers(names.CONNECTIVITY_SERVER, 3)
+        check = self._servers(services.CONNECTIVITY_SERVER, 3)
         times, hosts = self._every(self.people[2::12], 300)
         checks = CONNECTIVITY.flows(rng, times, hosts, rng.choice(check, len(times)))
-        yield observe(_with_details(pl.concat([flows, checks]), self.name_of, rng), rng)
+        yield observe(services.with_details(pl.concat([flows, checks]), self.name_of, rng), rng)
         yield look_up(self._reputation_questions(), rng)
         times, hosts = self._every(self.people, 2 * HOUR_S)
         yield look_up(questions(times, hosts, f"wpad.{names.OFFICE_DOMAIN}"), rng)
@@ -165,7 +144,7 @@ class _Period:
             self.rng.integers(3, size=len(who))
         )
         return questions(
-            times, self.people[who], digests + f".files.{names.REPUTATION_DOMAIN}", verdicts
+            times, self.people[who], digests + f".files.{services.REPUTATION_DOMAIN}", verdicts
         )
 
     def _leases(self) -> Records:
@@ -194,7 +173,7 @@ class _Period:
         rng, n_sites = self.rng, 20_000
         sites, weights = internet_hosts(rng, n_sites), rng.lognormal(0, 0.8, n_sites)
         self.name_of |= zip(sites, names.site_names(n_sites), strict=True)
-        self.name_of |= dict.fromkeys(sites[3::10], names.CDN_DOMAIN)
+        self.name_of |= dict.fromkeys(sites[3::10], services.CDN_DOMAIN)
         times, who = self._by_people(per_hour=9)
         own_taste = (rng.random(len(who)) < 0.15) * (who + 1) * 97
         site = (rng.zipf(1.3, len(who)) + own_taste) % n_sites
@@ -221,7 +200,7 @@ class _Period:
             (PRINTING, 0.15, self.office.devices[:2].tolist() or [FILES]),
             (CALL, 0.12, self._servers("media.meetwell.example", 6).tolist()),
             (CLOUD_DRIVE, 0.8, self._servers("upload.cloudshelf.example", 3).tolist()),
-            (UPDATE, 0.1, self._servers(names.UPDATE_SERVER, 8).tolist()),
+            (UPDATE, 0.1, self._servers(services.UPDATE_SERVER, 8).tolist()),
         ]
         for profile, per_hour, servers in habits:
             times, who = self._by_people(per_hour=per_hour)
@@ -237,7 +216,7 @@ class _Period:
     def _background_programs(self) -> Iterator[pl.DataFrame]:
         """Harmless beacons. Some run everywhere, and some on a host or two."""
         rng = self.rng
-        for name, share in _POLLED.items():
+        for name, share in services.POLLED_SERVERS.items():
             hosts = rng.permutation(self.people)[: max(1, round(share * len(self.people)))]
             interval = rng.choice([300, 600, 900, 1_800, 3_600])
             sent, received = rng.lognormal([7, 8.3], 0.5)
@@ -301,25 +280,6 @@ class _Period:
         days = np.arange(self.start // DAY_S, self.end // DAY_S + 1) * DAY_S
         times = days + HOUR_S * (hour + self.rng.uniform(0, within, (len(hosts), len(days))))
         return times.ravel(), np.repeat(hosts, len(days))
-
-
-def _with_details(
-    flows: pl.DataFrame, name_of: dict[str, str], rng: np.random.Generator
-) -> pl.DataFrame:
-    """Add each flow's name, and what sets a program's handshakes and requests apart."""
-    name = pl.col("dst_name")
-    cdn_nodes = names.random_text(rng, len(flows), 12, names.HEX_DIGITS) + f".{names.CDN_DOMAIN}"
-    fingerprints = {each: blake2b(each.encode(), digest_size=16).hexdigest() for each in _POLLED}
-    remote_desktop = pl.when(pl.col("dst_port") == RDP.port)
-    return (
-        flows.with_columns(dst_name=pl.col("dst_ip").replace_strict(name_of, default=None))
-        .join(_WEB_CLIENTS, "dst_name", "left", maintain_order="left")
-        .with_columns(
-            dst_name=pl.when(name == names.CDN_DOMAIN).then(cdn_nodes).otherwise(name),
-            fingerprint=name.replace_strict(fingerprints, default=None),
-            subject=remote_desktop.then("CN=" + name.fill_null(pl.col("dst_ip"))),
-        )
-    )
 
 
 def _subnet(number: int, count: int) -> Array:

@@ -139,7 +139,7 @@ def _handshakes(flows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _requests(flows: pl.DataFrame) -> pl.DataFrame:
-    count = pl.col("request_count")
+    count, has_content = pl.col("request_count"), pl.col("status") == 200
     flows = flows.filter(_ANSWERED).with_columns(
         host=pl.coalesce("dst_name", "dst_ip"), proxied=pl.col("host_port").is_not_null()
     )
@@ -148,7 +148,8 @@ def _requests(flows: pl.DataFrame) -> pl.DataFrame:
         pl.col("start")
         + pl.duration(microseconds=pl.col("duration") * 1e6 * pl.col("turn") / count),
         request_bytes=payload_bytes("src") // count * (pl.col("method") == "POST"),
-        response_bytes=payload_bytes("dst") // count * (pl.col("status") == 200),
+        response_bytes=payload_bytes("dst") // count * has_content,
+        mime_type=pl.when(has_content).then("mime_type"),
     )
     tunnels = flows.filter(_TUNNELLED).drop("path", "mime_type")
     tunnels = tunnels.with_columns(

@@ -25,7 +25,7 @@ Report = Annotated[
 ]
 Folder = Annotated[
     Path | None,
-    typer.Option("--logs", metavar="FOLDER", help="Keep the two Zeek logs here, to try things on."),
+    typer.Option("--logs", metavar="FOLDER", help="Keep its Zeek logs here, to try things on."),
 ]
 
 
@@ -42,7 +42,9 @@ def command(
 
         days = example()
         say("Scanning Tuesday on a synthetic office network, with Monday as the baseline.")
-        monday, tuesday = _write_logs(days, folder or Path(scratch))
+        logs = folder or Path(scratch)
+        _write_logs(days, logs, with_bare_flows=folder is not None)
+        monday, tuesday = logs / "monday", logs / "tuesday"
         result = scan(tuesday, baseline=monday, progress=step)
     assert result.baseline is not None
     result = replace(  # A scratch folder's name would mean nothing in the report.
@@ -52,26 +54,30 @@ def command(
     )
     with suppress(typer.Exit):  # Under `| head`, the report still matters.
         print_result(result, output_format)
-    *others, last = days.attacks
+    *others, last = *days.infections, *days.attacks
     say(f"Planted: {', '.join(others)} and {last}.")
     write_report(report or _free_name(), result, demo=True)
 
 
-def _write_logs(days: "Example", folder: Path) -> list[Path]:
+def _write_logs(days: "Example", folder: Path, *, with_bare_flows: bool) -> None:
+    """Write a folder for each day, and perhaps its flows as a sensor without names sees them."""
     from oddflow.storage.atomic import write_text
-    from oddflow.synthetic.zeek import zeek_log
+    from oddflow.synthetic.zeek import zeek_log, zeek_logs
 
-    logs = {
-        folder / "monday.log": zeek_log(days.baseline),
-        folder / "tuesday.log": zeek_log(days.today),
-    }
+    logs: dict[Path, str] = {}
+    for day, records, flows in (
+        ("monday", days.monday, days.baseline),
+        ("tuesday", days.tuesday, days.today),
+    ):
+        logs |= {folder / day / name: text for name, text in zeek_logs(records).items()}
+        if with_bare_flows:
+            logs[folder / f"{day}.log"] = zeek_log(flows)
     for path, text in logs.items():
         if path.exists() and path.read_bytes() != text.encode():
             raise OddflowError(f"{path} exists and is not the demo's. Give --logs another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
     for path, text in logs.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
         write_text(path, text)
-    return list(logs)
 
 
 def _free_name() -> Path:
