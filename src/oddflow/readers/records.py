@@ -84,6 +84,9 @@ RECORD_TYPES = {
     for each in (FLOW, LOOKUP, HANDSHAKE, REQUEST, FILE, LOGIN, ALERT, CERTIFICATE, LEASE)
 }
 
+# Gives the records of a type, from memory or from files: `Records.scan`, or an archive's.
+RecordSource = Callable[[RecordType], pl.LazyFrame]
+
 
 class Records:
     """A table for each type of record. A type that it lacks gives an empty table.
@@ -112,6 +115,9 @@ class Records:
 
     def __len__(self) -> int:
         return sum(map(len, self._tables.values()))
+
+    def scan(self, type_: RecordType) -> pl.LazyFrame:
+        return self[type_].lazy()
 
     def items(self) -> Iterator[tuple[RecordType, pl.DataFrame]]:
         """Give the tables that have rows."""

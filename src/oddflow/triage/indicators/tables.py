@@ -1,0 +1,120 @@
+"""Lists with a header: Zeek's intel format, abuse.ch's CSVs, and a user's own spreadsheet."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddflow.errors import OddflowError
+from oddflow.readers.text.delimited import Dialect, guess_dialect, read_cells, simplify, unwrap
+from oddflow.readers.text.lines import Lines
+from oddflow.triage.indicators.entries import NOT_IN_LOGS, WITHDRAWN, Entries
+from oddflow.triage.indicators.values import classify
+
+# A column of the first sort holds every indicator. Without one, all of the second sort are read.
+_MIXED = ("indicator", "iocvalue", "ioc", "indicatorvalue", "value", "observable")
+_TYPED = (
+    "dstip", "ip", "ipaddress", "address", "cidr", "network", "subnet", "domain", "domainname",
+    "hostname", "host", "fqdn", "url", "ja3", "ja3md5", "ja4", "sha1", "fingerprint",
+)  # fmt: skip
+VALUE_COLUMNS = _MIXED + _TYPED
+_OTHER_COLUMNS = {
+    "kind": ("indicatortype", "ioctype", "type"),
+    "listed_port": ("dstport", "port"),
+    "to_ids": ("toids",),
+    "label": (
+        "malwareprintable", "malware", "listingreason", "metadesc", "description", "threat",
+        "comment", "note", "notes", "tags", "metasource", "source",
+    ),
+}  # fmt: skip
+_UNSEEN_TYPE = r"(?i)file|mail|user|software|pubkey|mutex|regkey|^link|^(?:md5|sha|imphash|ssdeep)"
+_BANNER_LINES = 100
+
+_TEXT, _KIND = pl.col("text"), pl.col("kind")
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    dialect: Dialect
+    names: list[str]
+
+    def places(self, wanted: tuple[str, ...]) -> list[int]:
+        return [self.names.index(name) for name in wanted if name in self.names]
+
+
+def find_header(lines: Lines) -> Header | None:
+    """Find the line that names the columns. It may be inside a comment, below a banner."""
+    texts = lines.between(0, min(len(lines), _BANNER_LINES)).texts().to_list()
+    for number, text in enumerate(texts):
+        if text.startswith("#fields\tts\t"):
+            raise OddflowError("this is a Zeek log, and not a list of indicators")
+        line = text.removeprefix("#fields\t").lstrip("# ")
+        dialect = guess_dialect(line)
+        if dialect.separator == " ":
+            continue
+        cells = dialect.split(line)
+        names = [simplify(cell) for cell in cells]
+        if set(names) & set(VALUE_COLUMNS) and not any(map(_is_a_value, cells)):
+            rows = [row for row in texts[number + 1 :] if row.strip() and not row.startswith("#")]
+            fitting = sum(len(dialect.split(row)) == len(names) for row in rows)
+            # A comment such as "# IP, domain and URL list" has few rows of its own shape.
+            if 2 * fitting >= len(rows):
+                return Header(number, dialect, names)
+    return None
+
+
+def _is_a_value(cell: str) -> bool:
+    return "." in cell and cell.rpartition(".")[0].lower() != "meta"
+
+
+def read_table(lines: Lines, header: Header) -> Entries:
+    """Take the indicators from the rows below a header."""
+    values = header.places(_MIXED)[:1] or header.places(_TYPED)
+    others = {role: header.places(names) for role, names in _OTHER_COLUMNS.items()}
+    rows, misfits = _rows(
+        lines, header, sorted({*values, *(n for ns in others.values() for n in ns)})
+    )
+    roles = {
+        role: pl.coalesce(*map(str, places), pl.lit(None, pl.String))
+        for role, places in others.items()
+    }
+    rows = rows.with_columns(**roles)
+    is_unseen = rows["kind"].str.contains(_UNSEEN_TYPE).fill_null(False)
+    is_withdrawn = rows["to_ids"].str.contains("(?i)^(?:0|false)$").fill_null(False) & ~is_unseen
+    rows = rows.filter(~is_unseen & ~is_withdrawn)
+
+    # Zeek's URLs have no scheme, and without one a bare host would be taken for a domain.
+    is_bare = _KIND.str.contains("(?i)url$") & ~_TEXT.str.contains("/", literal=True)
+    cells = pl.concat(rows.select("place", *roles, text=str(place)) for place in values)
+    cells = cells.drop_nulls("text").with_columns(
+        text=pl.when(is_bare).then(_TEXT + "/").otherwise(_TEXT)
+    )
+    found = classify(cells)
+    if len(values) > 1:  # A URL's host, in a column beside it, is not listed in its own right.
+        urls = found.filter(type="url").select("place", "value", is_host=True)
+        found = found.join(urls, ["place", "value"], "left")
+        found = found.filter((pl.col("type") == "url") | pl.col("is_host").is_null())
+    listed_port = pl.col("listed_port").cast(pl.Float64, strict=False).cast(pl.Int32, strict=False)
+    has_port = listed_port.is_between(1, 65_535) & pl.col("type").is_in(["address", "domain"])
+    found = found.with_columns(port=pl.coalesce("port", pl.when(has_port).then(listed_port)))
+    left_out = {NOT_IN_LOGS: int(is_unseen.sum()), WITHDRAWN: int(is_withdrawn.sum())}
+    return Entries(pl.concat([found, misfits], how="diagonal"), left_out)
+
+
+def _rows(lines: Lines, header: Header, wanted: list[int]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give the wanted cells of each row, and the lines that are not rows."""
+    first, width, dialect = header.line + 1, len(header.names), header.dialect
+    if "indicatortype" in header.names and dialect.separator == "\t":  # Zeek quotes nothing.
+        dialect = Dialect("\t", quote=None)
+    body = unwrap(lines.between(first), dialect, width)
+    if b'", "' in body.data[:10_000]:  # As in ThreatFox. Without the spaces it is plain CSV.
+        body = Lines.of(body.data.replace(b'", "', b'","'))
+    texts = body.texts().to_frame("text").with_row_index("place", first)
+    is_row = ~texts["text"].str.contains(r'^[\s,;|"]*(?:#|$)') & (
+        texts["text"] != lines.text(header.line)
+    )
+    texts, body = texts.filter(is_row), body.take(is_row.arg_true().cast(pl.Int64).to_numpy())
+    cells = read_cells(body, dialect, width, dict.fromkeys(wanted, pl.String()))
+    cell = pl.all().str.strip_chars()
+    filled = cells.frame.select(pl.when(~cell.is_in(["", "-", "None"])).then(cell))
+    return filled.with_columns(texts["place"].gather(cells.numbers)), texts[cells.misfits]
