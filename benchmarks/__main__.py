@@ -1,7 +1,9 @@
-"""Run every timing benchmark, each in a process of its own: `python -m benchmarks`."""
+"""Run the benchmarks, each in a process of its own: `python -m benchmarks [PART...]`."""
 
+import argparse
 import subprocess
 import sys
+import time
 
 SECTIONS = {
     "The search": ["search"],
@@ -12,15 +14,35 @@ SECTIONS = {
     "Evaluating and saving": ["evaluation"],
     "Reading logs": ["readers"],
     "Scanning": ["scan"],
+    "Scanning with names": ["scan_names"],
+    "Recorded infections": ["recorded", "--control"],
+    "Recorded infections, by a published beacon formula": ["recorded", "--formula"],
     "Every day": ["daily"],
     "Watching: delay": ["daily_live", "delay", "--large"],
     "Watching: memory": ["daily_live", "memory", "--large"],
     "Starting up": ["start_up"],
 }
 
-if __name__ == "__main__":
+
+def main() -> bool:
+    """Run the parts asked for, and say whether any failed."""
+    modules = list(dict.fromkeys(module for module, *_ in SECTIONS.values()))
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(modules)}")
+    parts = parser.parse_args().parts or modules
+    if unknown := set(parts) - set(modules):
+        parser.error(f"no part is called {min(unknown)}; use {', '.join(modules)}")
     failed = False
     for title, (module, *arguments) in SECTIONS.items():
-        print(f"\n## {title}", flush=True)
-        failed |= subprocess.call([sys.executable, "-m", f"benchmarks.{module}", *arguments]) != 0
-    sys.exit(failed)
+        if module in parts:
+            print(f"\n## {title}", flush=True)
+            start = time.perf_counter()
+            code = subprocess.call([sys.executable, "-m", f"benchmarks.{module}", *arguments])
+            ending = "failed after" if code else "took"
+            print(f"{title} {ending} {time.perf_counter() - start:.0f} s.", file=sys.stderr)
+            failed |= code != 0
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

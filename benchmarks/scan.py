@@ -3,8 +3,8 @@
     python -m benchmarks.scan
 
 The logs are three days of one public server's traffic, repeated as many sites with addresses of
-their own, so that conversations grow in step with flows. The largest takes 3 GB of TMPDIR, and
-its scan as much again.
+their own, so that conversations grow in step with flows. They take 4 GB of TMPDIR, where they
+stay for the next run, and the largest scan takes 3 GB more.
 """
 
 import gzip
@@ -18,26 +18,38 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.harness import ODDFLOW, Result, Timing, data_folder, main, time_call, time_command
+from benchmarks.harness import (
+    ODDFLOW,
+    Result,
+    Timing,
+    cached_folder,
+    data_folder,
+    main,
+    time_call,
+    time_command,
+)
 
 PEER = Path(__file__).with_name("scan_peer.py")
 
 
 def results() -> Iterator[Result]:
+    yield _beside_peers(_sites(1, rows=10_000), "10,000 flows")
+    yield _beside_peers(_sites(20), "2.1 million flows, 850,000 conversations")
     with TemporaryDirectory() as folder:
-        log, model = Path(folder, "conn.log"), Path(folder, "sites.model")
-        write_sites(log, 1, rows=10_000)
-        yield _beside_peers(log, "10,000 flows")
-        write_sites(log, 20)
-        yield _beside_peers(log, "2.1 million flows, 850,000 conversations")
-        learn = time_command([ODDFLOW, "learn", log, "--output", model])
-        yield Result("`oddflow learn`", "2.1 million flows", learn)
-        write_sites(log, 20, n_hosts=8)
-        yield Result("`oddflow scan`", "2.1 million flows among 8 hosts", _scan(log))
-        write_sites(log, 200)
-        os.sync()
-        _scan(log)  # So slow a command is timed once, and the others have a warm file cache too.
-        yield Result("`oddflow scan`", "21 million flows, 8.5 million conversations", _scan(log))
+        learn = time_command([ODDFLOW, "learn", _sites(20), "--output", Path(folder, "model")])
+    yield Result("`oddflow learn`", "2.1 million flows", learn)
+    yield Result("`oddflow scan`", "2.1 million flows among 8 hosts", _scan(_sites(20, n_hosts=8)))
+    log = _sites(200)
+    os.sync()
+    _scan(log)  # So slow a command is timed once, and the others have a warm file cache too.
+    yield Result("`oddflow scan`", "21 million flows, 8.5 million conversations", _scan(log))
+
+
+def _sites(n_sites: int, *, rows: int | None = None, n_hosts: int = 0) -> Path:
+    def fill(folder: Path) -> None:
+        write_sites(folder / "conn.log", n_sites, rows=rows, n_hosts=n_hosts)
+
+    return cached_folder(f"sites-{n_sites}-{rows}-{n_hosts}", fill, [Path(__file__)]) / "conn.log"
 
 
 def write_sites(path: Path, n_sites: int, *, rows: int | None = None, n_hosts: int = 0) -> None:
