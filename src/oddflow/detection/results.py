@@ -87,6 +87,35 @@ class Timeline:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Match:
+    """An indicator that occurs in an incident's records."""
+
+    indicator: str  # With its port or path, if it has one.
+    type: str  # "address", "range", "domain", "url" or "fingerprint".
+    list: str  # The file's name, or "marks".
+    label: str | None  # What the list says of it.
+    field: str  # Where it was seen, such as "destination", "look-up" or "answer".
+    seen: str  # The address, name, page or fingerprint in the log.
+    answered: bool  # The other end replied. A resolver's answer does not count.
+    host_only: bool  # Only the host of a listed URL was seen, and not the page.
+    count: int  # Of records.
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SensorAlert:
+    """All the times that one of the sensor's own rules fired on an incident or a host."""
+
+    detector: str  # "Suricata alert", "Zeek notice" or "Zeek intel".
+    signature: str
+    priority: int | None  # 1 is the worst.
+    count: int
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Incident:
     """One activity that is unlike its nearest neighbours.
 
@@ -122,6 +151,8 @@ class Incident:
     peaks: Mapping[str, float]  # The highest of each measure among the activities that it merges.
     dst_name: str | None = None
     src_name: str | None = None  # From DHCP.
+    matches: tuple[Match, ...] = ()  # Up to 20, weightiest first.
+    alerts: tuple[SensorAlert, ...] = ()  # Up to 20, worst first.
 
     @property
     def flow_ids(self) -> tuple[str, ...]:

@@ -1,11 +1,19 @@
 """Lists with a header: Zeek's intel format, abuse.ch's CSVs, and a user's own spreadsheet."""
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers.text.delimited import Dialect, guess_dialect, read_cells, simplify, unwrap
+from oddflow.readers.text.delimited import (
+    Dialect,
+    describe_misfit,
+    guess_dialect,
+    read_cells,
+    simplify,
+    unwrap,
+)
 from oddflow.readers.text.lines import Lines
 from oddflow.triage.indicators.entries import NOT_IN_LOGS, WITHDRAWN, Entries
 from oddflow.triage.indicators.values import classify
@@ -48,7 +56,7 @@ def find_header(lines: Lines) -> Header | None:
     for number, text in enumerate(texts):
         if text.startswith("#fields\tts\t"):
             raise OddflowError("this is a Zeek log, and not a list of indicators")
-        line = text.removeprefix("#fields\t").lstrip("# ")
+        line = re.sub(r'^"?#fields"?[\t,; ]|^[# ]+', "", text)
         dialect = guess_dialect(line)
         if dialect.separator == " ":
             continue
@@ -58,7 +66,7 @@ def find_header(lines: Lines) -> Header | None:
             rows = [row for row in texts[number + 1 :] if row.strip() and not row.startswith("#")]
             fitting = sum(len(dialect.split(row)) == len(names) for row in rows)
             # A comment such as "# IP, domain and URL list" has few rows of its own shape.
-            if 2 * fitting >= len(rows):
+            if 2 * fitting >= len(rows) or text.startswith("#fields"):
                 return Header(number, dialect, names)
     return None
 
@@ -115,6 +123,12 @@ def _rows(lines: Lines, header: Header, wanted: list[int]) -> tuple[pl.DataFrame
     )
     texts, body = texts.filter(is_row), body.take(is_row.arg_true().cast(pl.Int64).to_numpy())
     cells = read_cells(body, dialect, width, dict.fromkeys(wanted, pl.String()))
+    if len(texts) and not len(cells.numbers):
+        problem = describe_misfit(texts["text"][0], dialect, width)
+        raise OddflowError(
+            f"no row fits the header on line {first}: line {texts['place'][0] + 1} has {problem}. "
+            "Give the header and the rows the same columns and separator"
+        )
     cell = pl.all().str.strip_chars()
     filled = cells.frame.select(pl.when(~cell.is_in(["", "-", "None"])).then(cell))
     return filled.with_columns(texts["place"].gather(cells.numbers)), texts[cells.misfits]

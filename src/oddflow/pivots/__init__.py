@@ -1,0 +1,1 @@
+"""The next question about a host, a domain or an incident, asked of records wherever they lie."""

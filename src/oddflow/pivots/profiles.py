@@ -1,0 +1,254 @@
+"""All that the records know about an address, a domain or an incident."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from oddflow.detection.results import Incident
+from oddflow.net.domains import Popularity, popularity, registered_domains
+from oddflow.pivots import sections
+from oddflow.pivots.owners import Owners
+from oddflow.pivots.selection import NAME_COLUMNS, incident_records
+from oddflow.pivots.subjects import Subject
+from oddflow.readers.records import (
+    ALERT,
+    CERTIFICATE,
+    FILE,
+    FLOW,
+    HANDSHAKE,
+    LEASE,
+    LOGIN,
+    LOOKUP,
+    REQUEST,
+    RecordSource,
+    RecordType,
+)
+
+N_ROWS = 10
+
+TITLES = {
+    "leases": "Host names, from DHCP",
+    "names": "Names and addresses",
+    "clients": "Who connected to it",
+    "askers": "Who looked it up",
+    "servers": "What it connected to",
+    "lookups": "What it looked up",
+    "requests": "Web requests",
+    "user_agents": "User agents",
+    "fingerprints": "TLS client fingerprints",
+    "certificates": "Certificates",
+    "files": "Files",
+    "logins": "Logins",
+    "alerts": "The sensor's alerts",
+}
+_COUNTS = {"servers": "flows", "lookups": "lookups", "requests": "requests"}
+_OWNED_COLUMNS = ("address", "addresses", "server")
+
+
+@dataclass(frozen=True)
+class Section:
+    """A small table, in order of `first`.
+
+    Times are datetimes, and `sent`, `received` and `size` are bytes. A list holds `sections.FEW`
+    values, or one more if there are others.
+    """
+
+    key: str  # Of TITLES.
+    rows: tuple[Mapping[str, Any], ...]
+    total: int  # How many rows there are in all.
+    chosen: str  # Which were kept, if not all, such as "earliest".
+    first: datetime
+    last: datetime
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.key]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What is known of a subject. Sections that would be empty are left out."""
+
+    subject: Subject
+    owner: str | None
+    first: datetime | None
+    last: datetime | None
+    sections: tuple[Section, ...]
+
+
+def profile(
+    source: RecordSource, subject: Subject, *, n_rows: int = N_ROWS, owners: Owners | None = None
+) -> Profile:
+    """Look an address, a network or a domain up in every type of record."""
+    own = _records_about(source, subject)
+    is_server = subject.is_in("dst_name") if subject.is_domain else _serves(subject)
+    reached = own(FLOW).filter(is_server)
+    tables = {"leases": sections.leases(own(LEASE))}
+    tables |= _about_a_server(source, reached, subject.is_in)
+    if not subject.is_domain:
+        tables |= _about_a_client(own, subject)
+    tables |= _details(source, own)
+    found = _collected(tables, n_rows, owners)
+    return Profile(
+        subject,
+        owners.describe(subject.value) if owners else None,
+        min((section.first for section in found), default=None),
+        max((section.last for section in found), default=None),
+        found,
+    )
+
+
+def incident_sections(
+    source: RecordSource, incident: Incident, *, n_rows: int = N_ROWS, owners: Owners | None = None
+) -> tuple[Section, ...]:
+    """Tell who else has used an incident's servers, at any time, and what its own records hold."""
+
+    def own(type_: RecordType) -> pl.LazyFrame:
+        return incident_records(source, incident, type_)
+
+    leases = source(LEASE).filter(pl.col("src_ip") == (incident.src_ip or ""))
+    tables = {"leases": sections.leases(leases)}
+    if servers := _servers_of(incident):
+
+        def is_server(column: str) -> pl.Expr:
+            return pl.any_horizontal(server.is_in(column) for server in servers)
+
+        reached = source(FLOW).filter(is_server("dst_name") | is_server("dst_ip"))
+        tables |= _about_a_server(source, reached, is_server)
+    if incident.destination_count > 1:
+        tables["servers"] = sections.peers(own(FLOW), "dst_ip")
+    if "askers" not in tables or not incident.dst_name:
+        tables["lookups"] = sections.lookups(own(LOOKUP), _DOMAIN)
+    tables |= _details(source, own)
+    return _collected(tables, n_rows, owners)
+
+
+def _servers_of(incident: Incident) -> list[Subject]:
+    if incident.dst_name:
+        return [Subject(incident.dst_name, "domain")]
+    addresses = sorted({flow.dst_ip for flow in incident.flows})
+    is_whole = len(addresses) >= incident.destination_count and incident.kind != "dga"
+    return [Subject(address, "address") for address in addresses] if is_whole else []
+
+
+def _serves(subject: Subject) -> pl.Expr:
+    """Behind a proxy, the address that was asked for is the flow's name."""
+    return subject.is_in("dst_ip") | (pl.col("dst_name") == subject.value)
+
+
+def _records_about(source: RecordSource, subject: Subject) -> Callable[[RecordType], pl.LazyFrame]:
+    """Give a source of only the subject's records. Its flows are read once."""
+    is_an_end = subject.is_in("src_ip") | subject.is_in("dst_ip")
+    is_own = (
+        subject.is_in("dst_name")
+        if subject.is_domain
+        else subject.is_in("src_ip") | _serves(subject)
+    )
+    columns = "start", "flow_id", "src_ip", "dst_ip", "dst_name", "protocol", "dst_port", "state"
+    counts = "src_packets", "dst_packets", "src_bytes", "dst_bytes"
+    flows = source(FLOW).filter(is_own).select(*columns, *counts).collect()
+
+    def own(type_: RecordType) -> pl.LazyFrame:
+        if type_ == FLOW:
+            return flows.lazy()
+        if type_ == LEASE:
+            return source(LEASE).filter(subject.is_in("src_ip"))
+        is_named = subject.is_in(NAME_COLUMNS[type_]) if type_ in NAME_COLUMNS else pl.lit(False)
+        if not subject.is_domain:
+            return source(type_).filter(is_an_end | is_named)
+        is_carried = pl.col("flow_id").is_in(flows["flow_id"].drop_nulls().implode())
+        return source(type_).filter(is_named if type_ == REQUEST else is_named | is_carried)
+
+    return own
+
+
+def _about_a_server(
+    source: RecordSource, reached: pl.LazyFrame, is_server: Callable[[str], pl.Expr]
+) -> dict[str, pl.LazyFrame]:
+    lookups = source(LOOKUP).select("start", "src_ip", "query", "query_type", "rcode", "answers")
+    answers = lookups.with_row_index().explode("answers").rename({"answers": "answer"})
+    leading_there = answers.filter(is_server("answer")).select("index")
+    asked = pl.concat(
+        [
+            lookups.with_row_index().filter(is_server("query")),
+            lookups.with_row_index().join(leading_there, "index", "semi"),
+        ]
+    ).unique("index").collect().lazy()  # fmt: skip
+    answers = asked.explode("answers").rename({"answers": "answer"})
+    return {
+        "names": sections.names(reached, answers.filter(is_server("answer") | is_server("query"))),
+        "clients": sections.peers(reached, "src_ip"),
+        "askers": sections.lookups(asked, pl.col("src_ip").alias("address")),
+    }
+
+
+_DOMAIN = (
+    pl.col("query")
+    .map_batches(lambda names: registered_domains(names).fill_null(names), pl.String)
+    .alias("domain")
+)
+
+
+def _about_a_client(own: RecordSource, subject: Subject) -> dict[str, pl.LazyFrame]:
+    lookups = own(LOOKUP).filter(subject.is_in("src_ip")).drop_nulls("query")
+    return {
+        "servers": sections.peers(own(FLOW).filter(subject.is_in("src_ip")), "dst_ip"),
+        "lookups": sections.lookups(lookups, _DOMAIN),
+    }
+
+
+def _details(source: RecordSource, own: RecordSource) -> dict[str, pl.LazyFrame]:
+    requests, handshakes = (each.lazy() for each in pl.collect_all([own(REQUEST), own(HANDSHAKE)]))
+    return {
+        "requests": sections.requests(requests),
+        "user_agents": sections.user_agents(requests),
+        "fingerprints": sections.fingerprints(handshakes),
+        "certificates": sections.certificates(handshakes, source(CERTIFICATE)),
+        "files": sections.files(own(FILE)),
+        "logins": sections.logins(own(LOGIN)),
+        "alerts": sections.alerts(own(ALERT)),
+    }
+
+
+def _collected(
+    tables: dict[str, pl.LazyFrame], n_rows: int, owners: Owners | None
+) -> tuple[Section, ...]:
+    found = []
+    for key, table in zip(tables, pl.collect_all(tables.values()), strict=True):
+        if table.is_empty():
+            continue
+        plain = [name for name, dtype in table.schema.items() if dtype != pl.List]
+        table = table.sort("first", *plain)
+        order, chosen = _precedence(key, table)
+        rows = table.with_row_index().sort(*order, "index").head(n_rows).sort("index").drop("index")
+        shown = tuple(_with_owner(row, owners) for row in rows.iter_rows(named=True))
+        span = table.select(pl.min("first"), pl.max("last")).row(0)
+        found.append(Section(key, shown, len(table), chosen, *span))
+    return tuple(found)
+
+
+def _precedence(key: str, table: pl.DataFrame) -> tuple[list[pl.Expr], str]:
+    """Say which rows to keep when there are too many."""
+    if key in _COUNTS:
+        names = table[:, 0]
+        is_famous = popularity(registered_domains(names).fill_null(names)) == Popularity.TOP
+        is_own = names.str.contains(r"^[^.:]*$|\.(?:arpa|local)$")
+        busiest = -pl.col(_COUNTS[key]).cast(pl.Int64)
+        return [pl.lit(is_famous | is_own), busiest], "busiest, with popular sites last"
+    if key == "certificates":
+        return [~pl.col("self_signed")], "self-signed, then the earliest"
+    if key == "logins":
+        return [pl.col("succeeded") == 0], "successful, then the earliest"
+    if key == "alerts":
+        return [pl.col("priority").fill_null(3)], "worst"
+    return [], "earliest"
+
+
+def _with_owner(row: dict[str, Any], owners: Owners | None) -> dict[str, Any]:
+    cells = [row[name] for name in _OWNED_COLUMNS if row.get(name)]
+    if not owners or not cells:
+        return row
+    return row | {"owner": owners.describe(cells[0][0] if isinstance(cells[0], list) else cells[0])}

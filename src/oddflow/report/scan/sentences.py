@@ -1,0 +1,36 @@
+"""Incidents in sentences that stand alone, for alerts and tickets."""
+
+from oddflow.detection.results import Incident, Match
+from oddflow.report.scan import captions
+from oddflow.units import count_text
+
+_FIELDS = {
+    "destination": "a connection to", "server": "a connection to", "name": "a connection to",
+    "source": "a connection from", "look-up": "a look-up of", "answer": "the DNS answer",
+    "request": "a request for", "fingerprint": "the client fingerprint",
+    "certificate": "the certificate",
+}  # fmt: skip
+
+
+def headline(incident: Incident) -> str:
+    """Say who did what to whom, as in "beacon from 10.0.0.1 (pc-7) to evil.example:443/tcp"."""
+    source, destination = captions.source(incident), captions.destination(incident)
+    if incident.src_name and (name := captions.clipped(incident.src_name)) not in source:
+        source += f" ({name})"
+    if incident.dst_name and (name := captions.clipped(incident.dst_name)) not in destination:
+        destination = f"{name} at {destination}"
+    elif incident.dst_ip and (address := captions.clipped(incident.dst_ip, 45)) not in destination:
+        destination += f" ({address})"
+    return f"{incident.kind} from {source} to {destination}"
+
+
+def match_text(match: Match) -> str:
+    """Say what is listed, where, and how it was seen."""
+    label = f" ({match.label})" if match.label else ""
+    seen = f"{_FIELDS[match.field]} {match.seen} at {captions.moment(match.first)} UTC"
+    outcome = "answered" if match.answered else "no answer from the server"
+    doubt = " The logs do not show which page was asked for." * match.host_only
+    return (
+        f"{match.indicator} is in {match.list}{label}. Seen as {seen}: "
+        f"{count_text(match.count, 'record')}, {outcome}.{doubt}"
+    )

@@ -1,0 +1,103 @@
+from datetime import timedelta
+
+import pytest
+
+from oddflow.errors import OddflowError
+from oddflow.pivots.owners import Owners
+from oddflow.pivots.profiles import profile
+from oddflow.pivots.subjects import Subject
+from oddflow.readers.records import ALERT, CERTIFICATE, HANDSHAKE, LEASE, LOGIN, LOOKUP, REQUEST
+from tests.records import NOON, records, row
+
+RESOLVER = {"dst_ip": "10.0.0.53", "dst_port": 53}
+LOGS = records(
+    row(LEASE, host_name="front-desk", mac="02:00:00:00:00:01"),
+    row(LOOKUP, 5, query="c2.evil.example", answers=["cdn.example", "203.0.113.9"], **RESOLVER),
+    row(LOOKUP, 2, src_ip="10.0.0.3", query="x.evil.example", rcode="NXDOMAIN", **RESOLVER),
+    row(second=20, flow_id="a", dst_name="c2.evil.example"),
+    row(second=30, dst_name="c2.evil.example", state="S0", dst_bytes=0),
+    row(second=10, src_ip="10.0.0.2"),
+    row(second=40, dst_ip="198.51.100.1", dst_name="notevil.example"),
+    row(HANDSHAKE, 20, flow_id="a", certificate="F1"),
+    row(CERTIFICATE, certificate="F1", subject="CN=x", issuer="CN=x"),
+    row(REQUEST, 21, host="c2.evil.example", method="POST", path="/gate", user_agent="Bot/1"),
+    row(ALERT, 22, flow_id="a", detector="Suricata alert", signature="Known C2", priority=1),
+    *(row(LOGIN, n, dst_ip="10.0.0.22", success=n == 52) for n in (50, 51, 52)),
+)
+
+
+def told(text, **options):
+    found = profile(LOGS.scan, Subject.parse(text), **options)
+    return {section.key: section.rows for section in found.sections}
+
+
+def cells(rows, *names):
+    return [tuple(row[name] for name in names) for row in rows]
+
+
+def test_a_server_has_its_names_and_its_clients_in_order_of_first_contact():
+    found = told("203.0.113.9")
+    assert cells(found["names"], "name", "lookups", "flows") == [("c2.evil.example", 1, 2)]
+    assert cells(found["clients"], "address", "flows", "answered", "received") == [
+        ("10.0.0.2", 1, 1, 2_000),
+        ("10.0.0.1", 2, 1, 2_000),
+    ]
+    assert cells(found["certificates"], "subject", "self_signed") == [("CN=x", True)]
+    assert cells(found["user_agents"], "user_agent", "clients") == [("Bot/1", ["10.0.0.1"])]
+
+
+def test_a_domain_has_its_subdomains_and_those_who_only_asked():
+    found = told("evil.example")
+    assert cells(found["askers"], "address", "failed") == [("10.0.0.3", 1), ("10.0.0.1", 0)]
+    assert cells(found["clients"], "address", "flows") == [("10.0.0.1", 2)]
+    assert cells(found["names"], "name", "address") == [("c2.evil.example", "203.0.113.9")]
+    assert cells(found["alerts"], "signature") == [("Known C2",)]
+    assert cells(told("cdn.example")["askers"], "address") == [("10.0.0.1",)]
+
+
+def test_a_host_has_its_name_its_servers_and_its_logins():
+    found = told("10.0.0.1")
+    assert cells(found["leases"], "host_name") == [("front-desk",)]
+    assert cells(found["servers"], "server") == [("c2.evil.example",), ("notevil.example",)]
+    assert cells(found["lookups"], "domain") == [("evil.example",)]
+    assert cells(found["logins"], "failed", "succeeded", "first_success") == [
+        (2, 1, NOON + timedelta(seconds=52))
+    ]
+
+
+def test_a_long_table_is_cut_and_counted():
+    found = profile(LOGS.scan, Subject.parse("203.0.113.0/24"), n_rows=1)
+    (clients,) = (section for section in found.sections if section.key == "clients")
+    assert (cells(clients.rows, "address"), clients.total) == ([("10.0.0.2",)], 2)
+
+
+def test_a_stranger_has_nothing():
+    assert told("192.0.2.1") == told("nobody.example") == {}
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        [
+            {"autonomous_system_number": 64500, "autonomous_system_organization": "Hosting"},
+            {"country": {"iso_code": "NL"}},
+        ],
+        [{"asn": "AS64500", "as_name": "Hosting", "country": "Netherlands", "country_code": "NL"}],
+    ],
+)
+def test_owners_come_from_the_users_files(tmp_path, layout):
+    writers, netaddr = pytest.importorskip("mmdb_writer"), pytest.importorskip("netaddr")
+    paths = [tmp_path / f"{n}.mmdb" for n in range(len(layout))]
+    for path, record in zip(paths, layout, strict=True):
+        writer = writers.MMDBWriter()
+        writer.insert_network(netaddr.IPSet(["203.0.113.0/24"]), record)
+        writer.to_db_file(str(path))
+    owners = Owners(paths)
+    assert cells(told("10.0.0.1", owners=owners)["servers"], "owner") == [
+        ("AS64500 Hosting, NL",),
+        (None,),
+    ]
+    assert owners.describe("2001:db8::1") is owners.describe("evil.example") is None
+    paths[0].write_bytes(b"not a database")
+    with pytest.raises(OddflowError, match="not an MMDB file"):
+        Owners(paths)
