@@ -1,8 +1,9 @@
 import gzip
 import json
 import re
+import socket
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -19,7 +20,10 @@ ports = st.integers(0, 65_535)
 
 def test_an_alert_has_the_types_of_the_schema():
     alert = json.loads(ecs_lines([incident()]))
-    assert alert == ecs_event(incident())
+    again = ecs_event(incident())
+    times = [datetime.fromisoformat(each["event"].pop("created")) for each in (alert, again)]
+    assert alert == again
+    assert timedelta(0) <= datetime.now(UTC) - times[0] < timedelta(minutes=1)
     assert datetime.fromisoformat(alert["@timestamp"]) == START
     assert alert["event"]["duration"] == 2 * 3600 * 10**9
     assert alert["event"]["severity"] == 73
@@ -28,6 +32,17 @@ def test_an_alert_has_the_types_of_the_schema():
     assert alert["network"]["iana_number"] == "6"
     assert alert["threat"]["technique"]["id"] == ["T1071"]
     assert alert["oddflow"]["flows"][0]["community_id"] == community_id(FLOW)
+
+
+def test_the_message_stands_alone_and_the_sensor_is_named(monkeypatch):
+    assert ecs_event(incident())["observer"]["name"] == socket.gethostname()
+    monkeypatch.setenv("ODDFLOW_SENSOR", "branch-7")
+    alert = ecs_event(incident(src_name="front-desk"))
+    assert alert["observer"]["name"] == "branch-7"
+    assert alert["message"] == (
+        "beacon from 10.0.0.1 (front-desk) to 203.0.113.9:443/tcp, high, 24 flows from "
+        f"2018-05-01 12:00:00 UTC: {alert['event']['reason']}"
+    )
 
 
 def test_a_subtechnique_sits_under_its_technique():

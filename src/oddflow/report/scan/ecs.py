@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import socket
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
@@ -9,9 +11,10 @@ from ipaddress import ip_address
 from statistics import mode
 from typing import Any
 
-from oddflow.detection.results import Incident, SampleFlow, Technique
+from oddflow.detection.results import Incident, Match, SampleFlow, SensorAlert, Technique
 from oddflow.net.protocols import protocol_number
 from oddflow.report.scan.community_id import community_id
+from oddflow.report.scan.sentences import message
 
 ECS_VERSION = "9.0.0"
 
@@ -19,6 +22,13 @@ ECS_VERSION = "9.0.0"
 _SEVERITY_NUMBERS = {"info": 0, "low": 21, "medium": 47, "high": 73, "critical": 99}
 _PARENT_TECHNIQUES = {"T1110": Technique("T1110", "Brute Force")}
 _LARGEST_LONG = 2**63 - 1
+_INDICATOR_TYPES = {"domain": "domain-name", "url": "url"}
+_DIGESTS = {"fingerprint": "software", "certificate": "x509-certificate"}
+_MATCHED_FIELDS = {
+    "destination": "destination.ip", "server": "destination.ip", "source": "source.ip",
+    "name": "destination.domain", "look-up": "dns.question.name", "answer": "dns.answers.data",
+    "request": "url.domain", "fingerprint": "tls.client.ja3", "certificate": "tls.server.hash",
+}  # fmt: skip
 
 
 def ecs_event(incident: Incident) -> dict[str, Any]:
@@ -26,21 +36,24 @@ def ecs_event(incident: Incident) -> dict[str, Any]:
 
     A field that has no value, or more than one, is left out. The exception is ``source.ip``,
     which consumers count on: of many sources, it is the commonest among the sample flows.
+
+    ``event.created`` is the time of the call. ``observer.name`` is the environment variable
+    ``ODDFLOW_SENSOR``, or else this machine's name.
     """
     source = _address(incident.src_ip or mode(flow.src_ip for flow in incident.flows))
     destination = _address(incident.dst_ip)
     event = {
         "@timestamp": iso_time(incident.start),
         "ecs": {"version": ECS_VERSION},
-        "message": f"{incident.kind}: {incident.reason}",
+        "message": message(incident),
         "event": _event(incident),
         "source": {"ip": source, "bytes": incident.src_bytes},
         "destination": {"ip": destination, "port": incident.dst_port, "bytes": incident.dst_bytes},
         "network": _network(incident, source or destination),
         "related": {"ip": related_addresses(incident)},
-        "observer": {"type": "ids", "product": "oddflow"},
+        "observer": {"type": "ids", "product": "oddflow", "name": _sensor_name()},
         "rule": {"name": incident.kind},
-        "threat": _threat(incident.technique),
+        "threat": _threat(incident.technique) | _enrichments(incident.matches),
         "oddflow": _evidence(incident),
     }
     return {name: kept for name, value in event.items() if (kept := _cleaned(value))}
@@ -62,6 +75,10 @@ def iso_time(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
+def _sensor_name() -> str:
+    return os.environ.get("ODDFLOW_SENSOR") or socket.gethostname()
+
+
 def _event(incident: Incident) -> dict[str, Any]:
     nanoseconds = (incident.end - incident.start) // timedelta(microseconds=1) * 1_000
     return {
@@ -71,6 +88,7 @@ def _event(incident: Incident) -> dict[str, Any]:
         "type": ["info"],
         "module": "oddflow",
         "dataset": "oddflow.incident",
+        "created": iso_time(datetime.now(UTC)),
         "start": iso_time(incident.start),
         "end": iso_time(incident.end),
         "duration": min(nanoseconds, _LARGEST_LONG),
@@ -108,6 +126,38 @@ def _technique(technique: Technique) -> dict[str, Any]:
     return {"id": [technique.id], "name": [technique.name], "reference": [technique.url]}
 
 
+def _enrichments(matches: tuple[Match, ...]) -> dict[str, Any]:
+    return {"enrichments": [_enrichment(match) for match in matches]} if matches else {}
+
+
+def _enrichment(match: Match) -> dict[str, Any]:
+    is_address = match.type in ("address", "range")
+    family = "ipv6-addr" if ":" in match.seen else "ipv4-addr"
+    return {
+        "indicator": {
+            "type": family
+            if is_address
+            else _INDICATOR_TYPES.get(match.type, _DIGESTS.get(match.field)),
+            "name": match.indicator,
+            "ip": _address(match.seen) if is_address else None,
+            "provider": match.list,
+            "description": match.label,
+        },
+        "matched": {
+            "atomic": match.seen,
+            "field": "url.full"
+            if match.type == "url" and "/" in match.seen
+            else _MATCHED_FIELDS[match.field],
+            "occurred": iso_time(match.first),
+            "type": "indicator_match_rule",
+        },
+    }
+
+
+def _with_times(fact: Match | SensorAlert) -> dict[str, Any]:
+    return asdict(fact) | {"first": iso_time(fact.first), "last": iso_time(fact.last)}
+
+
 def _evidence(incident: Incident) -> dict[str, Any]:
     return {
         "kind": incident.kind,
@@ -122,6 +172,8 @@ def _evidence(incident: Incident) -> dict[str, Any]:
         "reasons": [asdict(reason) for reason in incident.reasons],
         "neighbors": [asdict(neighbor) for neighbor in incident.neighbors],
         "flows": [_flow(flow) for flow in incident.flows],
+        "matches": [_with_times(match) for match in incident.matches] or None,
+        "alerts": [_with_times(alert) for alert in incident.alerts] or None,
         "behavior": dict(incident.behavior),
         "peaks": dict(incident.peaks),
     }

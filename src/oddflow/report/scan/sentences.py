@@ -24,6 +24,15 @@ def headline(incident: Incident) -> str:
     return f"{incident.kind} from {source} to {destination}"
 
 
+def message(incident: Incident) -> str:
+    """Tell all that a person needs who sees only this, as in a chat or a mail."""
+    return (
+        f"{headline(incident)}, {incident.severity}, "
+        f"{count_text(incident.flow_count, 'flow')} from {captions.moment(incident.start)} UTC: "
+        f"{captions.clipped(incident.reason, 2_000)}"
+    )
+
+
 def match_text(match: Match) -> str:
     """Say what is listed, where, and how it was seen."""
     label = f" ({match.label})" if match.label else ""
