@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from oddflow.jobs.mark import list_marks as list_marks
     from oddflow.jobs.mark import mark as mark
     from oddflow.jobs.mark import unmark as unmark
+    from oddflow.jobs.remember import remember as remember
     from oddflow.jobs.scan import scan as scan
     from oddflow.readers.logs.options import ReadOptions as ReadOptions
     from oddflow.readers.logs.whole import read_flows as read_flows
@@ -53,6 +54,7 @@ _HOMES = {
     "load": "tables.estimators.saving",
     "mark": "jobs.mark",
     "read_flows": "readers.logs.whole",
+    "remember": "jobs.remember",
     "save": "tables.estimators.saving",
     "scan": "jobs.scan",
     "scan_page": "report.scan.page",

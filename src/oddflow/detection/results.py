@@ -86,6 +86,15 @@ class Timeline:
     bytes: tuple[int, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class History:
+    """How an incident stands to those that were found earlier with the same model."""
+
+    state: Literal["new", "ongoing", "returned"]
+    since: datetime  # When its present, unbroken run began.
+    last_seen: datetime | None = None  # If it has returned, when its previous run ended.
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Match:
     """An indicator that occurs in an incident's records."""
@@ -153,6 +162,8 @@ class Incident:
     src_name: str | None = None  # From DHCP.
     matches: tuple[Match, ...] = ()  # Up to 20, weightiest first.
     alerts: tuple[SensorAlert, ...] = ()  # Up to 20, worst first.
+    hidden_by: str | None = None  # "marks" or "the allow list".
+    history: History | None = None  # Once it has been stored beside a model.
 
     @property
     def flow_ids(self) -> tuple[str, ...]:
@@ -201,6 +212,8 @@ class ScanResult(Sequence[Incident]):
     timeline: Timeline
     hidden: Mapping[str, int] = field(default_factory=dict)  # Incidents, by what hid them.
     notes: tuple[str, ...] = ()
+    hidden_incidents: tuple[Incident, ...] = ()
+    ended: tuple[Incident, ...] = ()  # Those of the scan before, with the model, that are gone.
 
     def __len__(self) -> int:
         return len(self.incidents)

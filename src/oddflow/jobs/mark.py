@@ -1,20 +1,29 @@
 """Recording and undoing marks."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, get_args
 
 from oddflow.detection.results import Incident
 from oddflow.errors import OddflowError
 from oddflow.storage.atomic import StrPath
-from oddflow.store.model import Model, editing
-from oddflow.store.recent import recent_cases
+from oddflow.storage.locking import locked
+from oddflow.store.incidents import find_cases
+from oddflow.store.model import Model, require_file
+from oddflow.store.workspace import Workspace
 from oddflow.triage.cases import Case, Mark, Verdict
 
+logger = logging.getLogger("oddflow")
+
+WHO = "command line"  # In the history of verdicts.
 LONGEST_NOTE = 500
 SHORTEST_ID = 4
 
 Markable = Incident | Case | Mapping[str, Any] | str
+_FindCases = Callable[[str], list[Case]]
 
 
 def mark(
@@ -34,25 +43,18 @@ def mark(
     """
     if verdict not in get_args(Verdict):
         raise OddflowError(f"the verdict is {verdict!r}; use 'benign' or 'malicious'.")
-    if len(note) > LONGEST_NOTE:
-        raise OddflowError(f"the note has {len(note):,} characters; keep it to {LONGEST_NOTE}.")
+    note = checked_note(note)
     is_one = isinstance(incidents, Incident | Case | Mapping | str)
     listed: list[Any] = [incidents] if is_one else list(incidents)  # type: ignore[arg-type]
-    note, now = note.encode(errors="replace").decode(), datetime.now(UTC).replace(microsecond=0)
-    with editing(model) as saved:
-        known = [each.case for each in saved.marks]
-        if any(isinstance(each, str) for each in listed):
-            known += recent_cases(model)
-        cases = [_case(each, known, model) for each in listed]
-        new = {case.id: Mark(case=case, verdict=verdict, note=note, time=now) for case in cases}
-        saved.marks = [old for old in saved.marks if not _replaces(new.get(old.case.id), old)]
-        saved.marks += new.values()
-    return list(new.values())
+    with _editing(model) as (saved, stored_cases):
+        marked = [each.case for each in saved.marks]
+        cases = [_case(each, marked, stored_cases, model) for each in listed]
+        return add_marks(saved, cases, verdict, note)
 
 
 def unmark(ids: str | Iterable[str], *, model: StrPath) -> list[Mark]:
     """Remove the marks on the incidents with these ids, and give them back."""
-    with editing(model) as saved:
+    with _editing(model) as (saved, _):
         cases, wanted = [each.case for each in saved.marks], set()
         for start in [ids] if isinstance(ids, str) else ids:
             if not (case := find_case(start, cases)):
@@ -61,6 +63,21 @@ def unmark(ids: str | Iterable[str], *, model: StrPath) -> list[Mark]:
         removed = [each for each in saved.marks if each.case.id in wanted]
         saved.marks = [each for each in saved.marks if each.case.id not in wanted]
     return removed
+
+
+def add_marks(model: Model, cases: Iterable[Case], verdict: Verdict, note: str) -> list[Mark]:
+    """Put marks in a model, in place of earlier ones on the same things, and give them."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    new = {case.id: Mark(case=case, verdict=verdict, note=note, time=now) for case in cases}
+    model.marks = [old for old in model.marks if not _replaces(new.get(old.case.id), old)]
+    model.marks += new.values()
+    return list(new.values())
+
+
+def checked_note(note: str) -> str:
+    if len(note) > LONGEST_NOTE:
+        raise OddflowError(f"the note has {len(note):,} characters; keep it to {LONGEST_NOTE}.")
+    return note.encode(errors="replace").decode()
 
 
 def list_marks(model: StrPath) -> list[Mark]:
@@ -78,12 +95,31 @@ def find_case(start: str, cases: Sequence[Case]) -> Case | None:
     return next(iter(found.values()), None)
 
 
-def _case(incident: Markable, known: Sequence[Case], model: StrPath) -> Case:
+@contextmanager
+def _editing(model: StrPath) -> Iterator[tuple[Model, _FindCases]]:
+    """Give the model to change, and a search of its stored incidents if those can be opened."""
+    Path(model).stat()  # A mistyped name should leave nothing behind.
+    require_file(model)
+    try:
+        workspace = Workspace(model)
+    except (OSError, OddflowError) as error:  # Such as another user's. It catches up later.
+        logger.info("The stored incidents and their history are out of reach: %s", error)
+        with locked(model):
+            yield (saved := Model.read(model)), lambda start: []
+            saved.write(model)
+        return
+    with workspace, workspace.editing(WHO) as edit, workspace.database.connection() as connection:
+        yield edit.model, lambda start: find_cases(connection, start.lower())
+
+
+def _case(incident: Markable, marked: list[Case], stored: _FindCases, model: StrPath) -> Case:
     if isinstance(incident, Incident):
         return Case.of(incident)
     if isinstance(incident, Mapping):
         return Case.of_alert(incident)
-    if case := incident if isinstance(incident, Case) else find_case(incident, known):
+    if isinstance(incident, Case):
+        return incident
+    if case := find_case(incident, marked + stored(incident)):
         return case
     raise OddflowError(
         f"no recent scan or watch with {model} has shown the incident {incident}. Scan again with "

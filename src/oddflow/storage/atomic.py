@@ -20,7 +20,9 @@ if sys.platform != "win32":
 
 
 @contextmanager
-def atomic_write(path: StrPath, made_from: Iterable[StrPath] = ()) -> Iterator[BinaryIO]:
+def atomic_write(
+    path: StrPath, made_from: Iterable[StrPath] = (), mode: int | None = None
+) -> Iterator[BinaryIO]:
     """Give a binary stream whose content replaces `path` once the block ends without an error.
 
     A symbolic link is followed, and an existing file keeps its permissions, less any that would
@@ -37,7 +39,7 @@ def atomic_write(path: StrPath, made_from: Iterable[StrPath] = ()) -> Iterator[B
     _sweep_abandoned(target)
     partial = target.with_name(f"{_partial_prefix(target)}{secrets.token_hex(4)}.partial")
     try:
-        with _replacing(target, partial, list(made_from)) as stream:
+        with _replacing(target, partial, list(made_from), mode) as stream:
             yield stream
     except OSError as error:
         if error.errno and error.filename in (None, str(partial)):
@@ -87,8 +89,11 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _replacing(target: Path, partial: Path, sources: list[StrPath]) -> Iterator[BinaryIO]:
-    mode = _usual_mode(target, partial) if sources or target.exists() else None
+def _replacing(
+    target: Path, partial: Path, sources: list[StrPath], mode: int | None
+) -> Iterator[BinaryIO]:
+    if mode is None and (sources or target.exists()):
+        mode = _usual_mode(target, partial)
     first = 0o666 if mode is None else PRIVATE_FILE
     with open(partial, "xb", 0, opener=lambda name, flags: os.open(name, flags, first)) as file:
         _claim(file.fileno())

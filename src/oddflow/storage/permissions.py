@@ -32,11 +32,6 @@ def widest_mode(sources: Iterable[StrPath], target: Path, group: int) -> int:
     return mode
 
 
-def create_private(path: Path) -> int:
-    """Open a file that only its owner may read, making it if need be, and give its descriptor."""
-    return os.open(path, os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0), PRIVATE_FILE)
-
-
 def _mode_for(status: os.stat_result, group: int, others_bit: int) -> int:
     """Say which classes of the target's users have a right, given as its bit for others."""
     members_may, others_may = status.st_mode & others_bit << 3, status.st_mode & others_bit

@@ -1,7 +1,6 @@
 """The model: a baseline, where it came from, and the analyst's marks."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, is_dataclass
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +15,6 @@ from oddflow.errors import OddflowError
 from oddflow.kernels.groups import Array
 from oddflow.storage.atomic import StrPath, is_stream
 from oddflow.storage.container import read_model, write_model
-from oddflow.storage.locking import locked
 from oddflow.store.model_migrations import LAYOUT, migrated_model
 from oddflow.triage.cases import Mark
 
@@ -72,34 +70,10 @@ class Model:
         write_model(path, "baseline", {"layout": LAYOUT} | _plain(self), made_from=made_from)
 
 
-@contextmanager
-def editing(path: StrPath) -> Iterator[Model]:
-    """Give the model to change, and write it back before any other writer may read it."""
-    Path(path).stat()  # A mistyped name should leave no lock file behind.
-    require_file(path)
-    with locked(path):
-        model = Model.read(path)
-        yield model
-        model.write(path)
-
-
 def require_file(path: StrPath) -> None:
     """Refuse a place where a model could not be locked, read again and replaced."""
     if is_stream(Path(path)):
         raise OddflowError(f"{path} is a device or a pipe. A model must be an ordinary file.")
-
-
-def state_folder(path: StrPath) -> Path:
-    """Name the folder, beside a model, for its recent incidents and the state of watches."""
-    model = Path(path).resolve()
-    return model.with_name(f".{model.name}.state")
-
-
-def make_state_folder(path: StrPath) -> Path:
-    """Make that folder, open to those who may read the model: it holds addresses too."""
-    mode = Path(path).stat().st_mode & 0o666
-    state_folder(path).mkdir(mode | (mode & 0o444) >> 2 | 0o700, exist_ok=True)
-    return state_folder(path)
 
 
 def _plain(value: Any) -> Any:

@@ -1,81 +1,91 @@
-"""Which incidents have been reported, so that each is reported once."""
+"""What has been reported, so that each episode of an incident is reported once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
-
-import polars as pl
+from itertools import islice
 
 from oddflow.detection.results import SEVERITIES, Incident
+from oddflow.store.checkpoint import Alert
+from oddflow.units import microseconds
 
-MOST_KEPT = 100_000
-
-
-class Alert(NamedTuple):
-    id: str  # As it was first reported.
-    severity: int  # The worst so far.
-    score: float  # The highest so far.
-    seen: int  # The traffic's clock when it was last above the threshold.
-    traces: list[str]  # Its kind and sample conversations at that time.
-
-
-_SCHEMA: dict[str, Any] = {
-    "name": pl.String, "id": pl.String, "severity": pl.Int8, "score": pl.Float64,
-    "seen": pl.Int64, "traces": pl.List(pl.String),
-}  # fmt: skip
+MOST_KEPT = 50_000  # Names. Those seen longest ago are forgotten.
+MOST_EPISODES = 64  # Of one name.
 
 
 class Alerts:
-    """Alerts, by the id that a scan of the window gives their incident."""
+    """Alerts by name. Sightings more than `lapse` microseconds apart are separate episodes."""
 
-    def __init__(self, saved: pl.DataFrame | None = None) -> None:
-        rows = () if saved is None else saved.iter_rows()
-        self._alerts = {name: Alert(*facts) for name, *facts in rows}
+    def __init__(self, lapse: int, saved: Iterable[Alert] = ()) -> None:
+        self._lapse = lapse
+        self._episodes: dict[str, list[Alert]] = {}
+        for alert in saved:
+            self._episodes.setdefault(alert.name, []).append(alert)
+
+    def __iter__(self) -> Iterator[Alert]:
+        return (alert for episodes in self._episodes.values() for alert in episodes)
 
     def __len__(self) -> int:
-        return len({alert.id for alert in self._alerts.values()})
+        return len({alert.id for alert in self})
 
-    def take_in(
-        self, incidents: Sequence[Incident], clock: int
-    ) -> tuple[list[Incident], list[Incident]]:
-        """Give the incidents that are new or more severe, and those that score higher at all."""
-        news, grown = [], []
-        for incident, earlier in self._with_history(incidents):
-            severity = SEVERITIES.index(incident.severity)
-            worst = max(severity, earlier.severity), max(incident.score, earlier.score)
-            self._alerts[incident.id] = Alert(earlier.id, *worst, clock, _traces(incident))
-            if severity > earlier.severity:
-                news.append(replace(incident, id=earlier.id))
-            if incident.score > earlier.score:
-                grown.append(replace(incident, id=earlier.id))
-        return news, grown
-
-    def forget(self, before: int) -> None:
-        """Forget what has been over for so long that more of it would be news."""
-        recent = [(name, alert) for name, alert in self._alerts.items() if alert.seen >= before]
-        self._alerts = dict(recent[-MOST_KEPT:])
-
-    def table(self) -> pl.DataFrame:
-        rows = [(name, *alert) for name, alert in self._alerts.items()]
-        return pl.DataFrame(rows, _SCHEMA, orient="row")
-
-    def _with_history(self, incidents: Sequence[Incident]) -> Iterator[tuple[Incident, Alert]]:
-        """Pair each incident with its last alert.
+    def take_in(self, incidents: Sequence[Incident]) -> tuple[list[Incident], set[str]]:
+        """Give incidents the ids that they first had, and give the ids of the new or worse ones.
 
         An incident is named after its earliest activity, so it is renamed when that slides out of
         the window, or an earlier one arrives late. Its conversations then show who it was.
         """
-        taken = {self._alerts[each.id].id for each in incidents if each.id in self._alerts}
-        vanished = {t: a for a in self._alerts.values() if a.id not in taken for t in a.traces}
-        for incident in incidents:
-            if not (earlier := self._alerts.pop(incident.id, None)):
-                alike = (vanished[trace] for trace in _traces(incident) if trace in vanished)
-                never = Alert(incident.id, -1, -1.0, 0, [])
-                earlier = next((alert for alert in alike if alert.id not in taken), never)
-                taken.add(earlier.id)
-            yield incident, earlier
+        sightings = list(map(_sighting, incidents))
+        earlier = [self._episode_of(each) for each in sightings]
+        taken = {alert.id for alert in earlier if alert}
+        by_trace: dict[str, list[Alert]] = {}
+        for alert in () if all(earlier) else self:
+            for trace in alert.traces:
+                by_trace.setdefault(trace, []).append(alert)
+        renamed, news = [], set()
+        for incident, sighting, known in zip(incidents, sightings, earlier, strict=True):
+            alike = (alert for trace in sighting.traces for alert in by_trace.get(trace, ()))
+            known = known or next(
+                (each for each in alike if each.id not in taken and self._meets(each, sighting)),
+                None,
+            )
+            taken.add(id_ := known.id if known else incident.id)
+            renamed.append(replace(incident, id=id_))
+            if self._note(sighting, known):
+                news.add(id_)
+        return renamed, news
+
+    def covers(self, incident: Incident) -> bool:
+        """Tell whether an incident has been reported as at least this severe."""
+        known = self._episode_of(sighting := _sighting(incident))
+        return bool(known and known.severity >= sighting.severity)
+
+    def _episode_of(self, sighting: Alert) -> Alert | None:
+        episodes = reversed(self._episodes.get(sighting.name, ()))
+        return next((each for each in episodes if self._meets(each, sighting)), None)
+
+    def _meets(self, one: Alert, other: Alert) -> bool:
+        return max(one.start, other.start) - min(one.end, other.end) <= self._lapse
+
+    def _note(self, sighting: Alert, known: Alert | None) -> bool:
+        """Remember a sighting, and tell whether it is news."""
+        others = [each for each in self._episodes.pop(sighting.name, ()) if each is not known]
+        is_news = not known or sighting.severity > known.severity
+        if known:
+            sighting = replace(
+                sighting,
+                id=known.id,
+                severity=max(known.severity, sighting.severity),
+                start=min(known.start, sighting.start),
+                end=max(known.end, sighting.end),
+            )
+        self._episodes[sighting.name] = [*others, sighting][-MOST_EPISODES:]
+        for name in list(islice(self._episodes, max(len(self._episodes) - MOST_KEPT, 0))):
+            del self._episodes[name]
+        return is_news
 
 
-def _traces(incident: Incident) -> list[str]:
+def _sighting(incident: Incident) -> Alert:
     port = incident.dst_port or ""
-    return sorted({f"{incident.kind} {f.src_ip} {f.dst_ip} {port}" for f in incident.flows})
+    traces = sorted({f"{incident.kind} {f.src_ip} {f.dst_ip} {port}" for f in incident.flows})
+    times = microseconds(incident.start), microseconds(incident.end)
+    severity = SEVERITIES.index(incident.severity)
+    return Alert(incident.id, incident.id, severity, *times, tuple(traces))

@@ -21,6 +21,7 @@ from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
 from oddflow.triage.adjusters import adjusters_for
 from oddflow.triage.allow_list import AllowList, today
+from oddflow.triage.cases import Mark
 
 logger = logging.getLogger("oddflow")
 
@@ -32,14 +33,16 @@ _SETTLE_SECONDS = 0.5  # An editor may empty a file before it writes the new tex
 class _Followed(Generic[Contents]):
     """The last good contents of a file."""
 
-    def __init__(self, path: StrPath, read: Callable[[StrPath], Contents]) -> None:
-        self.path, self._read = Path(path), read
+    def __init__(
+        self, path: StrPath, read: Callable[[StrPath], Contents], *, is_edited: bool = True
+    ) -> None:
+        self.path, self._read, self._is_edited = Path(path), read, is_edited
         self._stamp, self._day = self._look(), today()
         self.contents = read(path)
 
     def refresh(self) -> bool:
         stamp, day = self._look(), today()  # A rule can expire in a file that has not changed.
-        is_settling = stamp and abs(time.time() - stamp[0]) < _SETTLE_SECONDS
+        is_settling = self._is_edited and stamp and abs(time.time() - stamp[0]) < _SETTLE_SECONDS
         if is_settling or (stamp, day) == (self._stamp, self._day):
             return False
         has_changed, self._stamp, self._day = stamp != self._stamp, stamp, day
@@ -68,6 +71,7 @@ class ReloadingDetector:
         model: StrPath,
         *,
         allow: StrPath | None = None,
+        allow_may_be_missing: bool = False,
         budget: int = BUDGET_INCIDENTS,
         threshold: float | None = None,
         local_networks: Iterable[str] = (),
@@ -75,8 +79,13 @@ class ReloadingDetector:
         check_limits(budget=budget, threshold=threshold)
         self.model_path, self._budget, self._threshold = model, budget, threshold
         self._networks = parse_networks(local_networks)
-        self._model = _Followed(model, Model.read)
-        self._allow = _Followed(allow, AllowList.read) if allow else None
+        self._model = _Followed(model, Model.read, is_edited=False)
+        read = _read_if_there if allow_may_be_missing else AllowList.read
+        self._allow = _Followed[AllowList | None](allow, read) if allow else None
+
+    @property
+    def marks(self) -> list[Mark]:
+        return self._model.contents.marks
 
     def refresh(self) -> bool:
         """Take up any new baseline, marks or rules, and say whether there were some."""
@@ -85,12 +94,13 @@ class ReloadingDetector:
     def warm_up(self) -> None:
         """Load the compiled code now, so that the first alert does not wait for it."""
         flow = pl.DataFrame({"start": [1e9], "src_ip": "192.0.2.1", "dst_ip": "192.0.2.2"})
-        self(Records.concat(SplitReader(plan_inputs(flow)[0]))[FLOW])
+        self(Records.concat(SplitReader(plan_inputs(flow)[0])))
 
-    def __call__(self, records: pl.DataFrame) -> ScanResult:
+    def __call__(self, records: Records) -> ScanResult:
         model = self._model.contents
+        records = records.map(lambda table: table.drop("serial", strict=False))
         return detect(
-            Traffic.of(records, self._networks + parse_networks(model.local_networks)),
+            Traffic.of(records[FLOW], self._networks + parse_networks(model.local_networks)),
             model.baseline,
             Runner(Path(), None),  # Traffic that is in memory needs no folder.
             budget=self._budget,
@@ -99,3 +109,7 @@ class ReloadingDetector:
                 model.marks, model.baseline, self._allow.contents if self._allow else None
             ),
         )
+
+
+def _read_if_there(path: StrPath) -> AllowList | None:
+    return AllowList.read(path) if Path(path).exists() else None

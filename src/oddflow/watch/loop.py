@@ -1,42 +1,35 @@
 """The watch: read what is new, save it, judge the window, report, and trim."""
 
-import hashlib
 import logging
-import os
-import socket
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
-import polars as pl
-
-from oddflow.detection.results import Incident, ScanResult
-from oddflow.errors import OddflowError
-from oddflow.readers.follow.files import Files
-from oddflow.readers.follow.pipe import Interface, Pipe
+from oddflow.detection.results import Coverage, Incident, ScanResult
 from oddflow.readers.follow.source import Source
-from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.records import FLOW
-from oddflow.readers.text.streams import STDIN
-from oddflow.storage.atomic import is_stream
-from oddflow.storage.locking import locked
-from oddflow.store.model import make_state_folder, state_folder
-from oddflow.store.recent import keep_recent
+from oddflow.readers.records import FLOW, Records
+from oddflow.readers.schema import FLOW_SCHEMA
+from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.readers.stitch.names import with_names
+from oddflow.store.archive import Archive
+from oddflow.store.checkpoint import Checkpoint, WatchState
+from oddflow.store.database import Database
+from oddflow.store.findings import save_result
 from oddflow.units import count_text
 from oddflow.watch.alerts import Alerts
 from oddflow.watch.detector import ReloadingDetector
-from oddflow.watch.journal import Journal
-from oddflow.watch.window import Window, clock_of
+from oddflow.watch.notify import Notifier
+from oddflow.watch.pacing import Pacing
+from oddflow.watch.window import Window
 
 logger = logging.getLogger("oddflow")
 
-PACE = 1.0  # Seconds from one judging to the next, at least, unless records are piling up.
-LONGEST_READ = 1.5
-BATCH_SHARE = 4  # A batch is at most about a quarter of the window, in flows and in time.
+LONGEST_READ_SECONDS = 1.5  # Of live logs. A backlog is read until a batch is full.
+POLL_SECONDS = 0.25
+BATCHES_PER_WINDOW = 4
+GLANCE_RECORDS = 4_000  # The earlier arrivals that are scanned with the newest ones, at a glance.
 
-_WORTH_A_NOTE = 1_000  # Conversations. Before that, a window is bound to look unlike the baseline.
+_FEWEST_FOR_NOTES = 1_000  # Conversations. With fewer, a window is bound to look unusual.
 _FULL = (
     "The window is full, so the older flows of busy hosts and one-off contacts now leave it early. "
     "To keep more, raise --max-flows."
@@ -46,24 +39,48 @@ Report = Callable[[Sequence[Incident]], None]
 
 
 class Watch:
-    """A running watch. Wherever it is killed, the journal holds a state to resume from."""
+    """A running watch. Wherever it is killed, the checkpoint holds a state to resume from.
+
+    `findings` is the database for incidents, which under ``--state`` is not the checkpoint's.
+    """
 
     def __init__(
         self,
         source: Source,
-        judge: ReloadingDetector,
+        detector: ReloadingDetector,
         window: Window,
-        alerts: Alerts,
-        journal: Journal,
+        checkpoint: Checkpoint,
+        findings: Database,
+        *,
+        archive: Archive | None = None,
+        notifier: Notifier | None = None,
     ) -> None:
-        self.source, self.judge, self.window = source, judge, window
-        self.alerts, self.journal = alerts, journal
-        self.flow_count = self.alert_count = 0
+        self.source, self.detector, self.window = source, detector, window
+        self.checkpoint, self.alerts = checkpoint, Alerts(window.span)
+        self._findings, self._archive, self._notifier = findings, archive, notifier
+        self.flow_count = self.record_count = self.alert_count = 0
         self.hidden: Mapping[str, int] = {}
+        self.coverage: Coverage | None = None  # Of the last judging.
+        self.notes: dict[str, None] = {}  # What has been warned of, in order.
+        self.is_caught_up = False
         self._judged = 0  # The serial number of the first record that has not been judged.
-        self._is_due = True
-        self._next_round = 0.0
-        self._told: set[str] = set()
+        self._is_new = True
+        self._pacing = Pacing()
+        self._glimpsed: set[tuple[str, str]] = set()
+
+    def resume(self, saved: WatchState) -> None:
+        """Put back the window: what had been judged is trimmed again, and the rest is not."""
+        window, self._judged = self.window, saved.judged
+        window.records, window.arrived, saved.records = saved.records, saved.arrived, Records()
+        window.records, waiting = window.before(saved.judged), window.since(saved.judged)
+        window.trim()
+        window.records = Records.concat([window.records, waiting])
+        self.alerts = Alerts(window.span, saved.alerts)
+        logger.info(
+            "Resuming with %s in the window and %s already reported.",
+            count_text(len(window.records[FLOW]), "flow"),
+            count_text(len(self.alerts), "incident"),
+        )
 
     def run(self, report: Report, should_stop: Callable[[], bool]) -> None:
         """Report incidents until the source ends or `should_stop` says so."""
@@ -72,152 +89,132 @@ class Watch:
             self.step(report, hurry=is_last)
             if is_last:
                 break
-        self.save()
+        self._save()
 
     def step(self, report: Report, *, hurry: bool = False) -> None:
-        """Take in one batch. An alert is saved after it is reported, so it cannot be lost."""
-        if batches := self._gather(0 if hurry else self._next_round):
-            self.window.add(pl.concat(batches))
-            self.flow_count += sum(map(len, batches))
-            self.save()
-        self._next_round = time.monotonic() + PACE * bool(batches)
-        self.source.warn_of_bad_rows()
-        self._is_due |= self.judge.refresh() or bool(batches)
-        if self._is_due and len(self.window.records):
-            self._judge(report)
-        elif self._is_due and not (hurry or self.source.ended):
-            self.judge.warm_up()
-        self._is_due = False
+        """Take in one batch, and judge the window if that is due."""
+        first, batch = self.window.arrived, self._gather(hurry)
+        with self._pacing.round(has_records=bool(len(batch))):
+            if len(batch):
+                self.is_caught_up = False
+                self.flow_count += len(batch[FLOW])
+                self.record_count += len(batch)
+                self.window.add(batch)
+                del batch
+                self._save()
+            self.source.warn_of_bad_rows()
+            has_new_rules = self.detector.refresh()
+            if self._is_new and not len(self.window.records) and not (hurry or self.source.ended):
+                self.detector.warm_up()
+            if has_new_rules or self._is_new:
+                self._judge(0, report)
+            elif self._judged < self.window.arrived and (hurry or self._is_due(first)):
+                self._judge(self._judged, report)
+            elif first == self.window.arrived and self._archive and self._pacing.is_time_to_tidy():
+                self._archive.tidy()
+        self._is_new = False
+        self.is_caught_up |= self._judged == self.window.arrived and not self.source.unread_bytes
 
-    def save(self) -> None:
-        notes = {
-            "arrived": self.window.arrived,
-            "judged": self._judged,
-            "position": self.source.position(),
-            "alerts": self.alerts.table(),
-        }
-        self.journal.save(self.window, notes)
-
-    def resume(self, records: pl.DataFrame, notes: dict[str, Any]) -> None:
-        """Put back the window: what had been judged is trimmed again, and the rest is not."""
-        self._judged = notes["judged"]
-        boundary = records["serial"].search_sorted(self._judged)
-        self.window.records, self.window.arrived = records[:boundary], notes["arrived"]
-        self.window.trim()
-        self.window.records = pl.concat([self.window.records, records[boundary:]])
-        logger.info(
-            "Resuming with %s in the window and %s already reported (--fresh starts over).",
-            count_text(len(self.window.records), "flow"),
-            count_text(len(self.alerts), "incident"),
-        )
-
-    def _gather(self, earliest: float) -> list[pl.DataFrame]:
-        batches, size = list[pl.DataFrame](), 0
-        began, clock = time.monotonic(), self.window.clock()
-        while not self.source.ended:
+    def _gather(self, hurry: bool) -> Records:
+        batches, size = list[Records](), 0
+        began, passes = time.monotonic(), self.source.passes
+        earliest = 0 if hurry else self._pacing.next_round
+        while not self.source.ended and size < self.window.most_flows / BATCHES_PER_WINDOW:
             now = time.monotonic()
-            batch = self.source.read(max(earliest - now, 0) if batches else PACE / 4)
-            records = None if batch is None else batch[FLOW]
-            if records is not None and len(records):
+            records = self.source.read(max(earliest - now, 0) if size else POLL_SECONDS)
+            if records is not None:
                 batches.append(records)
-                size, clock = size + len(records), clock or clock_of(records)
-                if clock_of(records) - clock > self.window.span / BATCH_SHARE:
-                    break
-            is_caught_up = records is None and (now >= earliest or not batches)
-            is_full = size >= self.window.most_flows / BATCH_SHARE
-            if is_caught_up or is_full or now - began > LONGEST_READ:
+                size += len(records)
+            is_live = hurry or self.source.passes > passes
+            is_late = is_live and now > max(began + LONGEST_READ_SECONDS, earliest)
+            if is_late or (records is None and (now >= earliest or not size)):
                 break
-        return batches
+        return Records.concat(batches)
 
-    def _judge(self, report: Report) -> None:
-        result, clock = self.judge(self.window.records.drop("serial")), self.window.clock()
-        news, grown = self.alerts.take_in(result, clock)
-        keep_recent(grown, self.judge.model_path)  # A mark should be about all that has happened.
-        if news:
-            report(news)
-            self.alert_count += len(news)
-        self._judged = self.window.arrived
-        self.alerts.forget(clock - self.window.span)
-        if news:
-            self.save()
-        logs = result.logs
-        self.window.trim(conversations=logs.conversation_count, repeats=logs.repeated_flows)
-        self._remark_on(result)
+    def _is_due(self, first: int) -> bool:
+        """Tell whether to judge the window now, given the first serial of the latest batch.
+
+        Judging a large window is costly, so it waits its turn unless a glance shows something.
+        """
+        window = self.window
+        is_piling_up = window.arrived - self._judged >= window.most_flows / BATCHES_PER_WINDOW
+        if is_piling_up or self.source.ended or self._pacing.is_rested():
+            return True
+        if first == window.arrived:
+            return False
+        latest = window.since(first - GLANCE_RECORDS)
+        if BATCHES_PER_WINDOW * len(latest) > len(window.records):
+            return True
+        glimpsed = {
+            (each.id, each.severity)
+            for each in self.detector(latest)
+            if each.severity != "low" and not self.alerts.covers(each)
+        }
+        is_news, self._glimpsed = bool(glimpsed - self._glimpsed), glimpsed
+        return is_news
+
+    def _judge(self, first: int, report: Report) -> None:
+        """Judge the records from serial `first` on. An alert is saved after it is reported."""
+        news, conversations, repeats = list[Incident](), 0, 0
+        with self._pacing.judging():
+            for view in self.window.views(first):
+                result = self.detector(view)
+                if found := self._news_in(result):
+                    report(found)
+                    news += found
+                    self.alert_count += len(found)
+                conversations = max(conversations, result.logs.conversation_count)
+                repeats += result.logs.repeated_flows
+                self._remark_on(result)
+                del view
+            unarchived, self._judged = self.window.since(self._judged), self.window.arrived
+            self._save(news, unarchived)
+            del unarchived
+            self.window.trim(conversations=conversations, repeats=repeats)
+        if self.window.shed:
+            self._warn(_FULL)
+        if self._archive:
+            self._archive.tidy()
+
+    def _news_in(self, result: ScanResult) -> list[Incident]:
+        """Store a result under the ids that were first reported, and give what is new or worse."""
+        incidents, news = self.alerts.take_in(result)
+        result = replace(result, incidents=tuple(incidents))
+        with self._findings.transaction() as connection:
+            result = save_result(connection, result, self.detector.marks, self.window.span)
+        return [each for each in result if each.id in news]
+
+    def _save(self, news: Sequence[Incident] = (), unarchived: Records | None = None) -> None:
+        window, archive = self.window, self._archive
+        files = (
+            archive.write(_as_flows(unarchived, window.records)) if archive and unarchived else []
+        )
+        position, alerts = self.source.position(), list(self.alerts)
+        state = WatchState(window.records, window.arrived, self._judged, position, alerts)
+        with self.checkpoint.saving(state) as connection:
+            if archive:
+                archive.add(connection, files)
+            if self._notifier:
+                self._notifier.queue(connection, news)
 
     def _remark_on(self, result: ScanResult) -> None:
         if result.hidden != self.hidden:
             counts = [f"{count:,} by {cause}" for cause, count in result.hidden.items()]
             logger.info("Incidents hidden in the window: %s.", ", ".join(counts) or "none")
-        self.hidden = result.hidden
-        notes = {_FULL} if self.window.shed else set()
-        notes.update(result.notes if result.logs.conversation_count >= _WORTH_A_NOTE else ())
-        for note in notes - self._told:
+        self.hidden, self.coverage = result.hidden, result.logs
+        for note in result.notes if result.logs.conversation_count >= _FEWEST_FOR_NOTES else ():
+            self._warn(note)
+
+    def _warn(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes[note] = None
             logger.warning(note)
-        self._told |= notes
 
 
-@contextmanager
-def open_watch(
-    path: str,
-    judge: ReloadingDetector,
-    window: Window,
-    *,
-    options: ReadOptions | None = None,
-    state: Path | None = None,
-    fresh: bool = False,
-    skip_old: bool = False,
-    once: bool = False,
-) -> Iterator[Watch]:
-    """Start watching a path, or resume where the last watch of it stopped."""
-    kind, options = _kind_of(path), options or ReadOptions()
-    name = str(Path(path).absolute()) if kind is Files else path
-    journal = Journal(_folder_for(name, judge, state, must_exist=kind is Files))
-    with locked(journal.folder / "watch"):
-        if fresh:
-            journal.clear()
-        records, notes = journal.load() or (None, {})
-        if kind is Files:
-            since = time.time() - window.length.total_seconds() if skip_old else 0
-            source: Source = Files(
-                Path(name), options, notes.get("position"), since=since, once=once
-            )
-        else:
-            source = (Interface if kind is Interface else Pipe)(
-                path, options, notes.get("position")
-            )
-        with closing(source):
-            watch = Watch(source, judge, window, Alerts(notes.get("alerts")), journal)
-            if records is not None:
-                watch.resume(records, notes)
-            del records  # The window has them, and must be free to let them go.
-            yield watch
-        source.warn_of_bad_rows(now=True)
-
-
-def _folder_for(
-    name: str, judge: ReloadingDetector, state: Path | None, *, must_exist: bool
-) -> Path:
-    """Make the folder for the state of one source."""
-    digest = hashlib.blake2b(os.fsencode(name), digest_size=6).hexdigest()
-    folder = (state or state_folder(judge.model_path)) / f"watch-{digest}"
-    if must_exist and not folder.exists():
-        Path(name).stat()  # Only a watch that resumes may find its log in mid-rotation.
-    try:
-        if not state:
-            make_state_folder(judge.model_path)
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OddflowError(
-            f"cannot keep the watch's state in {folder.parent}: {error.strerror}. "
-            "Give --state a folder that you may write to."
-        ) from None
-    return folder
-
-
-def _kind_of(path: str) -> type[Source]:
-    if not path:  # As an unset shell variable gives. It would mean the current folder.
-        raise OddflowError("the path is empty. Give a file, a folder, an interface or -.")
-    if path == STDIN or is_stream(Path(path)):
-        return Pipe
-    is_interface = not Path(path).exists() and path in {name for _, name in socket.if_nameindex()}
-    return Interface if is_interface else Files
+def _as_flows(records: Records, context: Records) -> Records:
+    """Put flows together and name them, as `flows` shows them."""
+    tables = dict(records.items())
+    if FLOW in tables:
+        flows, _ = merge_records(tables[FLOW].drop("serial"))
+        tables[FLOW] = with_names(flows, context).select(FLOW_SCHEMA.names())
+    return Records(tables)

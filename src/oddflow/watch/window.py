@@ -1,36 +1,43 @@
-"""The recent records that a watch judges, within fixed limits."""
+"""The recent records that a watch judges, within fixed limits.
 
+No one clock decides what is recent, since sensors disagree and rows are misdated. Time is cut into
+slots, and the window reaches back from wherever records have lately been arriving.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
 
-from oddflow.kernels.groups import Array, Groups, key_of
-from oddflow.readers.schema import END_US, RECORD_SCHEMA
-from oddflow.readers.stitch.dedupe import drop_repeats, host_pair_hash
-from oddflow.units import HOUR_US
+from oddflow.kernels.groups import Array
+from oddflow.readers.records import FLOW, Records
+from oddflow.readers.schema import END_US, START_US
+from oddflow.readers.stitch.dedupe import drop_repeats
+from oddflow.watch.shedding import worth_keeping
 
-WINDOW_SCHEMA = pl.Schema({**RECORD_SCHEMA, "serial": pl.Int64()})
-
+SLOTS = 24  # In the length of a window.
 FLOWS_PER_CONVERSATION = 5  # A conversation costs about as much to judge as this many flows.
 AFTER_SHEDDING = 0.85  # Of a limit, so that shedding is not needed again at once.
-DEPTH = 128  # Records of a pair of hosts that thinning always leaves: enough for a rhythm.
-MOST_VISITS = 16
-VISIT = HOUR_US // 12
-_CLOCK_RECORDS = 1_001
-_MOST_CHUNKS = 16
+FEWEST_IN_A_SLOT = 10  # Fewer records may be strays, and do not show that time has passed.
+MOST_STRETCHES = 8  # Of time, that are each judged alone after one batch. The rest go together.
+MOST_VIEWS = 16  # Of one stretch. Beyond that, each is longer than a window.
 
-_START = pl.col("start").dt.epoch("us")
+_MOST_CHUNKS = 16
+_SERIAL = pl.col("serial")
 
 
 @dataclass
 class Window:
-    """Records in order of arrival, each with a `serial` number."""
+    """Records in order of arrival, each with a `serial` number.
+
+    It holds `most_flows` flows, and as many other records.
+    """
 
     length: timedelta
     most_flows: int
-    records: pl.DataFrame = field(default_factory=WINDOW_SCHEMA.to_frame)
+    records: Records = field(default_factory=Records)
     arrived: int = 0
     shed: int = 0  # Records dropped before their time, to stay within the limits.
 
@@ -39,77 +46,102 @@ class Window:
         """The length in microseconds."""
         return self.length // timedelta(microseconds=1)
 
-    def add(self, records: pl.DataFrame) -> None:
-        serial = np.arange(self.arrived, self.arrived + len(records))
-        self.records = pl.concat([self.records, records.rechunk().with_columns(serial=serial)])
-        self.arrived += len(records)
+    def add(self, records: Records) -> None:
+        def numbered(table: pl.DataFrame) -> pl.DataFrame:
+            first, self.arrived = self.arrived, self.arrived + len(table)
+            return table.rechunk().with_columns(serial=np.arange(first, self.arrived))
 
-    def clock(self) -> int:
-        """Give the traffic's present, which late rows and rows with a wrong date do not move."""
-        return clock_of(self.records)
+        self.records = Records.concat([self.records, records.map(numbered)])
+
+    def since(self, serial: int) -> Records:
+        return self.records.map(lambda table: table[table["serial"].search_sorted(serial) :])
+
+    def before(self, serial: int) -> Records:
+        return self.records.map(lambda table: table[: table["serial"].search_sorted(serial)])
+
+    def views(self, serial: int) -> Iterator[Records]:
+        """Give sets of records that put each one since `serial` among those within a window of it.
+
+        Live traffic gives one. A backlog gives one for each window of its time, oldest first.
+        """
+        new, held = self._slots(self.since(serial)), self._slots(self.records)["slot"].to_numpy()
+        slots, sizes = new["slot"].to_numpy(), new["size"].to_numpy()
+        stretches = np.split(np.arange(len(new)), np.flatnonzero(np.diff(slots) > SLOTS) + 1)
+        stretches.sort(key=lambda rows: -sizes[rows].sum())
+        for rows in sorted(filter(len, stretches[:MOST_STRETCHES]), key=min):
+            pieces = list(_pieces(slots[rows]))
+            for number, (first, last) in enumerate(pieces, 1):
+                reach = last + SLOTS * (number == len(pieces))  # Late records meet later ones too.
+                yield self._in(held[(first - SLOTS <= held) & (held <= reach)], held)
+        if strays := stretches[MOST_STRETCHES:]:
+            yield self._in(slots[np.concatenate(strays)], held)
 
     def trim(self, *, conversations: int = 0, repeats: int = 0) -> None:
         """Drop what is old, repeated or beyond the limits, given counts from the last judging."""
-        records = drop_repeats(self.records) if repeats else self.records
-        is_live = records.select(self.clock() - self.span <= END_US).to_series()
-        if is_live.sum() < 0.98 * len(records):  # A few are not worth copying all the others.
-            records = records.filter(is_live)
+        slots = self._slots(self.records)
+        tables = dict(self._in(_live(slots), slots["slot"].to_numpy()).items())
+        self.records = Records()  # Lets each old table go before the next is copied.
+        if repeats and FLOW in tables:
+            tables[FLOW] = drop_repeats(tables[FLOW])
+        others = sum(len(table) for type_, table in tables.items() if type_ != FLOW)
         room = self.most_flows / FLOWS_PER_CONVERSATION / max(conversations, 1)
-        if len(records) > self.most_flows or room < 1:
-            kept = _worth_keeping(
-                records, int(AFTER_SHEDDING * self.most_flows), AFTER_SHEDDING * room
-            )
-            self.shed += len(records) - int(kept.sum())
-            records = records.filter(kept)
-        self.records = records  # Lets the old ones go before more are copied.
-        if records.n_chunks() > _MOST_CHUNKS:
-            self.records = _compacted(records)
+        for type_, table in tables.items():
+            share = self.most_flows / (len(table) if type_ == FLOW else others)
+            if share < 1 or room < 1:
+                most = int(AFTER_SHEDDING * share * len(table))
+                kept = worth_keeping(type_, table, most, AFTER_SHEDDING * room)
+                self.shed += len(table) - int(kept.sum())
+                table = table.filter(kept)
+            tables[type_] = _compacted(table) if table.n_chunks() > _MOST_CHUNKS else table
+        self.records = Records(tables)
+
+    def _slot(self, table: pl.DataFrame) -> pl.Expr:
+        """A flow belongs to the time when it ended, since that is when it is logged."""
+        time = END_US if "duration" in table else START_US
+        return (time // max(self.span // SLOTS, 1)).alias("slot")
+
+    def _slots(self, records: Records) -> pl.DataFrame:
+        """Give each slot that has records, in order, with their number and their last serial."""
+        counts = [
+            table.group_by(self._slot(table)).agg(_SERIAL.max(), size=pl.len().cast(pl.Int64))
+            for _, table in records.items()
+        ]
+        empty = pl.DataFrame(schema=dict.fromkeys(("slot", "serial", "size"), pl.Int64))
+        together = pl.concat([empty, *counts]).group_by("slot")
+        return together.agg(_SERIAL.max(), pl.sum("size")).sort("slot")
+
+    def _in(self, slots: Array, held: Array) -> Records:
+        if len(slots) == len(held):
+            return self.records
+        wanted = pl.Series(slots).implode()
+        return self.records.map(lambda table: table.filter(self._slot(table).is_in(wanted)))
 
 
-def clock_of(records: pl.DataFrame) -> int:
-    """Give the median end of the last records to arrive, in microseconds."""
-    return int(records.tail(_CLOCK_RECORDS).select(END_US.median()).item() or 0)
+def _pieces(slots: Array) -> Iterator[tuple[int, int]]:
+    """Cut rising slots into runs of about a window, and give the first and last of each."""
+    length = max(SLOTS, (slots[-1] - slots[0]) // MOST_VIEWS)
+    while len(slots):
+        piece, slots = np.split(slots, [slots.searchsorted(slots[0] + length, "right")])
+        yield piece[0], piece[-1]
+
+
+def _live(slots: pl.DataFrame) -> Array:
+    """Choose the slots within a window before the end of any run of slots that is being filled.
+
+    A slot counts as being filled until a window's worth of others have been filled after it.
+    """
+    latest_first = slots.sort("serial", descending=True)
+    filled = latest_first.filter((pl.col("size") >= FEWEST_IN_A_SLOT).cum_sum() <= SLOTS)
+    active, held = np.sort(filled["slot"].to_numpy()), slots["slot"].to_numpy()
+    ends = np.append(active[~np.isin(active + 1, active)], np.iinfo(np.int64).max)
+    is_live = np.isin(held, active) | (ends[ends.searchsorted(held)] <= held + SLOTS)
+    live: Array = held[is_live]
+    return live
 
 
 def _compacted(records: pl.DataFrame) -> pl.DataFrame:
     """Copy into one piece. Text is made anew, or it would keep alive a buffer for every batch."""
+    texts = pl.col(pl.String) + "", pl.col(pl.List(pl.String)).list.eval(pl.element() + "")
     return pl.DataFrame(
-        [(each + "" if each.dtype == pl.String else each).rechunk() for each in records]
+        [each.to_frame().with_columns(texts).to_series().rechunk() for each in records]
     )
-
-
-def _worth_keeping(records: pl.DataFrame, most_records: int, conversation_share: float) -> Array:
-    """Choose records so that slow beacons outlast both busy pairs of hosts and one-off visits."""
-    pair = host_pair_hash()
-    # In a one-way reply the service is the source port.
-    lower = pl.min_horizontal("src_port", "dst_port")
-    service = pl.when("one_way").then(lower).otherwise("dst_port")
-    keys = records.select(pair=pair, service=service, slot=_START // VISIT)
-    pairs = Groups(keys["pair"])
-    order, offsets = pairs.sort(np.arange(len(records)))
-    depth = np.empty(len(records), np.int64)  # How many later records the pair has.
-    depth[order] = np.repeat(offsets[1:], np.diff(offsets)) - np.arange(len(records)) - 1
-    kept = depth < _deepest(depth, most_records)
-
-    def distinct(column: str) -> Array:
-        firsts = Groups(keys.select(key_of("pair", column)).to_series()).first_row
-        return np.bincount(pairs.of_row[firsts], minlength=len(pairs))
-
-    # A pair may stay quiet for longer the more often it has come back.
-    serials = records["serial"].to_numpy()
-    quiet = (serials[-1] - serials[order[offsets[1:] - 1]]) / distinct("slot").clip(1, MOST_VISITS)
-    ranked = np.argsort(quiet, kind="stable")
-    conversations = np.cumsum(distinct("service")[ranked])
-    fits = np.empty(len(pairs), bool)
-    fits[ranked] = (np.cumsum(pairs.total(kept)[ranked]) <= most_records) & (
-        conversations <= conversation_share * conversations[-1]
-    )
-    result: Array = kept & fits[pairs.of_row]
-    return result
-
-
-def _deepest(depth: Array, most_records: int) -> int:
-    """Find how many records each pair may keep, so that the busy ones take only their share."""
-    within = np.cumsum(np.bincount(depth, minlength=DEPTH))
-    room = max(most_records, within[DEPTH - 1] + most_records // 2)
-    return int(np.searchsorted(within, room, "right"))

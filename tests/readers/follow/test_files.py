@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddflow.errors import OddflowError
+from oddflow.readers.follow.cursors import Position
 from oddflow.readers.follow.files import Files
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.records import FLOW
@@ -31,10 +32,11 @@ def append(path, data):
 class Follower:
     def __init__(self, path, **options):
         self.path, self.ids = path, []
-        self.files = Files(path, ReadOptions(), None, **options)
+        self.files = Files([path], ReadOptions(), Position(), **options)
 
     def catch_up(self):
-        self.files._listing._next_listing = 0
+        for listing in self.files._listings.values():
+            listing._next_listing = 0
         while (records := self.files.read(0)) is not None:
             self.ids += records[FLOW]["flow_id"].to_list()
         return sorted(self.ids)
@@ -44,7 +46,7 @@ class Follower:
         self.files.close()
 
     def resume(self):
-        self.files = Files(self.path, ReadOptions(), self.position)
+        self.files = Files([self.path], ReadOptions(), self.position)
 
 
 @pytest.fixture

@@ -23,7 +23,13 @@ Words = Annotated[
         "standard input. Ids that are given beside a file pick from it.",
     ),
 ]
-Model = Annotated[Path, typer.Option(metavar="FILE", help="The model from `oddflow learn`.")]
+Model = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="The model. Without it, the one that `oddflow serve` keeps in your data folder.",
+    ),
+]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why; later incidents quote it.")]
 Every = Annotated[
     bool, typer.Option("--all", help="Take every incident in a file that has several.")
@@ -32,7 +38,7 @@ Every = Annotated[
 
 def command(
     words: Words,
-    model: Model,
+    model: Model = None,
     note: Note = "",
     every: Every = False,
     output_format: FormatOption = "table",
@@ -45,7 +51,10 @@ def command(
     from oddflow.cli.named_incidents import named_incidents
     from oddflow.jobs.mark import list_marks, mark, unmark
     from oddflow.report.scan.mark_table import describe_case, mark_frame
+    from oddflow.store.locations import default_model
 
+    if not model and not (model := default_model()).exists():
+        raise typer.BadParameter("give the model that the marks belong to.", param_hint="--model")
     changed: Sequence[Mark] = ()
     if action == "list":
         if marks := list_marks(model):

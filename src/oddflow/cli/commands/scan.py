@@ -105,7 +105,6 @@ def command(
     with progress() as step:
         from oddflow.cli.incidents import print_result
         from oddflow.jobs.scan import scan
-        from oddflow.store.recent import keep_recent
 
         result = scan(
             logs,
@@ -121,13 +120,24 @@ def command(
             progress=step,
         )
     if model:
-        keep_recent(result, model)
+        result = _remembered(result, model)
     with suppress(typer.Exit):  # Under `| head`, the report and the exit code still matter.
         print_result(result, output_format, in_full=top is not None)
     if report:
         write_report(report, result)
     if fail_on and _reaches(result, fail_on):
         raise typer.Exit(FOUND_EXIT_CODE)
+
+
+def _remembered(result: "ScanResult", model: Path) -> "ScanResult":
+    """Store the incidents. Failing to is no reason to keep them from the user."""
+    from oddflow.jobs.remember import remember
+
+    try:
+        return remember(result, model)
+    except (OSError, OddflowError) as error:
+        say(f"These incidents have no history, and can be marked only by their JSON lines: {error}")
+        return result
 
 
 def check_report_path(path: Path, inputs: Sequence[str] = ()) -> None:

@@ -53,6 +53,14 @@ SkipOld = Annotated[
     ),
 ]
 Once = Annotated[bool, typer.Option("--once", help="Stop on catching up with a log or folder.")]
+Notify = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="URL",
+        envvar="ODDFLOW_NOTIFY",
+        help="Also send alerts to a webhook, chat or mail (needs the notify extra). Repeatable.",
+    ),
+]
 
 
 def command(
@@ -60,6 +68,7 @@ def command(
     model: Model,
     allow: Allow = None,
     output_format: Format = "table",
+    notify: Notify = None,
     hours: Hours = 24,
     max_flows: MaxFlows = 2_000_000,
     budget: Budget = 10,
@@ -84,11 +93,11 @@ def command(
         )
     from oddflow.units import count_text
     from oddflow.watch.detector import ReloadingDetector
-    from oddflow.watch.loop import open_watch
+    from oddflow.watch.opening import open_watch
     from oddflow.watch.window import Window
 
     gc.set_threshold(2_000)  # Short commands hardly collect, but this one runs for months.
-    judge = ReloadingDetector(
+    detector = ReloadingDetector(
         model,
         allow=allow,
         budget=budget,
@@ -98,18 +107,19 @@ def command(
     with (
         open_watch(
             path,
-            judge,
+            detector,
             Window(timedelta(hours=hours), max_flows),
             options=read_options(time_zone, day_first, year, columns),
             state=state,
             fresh=fresh,
             skip_old=skip_old,
             once=once,
+            notify=notify or (),
         ) as watch,
         _stop_requests() as should_stop,
     ):
         say(
-            f"Watching {'standard input' if path == '-' else path}; state in {watch.journal.folder}"
+            f"Watching {'standard input' if path == '-' else path}; state in {watch.checkpoint.database.path.parent}"
         )
         watch.run(lambda news: _print(news, output_format, watch.alert_count), should_stop)
     hidden = "".join(f"; {count:,} hidden by {cause}" for cause, count in watch.hidden.items())

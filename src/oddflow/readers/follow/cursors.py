@@ -2,15 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import secrets
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import polars as pl
-
-from oddflow.readers.follow.source import CHUNK_BYTES
+from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.readers.text.streams import Stream
 
+CHUNK_BYTES = MAX_LINE_BYTES  # So only the last line of a chunk can be too long.
 HEAD_BYTES, TAIL_BYTES = 4096, 128
 MOST_KEPT = 1_000
 
@@ -19,13 +19,14 @@ MOST_KEPT = 1_000
 class Cursor:
     """A place in the unpacked text of a log."""
 
-    name: str  # Where it was last read.
+    name: str  # Where it was last read, as `storable` gives it.
     offset: int = 0
     head_size: int = 0
     head_digest: bytes = b""
     tail: bytes = b""  # What comes just before `offset`.
     parser: str = "null"  # The parser's state there, as JSON.
     is_foreign: bool = False
+    origin: int = 0  # The number that tells its records from those of other logs.
 
     def after(self, text: bytes, head: bytes, parser: dict[str, Any]) -> "Cursor":
         """Move past some text of the log that begins with `head`."""
@@ -51,12 +52,31 @@ class Cursor:
         return stream.file.read(len(self.tail)) == self.tail
 
 
+@dataclass(frozen=True)
+class ListingState:
+    """Which of a path's files need no reading."""
+
+    since: float  # Those last changed before this, in seconds since 1970.
+    settled: list[int]  # Those with these stamps.
+
+
+@dataclass
+class Position:
+    """What a source needs to carry on after the last record that it gave."""
+
+    cursors: list[Cursor] = field(default_factory=list)
+    listings: dict[str, ListingState] = field(default_factory=dict)  # By path.
+    parser: dict[str, Any] | None = None  # Of a pipe.
+
+
 class Cursors:
     """The cursors that moved most recently."""
 
-    def __init__(self, saved: pl.DataFrame | None) -> None:
-        rows = () if saved is None else saved.iter_rows(named=True)
-        self._cursors = [Cursor(**row) for row in rows]
+    def __init__(self, saved: Iterable[Cursor]) -> None:
+        self._cursors = list(saved)
+
+    def __iter__(self) -> Iterator[Cursor]:
+        return iter(self._cursors)
 
     def matching(self, head: bytes) -> Iterator[Cursor]:
         """Give those of logs that begin with `head`, the furthest first."""
@@ -68,13 +88,15 @@ class Cursors:
         """Begin a log. One that was emptied in place goes on under the header that it had."""
         earlier = [c for c in self._cursors if c.name == name and not c.is_foreign]
         state = json.loads(earlier[-1].parser) | {"lines": 0} if earlier else None
-        return Cursor(name, parser=json.dumps(state))
+        return Cursor(name, parser=json.dumps(state), origin=secrets.randbits(32))
 
     def move(self, old: Cursor, new: Cursor) -> None:
         self._cursors = [*(c for c in self._cursors if c is not old), new][-MOST_KEPT:]
 
-    def table(self) -> pl.DataFrame:
-        return pl.DataFrame([vars(cursor) for cursor in self._cursors])
+
+def storable(name: object) -> str:
+    """Give a file's name as valid Unicode."""
+    return str(name).encode(errors="backslashreplace").decode()
 
 
 def _digest(text: bytes) -> bytes:

@@ -4,16 +4,23 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from oddflow.errors import OddflowError
-from oddflow.readers.follow.cursors import HEAD_BYTES, Cursor, Cursors
+from oddflow.readers.follow.cursors import (
+    CHUNK_BYTES,
+    HEAD_BYTES,
+    Cursor,
+    Cursors,
+    Position,
+    storable,
+)
 from oddflow.readers.follow.listing import Entry, Listing
-from oddflow.readers.follow.source import CHUNK_BYTES, Source
+from oddflow.readers.follow.order import in_time_order
+from oddflow.readers.follow.source import Source, with_origin
 from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.options import ReadOptions
@@ -27,65 +34,112 @@ from oddflow.readers.text.streams import Stream, naming, open_stream
 logger = logging.getLogger("oddflow")
 
 _POLL_SECONDS = 0.2
+_CAPTURE_QUIET_SECONDS = 10
+
+
+class _StillGrowingError(Exception):
+    """The file can only be read whole, and is not finished."""
 
 
 class Files(Source):
-    """A log, or the logs in a folder. With `once`, it ends when it has caught up."""
+    """Logs, and the logs in folders. With `once`, it ends when it has caught up.
+
+    With `captures`, it also reads each packet capture that has stopped growing.
+    """
 
     def __init__(
         self,
-        path: Path,
+        paths: Sequence[Path],
         options: ReadOptions,
-        position: dict[str, Any] | None,
+        position: Position,
         *,
         since: float = 0,
         once: bool = False,
+        captures: bool = False,
     ) -> None:
         super().__init__()
-        self._options, self._once = options, once
-        self._listing = Listing(path, since, position and position.get("listing"))
-        self._cursors = Cursors(position.get("cursors") if position else None)
-        self._round = self._read_changed()
+        self._options, self._once, self._captures = options, once, captures
+        self._saved, self._cursors = position, Cursors(position.cursors)
+        self._listings = {
+            storable(path): Listing(path, since, position.listings.get(storable(path)))
+            for path in paths
+        }
+        # A log that is all there is to follow must be readable.
+        self._only = storable(paths[0]) if len(paths) == 1 else None
+        self._last_names = set[str]()
+        self._pass = self._read_changed()
 
     def read(self, wait: float) -> Records | None:
-        records = next(self._round, None)
+        records = next(self._pass, None)
         if records is None and not self._once:
-            self._round = self._read_changed()
-            if (records := next(self._round, None)) is None:
+            self._pass = self._read_changed()
+            if (records := next(self._pass, None)) is None:
                 time.sleep(min(wait, _POLL_SECONDS))
         self.ended = self._once and records is None
         return records
 
-    def position(self) -> dict[str, Any]:
-        return {"listing": self._listing.state(), "cursors": self._cursors.table()}
+    def position(self) -> Position:
+        listings = {path: listing.state() for path, listing in self._listings.items()}
+        return Position(list(self._cursors), self._saved.listings | listings, self._saved.parser)
 
     def close(self) -> None:
-        self._round.close()
-        self._listing.close()
+        self._pass.close()
+        for listing in self._listings.values():
+            listing.close()
 
     def _read_changed(self) -> Generator[Records, None, None]:
-        for entry in self._listing.changed():
-            try:
-                with naming(entry.name):
-                    yield from self._visit(entry)
-            except FileNotFoundError:  # It has been rotated, and will be listed under its new name.
-                continue
-            except (OSError, OddflowError) as error:
-                if entry.name == str(self._listing.path):
-                    raise
-                self._pass_over(entry, error)
-                if not isinstance(error.__context__, UnknownContentError):
-                    self._listing.set_aside(entry)
-                    continue
-            self._listing.settle(entry)
+        listed = {entry: each for each in self._listings.values() for entry in each.changed()}
+        if listed:
+            self.listed_bytes = self.unread_bytes = sum(entry.status.st_size for entry in listed)
+        names = {entry.name for entry in listed}
+        is_backlog = len(names - self._last_names) > 1  # Else the same logs have merely grown.
+        self._last_names = names if is_backlog else names | self._last_names
 
-    def _visit(self, entry: Entry) -> Iterator[Records]:
+        def read(entry: Entry) -> Generator[Records, None, None]:
+            return self._read_entry(entry, listed[entry])
+
+        if is_backlog:
+            yield from in_time_order(list(listed), read, self._options)
+        else:
+            for entry in listed:
+                yield from read(entry)
+        self.unread_bytes = 0
+        self.passes += 1
+
+    def _read_entry(self, entry: Entry, listing: Listing) -> Generator[Records, None, None]:
+        left = entry.status.st_size
+        try:
+            with naming(entry.name):
+                for records, offset in self._visit(entry, listing):
+                    done = min(max(left + offset - entry.status.st_size, 0), left)
+                    left, self.unread_bytes = left - done, self.unread_bytes - done
+                    yield records
+            listing.settle(entry)
+        except (FileNotFoundError, _StillGrowingError):  # It will be listed again.
+            pass
+        except (OSError, OddflowError) as error:
+            if entry.name == self._only:
+                raise
+            if isinstance(error.__context__, UnknownContentError):
+                self._mention(entry.name, error)
+                listing.settle(entry)
+            else:
+                logger.warning("Cannot read %s", error)
+                listing.set_aside(entry)
+        self.unread_bytes -= left
+
+    def _visit(self, entry: Entry, listing: Listing) -> Iterator[tuple[Records, int]]:
+        """Give batches, each with how much of the file has been read where that is known."""
         with ExitStack() as stack:
             stream = stack.enter_context(open_stream(entry.path))
-            if stream.head.startswith(external_tools.CAPTURE_MAGIC):
+            is_capture = stream.head.startswith(external_tools.CAPTURE_MAGIC)
+            if is_capture and not self._captures:
                 raise UnknownContentError("this is a capture. Scan it, or watch the interface")
-            if stream.head.startswith((parquet.MAGIC, *external_tools.NFCAPD_MAGIC)):
-                yield from SplitReader(InputSplit("this file", entry.path, self._options))
+            if is_capture and abs(time.time() - entry.status.st_mtime) < _CAPTURE_QUIET_SECONDS:
+                raise _StillGrowingError
+            if is_capture or stream.head.startswith((parquet.MAGIC, *external_tools.NFCAPD_MAGIC)):
+                for records in SplitReader(InputSplit("this file", entry.path, self._options)):
+                    yield with_origin(records, entry.stamp % 2**32), 0
                 return
             stream.require_text()
             if stream.on_disk:
@@ -98,15 +152,15 @@ class Files(Source):
                     break
                 if stream.cut:  # It is still being compressed.
                     return
-            if cursor.is_foreign and entry.name != str(self._listing.path):
+            if cursor.is_foreign and entry.name != self._only:
                 return
             if stream.on_disk:
-                self._listing.hold(entry, stream.file.fileno())
+                listing.hold(entry, stream.file.fileno())
             yield from self._read_from(cursor, stream, entry, head)
 
     def _read_from(
         self, cursor: Cursor, stream: Stream, entry: Entry, head: bytes
-    ) -> Iterator[Records]:
+    ) -> Iterator[tuple[Records, int]]:
         parser = LogParser(entry.name, self._options, json.loads(cursor.parser))
         end = entry.status.st_size if stream.on_disk else sys.maxsize
         while cursor.offset < end and (text := _whole_lines(stream)):
@@ -120,7 +174,7 @@ class Files(Source):
             moved = replace(cursor.after(text, head, parser.state()), name=entry.name)
             self._cursors.move(cursor, moved)
             cursor = moved
-            yield records
+            yield with_origin(records, cursor.origin), cursor.offset * stream.on_disk
             if stream.on_disk and not cursor.reach(stream):  # It was truncated meanwhile.
                 return
         if self._once and cursor.offset and not parser.headers.layout and not parser.report.format:
@@ -138,13 +192,6 @@ class Files(Source):
         if parser.headers.other_log and not parser.report.format:
             raise UnknownContentError(parser.why_no_format())
         return records
-
-    def _pass_over(self, entry: Entry, error: Exception) -> None:
-        """Mention a file that is not read: each damaged one, and the first few foreign ones."""
-        if isinstance(error.__context__, UnknownContentError):
-            self._mention(entry.name, error)
-        else:
-            logger.warning("Cannot read %s", error)
 
 
 def _whole_lines(stream: Stream) -> bytes:

@@ -8,11 +8,10 @@ from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from stat import S_ISREG
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from oddflow.errors import OddflowError
+from oddflow.readers.follow.cursors import ListingState, storable
 from oddflow.readers.logs.inputs import STILL_OPEN, list_files
 
 _MOST_HELD, _HELD_SECONDS = 16, 60
@@ -36,12 +35,12 @@ class Entry(NamedTuple):
 class Listing:
     """Finds changed files. Those last changed before `since`, in seconds, do not count."""
 
-    def __init__(self, path: Path, since: float, saved: dict[str, Any] | None) -> None:
+    def __init__(self, path: Path, since: float, saved: ListingState | None) -> None:
         self.path = path
         if saved is None and not path.is_dir():
             since = min(path.stat().st_mtime, time.time())  # Leaves out earlier rotations.
-        self._since = saved["since"] if saved else since
-        self._settled: set[int] = set(saved["settled"].tolist() if saved else ())
+        self._since = saved.since if saved else since
+        self._settled: set[int] = set(saved.settled if saved else ())
         self._unreadable: set[int] = set()  # Not saved, so that a restart tries them again.
         self._held: dict[int, tuple[str, int]] = {}  # The name and descriptor of each inode.
         self._active: list[Entry] = []
@@ -81,8 +80,8 @@ class Listing:
         if len(self._held) > _MOST_HELD:
             self._release(next(iter(self._held)))
 
-    def state(self) -> dict[str, Any]:
-        return {"since": self._since, "settled": np.fromiter(self._settled, np.uint64)}
+    def state(self) -> ListingState:
+        return ListingState(self._since, list(self._settled))
 
     def close(self) -> None:
         for inode in list(self._held):
@@ -142,5 +141,5 @@ def _entries(paths: list[str]) -> list[Entry]:
             status = Path(path).stat()
             # Alerts that are written into the watched folder must not come back as flows.
             if S_ISREG(status.st_mode) and not os.path.samestat(status, os.fstat(1)):
-                entries.append(Entry(path, path, status))
+                entries.append(Entry(storable(path), path, status))
     return sorted(entries, key=lambda entry: (entry.status.st_mtime_ns, entry.name))

@@ -1,14 +1,16 @@
 """Following what can be read only once: standard input, a named pipe or a network interface."""
 
 import os
+import secrets
 import select
 import sys
 import time
 from contextlib import ExitStack
-from typing import Any
+from dataclasses import replace
 
 from oddflow.errors import OddflowError
-from oddflow.readers.follow.source import CHUNK_BYTES, Source
+from oddflow.readers.follow.cursors import CHUNK_BYTES, Position
+from oddflow.readers.follow.source import Source, with_origin
 from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
@@ -23,15 +25,16 @@ _LONGEST_READ = 0.25
 class Pipe(Source):
     """Standard input or a named pipe. It remembers the last header, for a stream that has none."""
 
-    def __init__(self, path: str, options: ReadOptions, position: dict[str, Any] | None) -> None:
+    def __init__(self, path: str, options: ReadOptions, position: Position) -> None:
         super().__init__()
         self._name = "standard input" if path == STDIN else path
-        state = position and position.get("parser")
+        self._saved, self._origin, state = position, secrets.randbits(32), position.parser
         self._parser = LogParser(self._name, options, state and state | {"lines": 0})
         self._unfinished, self._resources = b"", ExitStack()
         self._descriptor = self._open(path)
 
     def read(self, wait: float) -> Records | None:
+        self.passes += 1
         if not (data := self._take(wait)) and not self.ended:
             return None
         with naming(self._name):
@@ -42,10 +45,10 @@ class Pipe(Source):
             self._unfinished = data[whole:][: MAX_LINE_BYTES // 2]
             records = self._parse(self._parser, data[:whole])
             self._check()
-        return records
+        return with_origin(records, self._origin)
 
-    def position(self) -> dict[str, Any]:
-        return {"parser": self._parser.state()}
+    def position(self) -> Position:
+        return replace(self._saved, parser=self._parser.state())
 
     def close(self) -> None:
         if self._unfinished:

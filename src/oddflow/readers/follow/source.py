@@ -3,17 +3,17 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from typing import Any
 
+import polars as pl
+
+from oddflow.readers.follow.cursors import Position
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import Records
-from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
 
-CHUNK_BYTES = MAX_LINE_BYTES  # So only the last line of a chunk can be too long.
 _WARNING_SECONDS = 60
 _MOST_TOLD = 10
 
@@ -22,18 +22,20 @@ class Source(ABC):
     """Gives records as they come, and can say where it has got to."""
 
     ended = False
+    passes = 0  # How often it has got to the end of what was waiting.
+    listed_bytes = unread_bytes = 0  # Of the files in its present pass.
 
     def __init__(self) -> None:
         self.bad_rows = 0
         self._untold, self._first_untold, self._next_warning = 0, "", 0.0
-        self._told = set[str]()
+        self.passed_over: dict[str, str] = {}  # Why, for the first few files.
 
     @abstractmethod
     def read(self, wait: float) -> Records | None:
         """Give some records, perhaps none, or None if nothing came in about `wait` seconds."""
 
     @abstractmethod
-    def position(self) -> dict[str, Any]:
+    def position(self) -> Position:
         """Give what is needed to carry on after the last record that was read."""
 
     @abstractmethod
@@ -59,11 +61,17 @@ class Source(ABC):
 
     def _mention(self, name: str, cause: object) -> None:
         """Say why a file is not read, once, and only for the first few."""
-        if len(self._told) < _MOST_TOLD and name not in self._told:
-            self._told.add(name)
+        if len(self.passed_over) < _MOST_TOLD and name not in self.passed_over:
+            self.passed_over[name] = f"Passing over {cause}"
             logger.info("Passing over %s", cause)
 
     def _skip(self, count: int, description: str) -> None:
         self._first_untold = self._first_untold if self._untold else description
         self._untold += count
         self.bad_rows += count
+
+
+def with_origin(records: Records, origin: int) -> Records:
+    """Say which log the records are from, since equal rows of one log are not always copies."""
+    column = pl.lit(origin, pl.UInt32).alias("origin")
+    return records.map(lambda table: table.with_columns(column) if "origin" in table else table)
