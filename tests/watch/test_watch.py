@@ -15,19 +15,20 @@ from oddflow.detection.results import SEVERITIES
 from oddflow.jobs.learn import learn
 from oddflow.jobs.mark import mark, unmark
 from oddflow.jobs.scan import scan
-from oddflow.readers.logs.inputs import SplitReader, plan_inputs
+from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.records import FLOW, Records
+from oddflow.store.checkpoint import Checkpoint
 from oddflow.synthetic.office import FILES
 from oddflow.synthetic.profiles import HOUR_S, Profile
-from oddflow.watch import journal, loop
+from oddflow.units import DAY_US
 from oddflow.watch.alerts import Alerts
 from oddflow.watch.detector import ReloadingDetector
+from oddflow.watch.opening import open_watch
 from oddflow.watch.window import Window
 from tests.network import (
     ALICE,
     BOB,
     CAROL,
-    FULL_DISK,
     SERVER,
     alerts,
     beacon,
@@ -35,7 +36,6 @@ from tests.network import (
     header,
     host,
     incident_of,
-    killed_in_write,
     port_scan,
     rows,
     start,
@@ -43,38 +43,7 @@ from tests.network import (
 )
 from tests.readers.follow.test_files import append
 from tests.report.incidents import incident as made_up_incident
-
-
-@pytest.fixture(autouse=True)
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(loop, "PACE", 0)
-    monkeypatch.setattr("oddflow.watch.detector._SETTLE_SECONDS", 0)
-
-
-@pytest.fixture
-def log(tmp_path):
-    (tmp_path / "conn.log").write_bytes(header())
-    return tmp_path / "conn.log"
-
-
-@contextmanager
-def watch_of(log, model, *, hours=24, most_flows=1_000_000, allow=None):
-    window = Window(timedelta(hours=hours), most_flows)
-    with loop.open_watch(str(log), ReloadingDetector(model, allow=allow), window) as watch:
-        yield watch
-
-
-def feed(watch, log, flows=None):
-    """Append flows, and give the alerts that follow."""
-    if flows is not None:
-        append(log, rows(flows))
-    news = []
-    watch.step(news.extend)
-    return news
-
-
-def records(flows):
-    return Records.concat(SplitReader(plan_inputs(flows)[0]))[FLOW]
+from tests.watch.watching import feed, records, watch_of
 
 
 def test_a_replay_finds_what_scan_finds_and_repeats_only_what_gets_worse(log, model):
@@ -114,7 +83,7 @@ def test_rows_that_are_hours_late_or_wrongly_dated_do_no_harm(log, model):
     with watch_of(log, model) as watch:
         parts = [shuffled[:2_000], stray, shuffled[2_000:]]
         assert incident_of([each for part in parts for each in feed(watch, log, part)], beacon())
-        assert len(watch.window.records) == len(shuffled) + 1
+        assert len(watch.window.records[FLOW]) == len(shuffled) + 1
 
 
 def test_the_window_and_its_files_stay_level_over_ten_windows(log, model):
@@ -126,8 +95,8 @@ def test_the_window_and_its_files_stay_level_over_ten_windows(log, model):
             )
             for half in flows.iter_slices(len(flows) // 2 + 1):
                 news += feed(watch, log, half)
-            on_disk = sum(path.stat().st_size for path in watch.journal.folder.iterdir())
-            sizes.append((len(watch.window.records), on_disk))
+            ((on_disk,),) = watch.checkpoint.database.query("PRAGMA page_count")
+            sizes.append((len(watch.window.records[FLOW]), on_disk))
     for measure in zip(*sizes, strict=True):
         assert max(measure[5:]) < 1.3 * max(measure[:5])
     beacons = [(each.id, each.severity) for each in news if each.dst_ip == SERVER]
@@ -140,24 +109,23 @@ def test_a_slow_beacon_outlasts_the_traffic_that_overflows_the_window():
     flood = host(BOB, hour=0).flood(FILES, count=40_000, seconds=24 * HOUR_S, profile=Profile(80))
     one_offs = host(CAROL, hour=0).sweep(strangers, port=80, interval=2.8)
     window = Window(timedelta(hours=24), 8_000)
-    for part in records(together(slow, flood, one_offs)).iter_slices(1_000):
-        window.add(part)
-        window.trim(conversations=window.records["dst_ip"].n_unique())
+    for part in records(together(slow, flood, one_offs))[FLOW].iter_slices(1_000):
+        window.add(Records({FLOW: part}))
+        window.trim(conversations=window.records[FLOW]["dst_ip"].n_unique())
         assert len(window.records) <= 8_000
-        assert window.records["dst_ip"].n_unique() <= 1_600
-    assert (window.records["dst_ip"] == SERVER).sum() == len(slow)
+        assert window.records[FLOW]["dst_ip"].n_unique() <= 1_600
+    assert (window.records[FLOW]["dst_ip"] == SERVER).sum() == len(slow)
 
 
 def test_an_incident_that_is_renamed_keeps_its_first_id():
-    known = Alerts()
-    first = made_up_incident(id="first", severity="low")
-    assert known.take_in([first], 0)[0] == [first]
-    assert not known.take_in([replace(first, id="second")], 1)[0]
-    known = Alerts(known.table())
-    (worse,) = known.take_in([replace(first, id="second", severity="high")], 2)[0]
-    assert worse.id == "first"
-    known.forget(3)
-    assert known.take_in([first], 3)[0] == [first]
+    known, first = Alerts(DAY_US), made_up_incident(id="first", severity="low")
+    assert known.take_in([first]) == ([first], {"first"})
+    assert known.take_in([replace(first, id="second")]) == ([first], set())
+    known = Alerts(DAY_US, known)
+    assert known.take_in([replace(first, id="second", severity="high")])[1] == {"first"}
+    later = replace(first, start=first.end + timedelta(2), end=first.end + timedelta(2))
+    assert known.take_in([later])[1] == {"first"}
+    assert not known.take_in([first])[1]
 
 
 def test_marks_rules_and_updates_apply_without_a_restart(log, model, tmp_path, caplog):
@@ -178,24 +146,51 @@ def test_marks_rules_and_updates_apply_without_a_restart(log, model, tmp_path, c
         assert "malicious" in feed(watch, log)[0].reason
         learn(day(2), model)
         feed(watch, log)
-        assert watch.judge(records(beacon())).baseline.flow_count == len(day(2))
+        assert watch.detector(records(beacon())).baseline.flow_count == len(day(2))
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_can_be_followed_across_a_restart(name, tmp_path, model):
     text, log = WRITERS[name](together(day(1).head(300), port_scan())).encode(), tmp_path / "log"
-    options = {"options": loop.ReadOptions(day_first=True), "once": True}
+    options = {"options": ReadOptions(day_first=True), "once": True}
     news = []
     for end in (len(text) // 3, len(text)):
         log.write_bytes(text[:end])
-        with loop.open_watch(
+        with open_watch(
             str(log), ReloadingDetector(model), Window(timedelta(1), 10**6), **options
         ) as watch:
             watch.run(news.extend, lambda: False)
     expected = scan(log, model=model, options=options["options"])
     assert "port-scan" in [each.kind for each in expected]
-    assert watch.judge(watch.window.records.drop("serial")).incidents == expected.incidents
+    assert watch.detector(watch.window.records).incidents == expected.incidents
     assert {each.id for each in expected} <= {each.id for each in news}
+
+
+def killed_in_save(count):
+    """A prelude that sends SIGKILL when the count-th save is written but not committed."""
+    return f"""
+from contextlib import contextmanager
+from oddflow.store.checkpoint import Checkpoint
+real, seen = Checkpoint.saving, []
+@contextmanager
+def saving(self, state):
+    with real(self, state) as connection:
+        yield connection
+        seen.append(1)
+        if len(seen) == {count}:
+            os.kill(os.getpid(), signal.SIGKILL)
+Checkpoint.saving = saving
+"""
+
+
+FULL_DISK_IN_SAVE = """
+from oddflow.store.checkpoint import Checkpoint
+real = Checkpoint.saving
+def saving(self, state):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+    return real(self, state)
+Checkpoint.saving = saving
+"""
 
 
 class Crash(BaseException):
@@ -205,23 +200,25 @@ class Crash(BaseException):
 def test_a_crash_before_any_write_loses_no_flow_and_no_alert(log, model, monkeypatch):
     """Each run gets one write further than the last, while the log keeps growing."""
     parts = [port_scan(f"10.7.0.{n}", hour=n, n_ports=100) for n in range(1, 13)]
-    write, news = journal.write_model, []
+    write, news = Checkpoint.saving, []
     for number, part in enumerate(parts):
-        allowed = iter(range(number % 4))
+        allowed = iter(range(number % 3))
 
+        @contextmanager
         def failing(*arguments, allowed=allowed):
-            if next(allowed, None) is None:
-                raise Crash
-            write(*arguments)
+            with write(*arguments) as connection:
+                yield connection
+                if next(allowed, None) is None:
+                    raise Crash
 
-        monkeypatch.setattr(journal, "write_model", failing)
+        monkeypatch.setattr(Checkpoint, "saving", failing)
         append(log, rows(part))
         with suppress(Crash), watch_of(log, model) as watch:
             watch.step(news.extend)
-    monkeypatch.setattr(journal, "write_model", write)
+    monkeypatch.setattr(Checkpoint, "saving", write)
     with watch_of(log, model) as watch:
         watch.step(news.extend)
-    assert sorted(watch.window.records["flow_id"]) == sorted(together(*parts)["flow_id"])
+    assert sorted(watch.window.records[FLOW]["flow_id"]) == sorted(together(*parts)["flow_id"])
     assert watch.window.arrived == sum(map(len, parts))
     assert {each.id for each in news} == {each.id for each in scan(log, model=model)}
 
@@ -229,9 +226,9 @@ def test_a_crash_before_any_write_loses_no_flow_and_no_alert(log, model, monkeyp
 def test_watch_resumes_after_kills_a_full_disk_and_signals(log, model):
     command = ["watch", log, "--model", model, "--format", "jsonl"]
     endings = [
-        (killed_in_write("flows-"), -signal.SIGKILL),
-        (killed_in_write("checkpoint", 2), -signal.SIGKILL),  # After its alerts are printed.
-        (FULL_DISK, 1),
+        (killed_in_save(1), -signal.SIGKILL),
+        (killed_in_save(2), -signal.SIGKILL),  # After its alerts are printed.
+        (FULL_DISK_IN_SAVE, 1),
         ("", signal.SIGTERM),
         ("", signal.SIGINT),
     ]
@@ -284,7 +281,7 @@ def test_damaged_state_is_an_error_with_a_remedy(oddflow, log, model, tmp_path):
     append(log, rows(port_scan()))
     command = ["watch", log, "--model", model, "--once", "--state", tmp_path / "state"]
     first = oddflow(*command)
-    next(tmp_path.glob("state/*/flows-*")).unlink()
+    (tmp_path / "state" / "state.db").write_bytes(b"not a database" * 1_000)
     assert "--fresh" in oddflow(*command).stderr
     assert oddflow(*command, "--fresh").stdout == first.stdout != ""
 

@@ -89,7 +89,7 @@ def _save(
     row = row if is_whole else {}
     row["hidden_by"] = incident.hidden_by if is_flagged else "the threshold"
     row["outgrown"] = is_benign and not incident.hidden_by
-    episodes = []
+    episodes: list[history.Episode] = []
     if is_flagged:
         found, episodes = history.place(connection, incident, period)
         incident = replace(incident, history=found)

@@ -66,7 +66,7 @@ class Watch:
         self._judged = 0  # The serial number of the first record that has not been judged.
         self._is_new = True
         self._pacing = Pacing()
-        self._glimpsed: set[tuple[str, str]] = set()
+        self._glimpsed: set[str] = set()
 
     def resume(self, saved: WatchState) -> None:
         """Put back the window: what had been judged is trimmed again, and the rest is not."""
@@ -77,9 +77,10 @@ class Watch:
         window.records = Records.concat([window.records, waiting])
         self.alerts = Alerts(window.span, saved.alerts)
         logger.info(
-            "Resuming with %s in the window and %s already reported.",
+            "Resuming with %s in the window and %s already reported%s.",
             count_text(len(window.records[FLOW]), "flow"),
             count_text(len(self.alerts), "incident"),
+            "" if self._archive else " (--fresh starts over)",
         )
 
     def run(self, report: Report, should_stop: Callable[[], bool]) -> None:
@@ -146,7 +147,7 @@ class Watch:
         if BATCHES_PER_WINDOW * len(latest) > len(window.records):
             return True
         glimpsed = {
-            (each.id, each.severity)
+            f"{each.id} {each.severity}"
             for each in self.detector(latest)
             if each.severity != "low" and not self.alerts.covers(each)
         }

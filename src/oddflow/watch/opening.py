@@ -71,7 +71,8 @@ def open_watch(
         checkpoint.import_version_1(folder / name, path)
         saved = checkpoint.load()
         since = time.time() - window.length.total_seconds() if skip_old else 0
-        source = open_source([path], options, saved and saved.position, since=since, once=once)
+        position = saved.position if saved else None
+        source = open_source([path], options, position, since=since, once=once)
         stack.enter_context(closing(source))
         notifier = stack.enter_context(Notifier(notify, database, name)) if notify else None
         watch = Watch(source, detector, window, checkpoint, findings, notifier=notifier)

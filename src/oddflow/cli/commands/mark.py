@@ -53,8 +53,9 @@ def command(
     from oddflow.report.scan.mark_table import describe_case, mark_frame
     from oddflow.store.locations import default_model
 
-    if not model and not (model := default_model()).exists():
+    if not (model or default_model().exists()):
         raise typer.BadParameter("give the model that the marks belong to.", param_hint="--model")
+    model = model or default_model()
     changed: Sequence[Mark] = ()
     if action == "list":
         if marks := list_marks(model):

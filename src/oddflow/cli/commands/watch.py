@@ -118,9 +118,8 @@ def command(
         ) as watch,
         _stop_requests() as should_stop,
     ):
-        say(
-            f"Watching {'standard input' if path == '-' else path}; state in {watch.checkpoint.database.path.parent}"
-        )
+        folder = watch.checkpoint.database.path.parent
+        say(f"Watching {'standard input' if path == '-' else path}; state in {folder}")
         watch.run(lambda news: _print(news, output_format, watch.alert_count), should_stop)
     hidden = "".join(f"; {count:,} hidden by {cause}" for cause, count in watch.hidden.items())
     alerts, flows = count_text(watch.alert_count, "alert"), count_text(watch.flow_count, "flow")
