@@ -31,6 +31,12 @@ if TYPE_CHECKING:
     from oddflow.tables.estimators.search.nearest_neighbors import (
         NearestNeighbors as NearestNeighbors,
     )
+    from oddflow.tables.estimators.search.transformers import (
+        KNeighborsTransformer as KNeighborsTransformer,
+    )
+    from oddflow.tables.estimators.search.transformers import (
+        RadiusNeighborsTransformer as RadiusNeighborsTransformer,
+    )
     from oddflow.tables.evaluation.comparison import evaluate as evaluate
 
 # Names load on first use, so that the command line starts without scikit-learn or numba.
@@ -39,11 +45,13 @@ _HOMES = {
     "IntrusionDetector": "tables.estimators.hybrid.intrusion_detector",
     "KNNClassifier": "tables.estimators.search.knn",
     "KNNRegressor": "tables.estimators.search.knn",
+    "KNeighborsTransformer": "tables.estimators.search.transformers",
     "MetaCost": "tables.estimators.ekmc.metacost",
     "NNDV": "tables.estimators.nndv.detector",
     "NNDVClassifier": "tables.estimators.nndv.classifier",
     "NearestNeighbors": "tables.estimators.search.nearest_neighbors",
     "OddflowError": "errors",
+    "RadiusNeighborsTransformer": "tables.estimators.search.transformers",
     "ReadOptions": "readers.logs.options",
     "SDMR": "tables.estimators.ekmc.sdmr",
     "ecs_event": "report.scan.ecs",

@@ -59,7 +59,7 @@ def find_duplicates(matrix: Floats, largest: float, n_jobs: int | None) -> Dupli
         lambda b: _hash(matrix, b.start, largest, row_bits, keys[b]), blocks, n_jobs
     )
     if not all(usable):
-        raise _refusal(matrix, largest)
+        raise refusal(matrix, largest)
     keys.sort()
     hashes = keys >> row_bits
     rows = (keys - (hashes << row_bits)).view(np.int64)
@@ -73,7 +73,7 @@ def find_duplicates(matrix: Floats, largest: float, n_jobs: int | None) -> Dupli
     return _runs(rows, is_new)
 
 
-def _refusal(matrix: Floats, largest: float) -> OddflowError:
+def refusal(matrix: Floats, largest: float) -> OddflowError:
     row, column = np.argwhere(~(np.abs(matrix) <= largest))[0]
     value = matrix[row, column]
     if np.isfinite(value):

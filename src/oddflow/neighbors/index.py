@@ -11,9 +11,11 @@ from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Floats, Ints, frozen
 from oddflow.kernels.parallel import check_jobs, spans, thread_count
 from oddflow.neighbors import leaving_out
-from oddflow.neighbors.dedupe import Duplicates, find_duplicates
-from oddflow.neighbors.metrics import Euclidean, choose_metric, largest_value
+from oddflow.neighbors.dedupe import Duplicates, find_duplicates, refusal
+from oddflow.neighbors.few_queries import MAX_QUERIES, FewQueries
+from oddflow.neighbors.metrics import Euclidean, Squared, choose_metric, largest_value, unit_rows
 from oddflow.neighbors.neighborhoods import Neighborhoods
+from oddflow.neighbors.radius import RowsWithin, rows_within
 from oddflow.neighbors.screen import BATCH, Screen, build_screen
 from oddflow.neighbors.search import Search
 from oddflow.neighbors.splits import split, split_in_order
@@ -31,7 +33,8 @@ class NeighborIndex:
     Parameters
     ----------
     rows : array-like of shape (n_rows, n_columns)
-    metric : {"euclidean", "manhattan", "minkowski", "chebyshev", "hamming"}
+    metric : str
+        "euclidean", "sqeuclidean", "manhattan", "minkowski", "chebyshev", "hamming" or "cosine".
     power : float
         The exponent of "minkowski".
     duplicates : {"count", "collapse"}
@@ -69,7 +72,10 @@ class NeighborIndex:
         self.groups = None if groups is None else _as_groups(groups, self.n_rows, least=0).copy()
         check_jobs(n_jobs)
         self._metric = choose_metric(metric, power, self.n_columns)
-        runs = self._find_duplicates(matrix)
+        self._largest = largest_value(self._metric, self.n_columns)
+        self._unscaled = matrix.copy() if metric == "cosine" else None
+        matrix = self._placed(matrix)
+        runs = find_duplicates(matrix, self._largest, n_jobs)
         splits = split(matrix, runs.first_rows, n_jobs)
         self._duplicates = runs.reordered(splits.order)
         self._tree = build_tree(matrix, self.first_row, splits, n_jobs)
@@ -104,7 +110,7 @@ class NeighborIndex:
 
     def rows(self) -> Floats:
         """Give back the matrix that the index was made from."""
-        return self.values_of(self.point_of_row)
+        return self.values_of(self.point_of_row) if self._unscaled is None else self._unscaled
 
     def renumber(self, first_row: Ints) -> None:
         """Number the points of a new index as an earlier one of these rows did, by its `first_row`.
@@ -125,15 +131,8 @@ class NeighborIndex:
         self, queries: ArrayLike, n_neighbors: int, *, groups: ArrayLike | None = None
     ) -> Search:
         """Find each query's neighbourhood, outside its own group if it has one; -1 is no group."""
-        matrix = _as_matrix(queries)
-        if matrix.shape[1] != self.n_columns:
-            raise OddflowError(
-                f"The queries have {matrix.shape[1]} columns; the reference has {self.n_columns}."
-            )
-        runs = self._find_duplicates(matrix)
-        if len(runs.counts) > _QUERIES_WORTH_ORDERING:
-            # Queries that are alike run together, and find the same leaves still in the cache.
-            runs = runs.reordered(split(matrix, runs.first_rows, self.n_jobs).order)
+        matrix = self._placed(queries)
+        runs = self._distinct_queries(matrix)
         if groups is None or self.groups is None:
             asked, rule = np.full(len(runs.counts), NO_GROUP), self._leave_out_nothing
         else:
@@ -153,9 +152,36 @@ class NeighborIndex:
         else:
             runs, rule = self._duplicates.divided(self.groups), self._leave_out_group()
             asked = self.groups[runs.first_rows]
-        point_of_row = self.point_of_row
-        return self._search(
-            runs, lambda rows: self.values_of(point_of_row[rows]), asked, rule, n_neighbors, True
+        return self._search(runs, self._values_of_rows, asked, rule, n_neighbors, True)
+
+    def nearest_rows(self, queries: Floats, n_neighbors: int) -> tuple[Floats, Ints]:
+        """Give `search(...).nearest_rows()`, with less overhead where the queries are few."""
+        if (
+            len(queries) <= MAX_QUERIES
+            and queries.shape[1] == self.n_columns
+            and 0 < n_neighbors <= self.n_rows
+            and self.duplicates == "count"
+        ):
+            placed = queries if self._unscaled is None else self._placed(queries)
+            if found := self._few_queries.nearest_rows(placed.copy(), n_neighbors):
+                return found
+        return self.search(queries, n_neighbors).nearest_rows()
+
+    def rows_within(
+        self, queries: ArrayLike | None, radius: float, *, sort: bool = False
+    ) -> RowsWithin:
+        """Find all rows within `radius` of each query, or of each row other than itself."""
+        matrix = None if queries is None else self._placed(queries)
+        return rows_within(
+            self._tree,
+            self._metric,
+            float(radius),
+            self._duplicates,
+            self._duplicates if matrix is None else self._distinct_queries(matrix),
+            self._values_of_rows if matrix is None else lambda rows: matrix.take(rows, 0),
+            skips_own_row=matrix is None,
+            sort=sort,
+            n_jobs=self.n_jobs,
         )
 
     @cached_property
@@ -169,8 +195,41 @@ class NeighborIndex:
             self._tree, self._duplicates, self.groups, count_copies=counted
         )
 
-    def _find_duplicates(self, matrix: Floats) -> Duplicates:
-        return find_duplicates(matrix, largest_value(self._metric, self.n_columns), self.n_jobs)
+    @cached_property
+    def _few_queries(self) -> FewQueries:
+        owners = self._leave_out_nothing.owners
+        return FewQueries(self._tree, self._metric, owners, self._duplicates, self._largest)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the buffers, which joblib could map as read-only."""
+        return {name: held for name, held in vars(self).items() if name != "_few_queries"}
+
+    def _placed(self, rows: ArrayLike) -> Floats:
+        """Give rows as the tree holds them."""
+        matrix = _as_matrix(rows)
+        if matrix.shape[1] != self.n_columns:
+            raise OddflowError(
+                f"The queries have {matrix.shape[1]} columns; the reference has {self.n_columns}."
+            )
+        if self._unscaled is None:
+            return matrix
+        if not (np.abs(matrix) <= self._largest).all():
+            raise refusal(matrix, self._largest)
+        return frozen(unit_rows(matrix))
+
+    def _distinct_queries(self, matrix: Floats) -> Duplicates:
+        """Put queries that are alike together, so that they find their leaves in the cache."""
+        runs, stored = find_duplicates(matrix, self._largest, self.n_jobs), self._duplicates
+        if np.array_equal(runs.rows, stored.rows) and np.array_equal(
+            runs.starts, np.sort(stored.starts)
+        ):
+            return stored  # They repeat as the index's own rows do, and almost surely are those.
+        if len(runs.counts) <= _QUERIES_WORTH_ORDERING:
+            return runs
+        return runs.reordered(split(matrix, runs.first_rows, self.n_jobs).order)
+
+    def _values_of_rows(self, rows: Ints) -> Floats:
+        return self.values_of(self.point_of_row[rows])
 
     def _search(
         self,
@@ -217,7 +276,7 @@ class NeighborIndex:
         """Try a few queries, to see whether boxes fail to prune where a screen does not."""
         # A screen costs about as much as opening one leaf in ten, and k leaves are still opened.
         break_even = len(self._tree.leaves) / 10 + 4 * k + 32
-        if not isinstance(self._metric, Euclidean) or n_queries < BATCH:
+        if not isinstance(self._metric, Euclidean | Squared) or n_queries < BATCH:
             return None
         sample = slice(None, None, n_queries // 8)
         by_boxes = walk_from(sample, None).cells_opened

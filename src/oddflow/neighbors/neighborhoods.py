@@ -80,7 +80,7 @@ class Neighborhoods:
     @staticmethod
     def joined(parts: Sequence["Neighborhoods"]) -> "Neighborhoods":
         return Neighborhoods(
-            _offsets_of(np.concatenate([part.lengths for part in parts])),
+            offsets_of(np.concatenate([part.lengths for part in parts])),
             np.concatenate([part.points for part in parts]),
             np.concatenate([part.distances for part in parts]),
             np.concatenate([part.counts for part in parts]),
@@ -93,14 +93,14 @@ class Neighborhoods:
         return lengths
 
     def _select(self, starts: Ints, lengths: Ints, rows: Ints) -> "Neighborhoods":
-        offsets = _offsets_of(lengths)
+        offsets = offsets_of(lengths)
         kept = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
         return Neighborhoods(
             offsets, self.points[kept], self.distances[kept], self.counts[kept], rows
         )
 
 
-def _offsets_of(lengths: Ints) -> Ints:
+def offsets_of(lengths: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths)])
 
 

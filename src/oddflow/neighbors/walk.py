@@ -11,14 +11,14 @@ from oddflow.neighbors.metrics import Metric, add_column, distance_from
 from oddflow.neighbors.screen import Screen
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE
 from oddflow.neighbors.top_k import LANES, SLACK, Scratch, cut, insertion_sort, new_scratch
-from oddflow.neighbors.tree import COLUMN_STEP, Tree, padded_width
+from oddflow.neighbors.tree import COLUMN_STEP, Tree
 
 SHARED = -1  # The owner of a point or cell that no one group has to itself.
 NO_GROUP = -2  # The group of a query that leaves nothing out.
 
-_LARGEST = np.finfo(np.float64).max
+LARGEST_TOTAL = np.finfo(np.float64).max
 _MASK_WIDTH = 56  # Columns a mask; a multiple of COLUMN_STEP that leaves the sign bit alone.
-_COLUMN_PASSES_A_CALL = 1 << 21  # Hand control back to Python this often, for Ctrl-C.
+COLUMN_PASSES_A_CALL = 1 << 21  # Hand control back to Python this often, for Ctrl-C.
 
 
 class Owners(NamedTuple):
@@ -35,6 +35,17 @@ class Workspace(NamedTuple):
     leaf_bounds: Floats  # (n_queries, n_leaves or 0): a screen's bounds, used in place of boxes
     totals: Floats  # (LEAF_SIZE,)
     sorting: Scratch
+
+
+def new_workspace(tree: Tree, leaf_bounds: Floats | None = None) -> Workspace:
+    return Workspace(
+        np.zeros(tree.fixed.shape[1]),
+        np.empty(tree.depth, np.int64),
+        np.empty((tree.depth, FAN_OUT)),
+        np.empty((0, 0)) if leaf_bounds is None else leaf_bounds,
+        np.empty(LEAF_SIZE),
+        new_scratch(),
+    )
 
 
 class Answers(NamedTuple):
@@ -61,14 +72,7 @@ def walk(
     size = room + len(owners.points) + LANES  # The last query may find that every point ties.
     offsets, points = np.zeros(len(queries) + 1, np.int64), np.empty(size, np.int64)
     distances = np.empty(size)
-    space = Workspace(
-        np.zeros(padded_width(queries.shape[1])),
-        np.empty(tree.depth, np.int64),
-        np.empty((tree.depth, FAN_OUT)),
-        screen.leaf_bounds(queries) if screen else np.empty((len(queries), 0)),
-        np.empty(LEAF_SIZE),
-        new_scratch(),
-    )
+    space = new_workspace(tree, screen.leaf_bounds(queries) if screen else None)
     done, opened = _walk(
         tree, metric, owners, queries, groups, k, space, room, offsets, points, distances
     )
@@ -95,21 +99,21 @@ def _walk(
     opened = 0
     for number in range(len(queries)):
         start = offsets[number]
-        if start > room or opened * queries.shape[1] > _COLUMN_PASSES_A_CALL:
+        if start > room or opened * queries.shape[1] > COLUMN_PASSES_A_CALL:
             return number, opened
         for column in range(queries.shape[1]):
             space.query[column] = queries[number, column]
         values, found = distances[start:], points[start:]
-        length, cells = _descend(
+        length, cells = find_nearest(
             tree, metric, owners, number, groups[number], k, space, values, found
         )
-        offsets[number + 1] = start + _finish(metric, values, found, length, k)
+        offsets[number + 1] = start + length
         opened += cells
     return len(queries), opened
 
 
 @inlined
-def _descend(
+def find_nearest(
     tree: Tree,
     metric: Metric,
     owners: Owners,
@@ -120,8 +124,8 @@ def _descend(
     values: Floats,
     points: Ints,
 ) -> tuple[int, int]:
-    """Leave a query's nearest points sorted by total. Give their number, and the cells opened."""
-    limit, length, sorted_length, next_cut = _LARGEST, 0, 0, k
+    """Leave a query's nearest points and distances. Give their number, and the cells opened."""
+    limit, length, sorted_length, next_cut = LARGEST_TOTAL, 0, 0, k
     level, cell, opened = -1, 0, 0
     while True:
         opened += 1
@@ -130,9 +134,9 @@ def _descend(
         elif cell < len(tree.children):
             level += 1
             space.path[level] = cell
-            store(space.bounds, level * FAN_OUT, _box_totals(tree, metric, cell, space.query))
+            store(space.bounds, level * FAN_OUT, box_totals(tree, metric, cell, space.query))
         else:
-            totals = _leaf_totals(tree, metric, cell, space.query)
+            totals = leaf_totals(tree, metric, cell, space.query)
             store(space.totals, 0, totals)
             first = tree.starts[cell]
             near = (totals <= limit) & ((1 << (tree.ends[cell] - first)) - 1)
@@ -146,7 +150,7 @@ def _descend(
             limit = values[min(k, length) - 1] * SLACK
             next_cut = length + 1 + min(length * length // 512, length)
         if cell < 0:
-            return length, opened
+            return _finish(metric, values, points, length, k), opened
         if space.leaf_bounds.size:
             cell = _next_leaf(tree, space.leaf_bounds[number], limit)
         else:
@@ -183,7 +187,7 @@ def _next_leaf(tree: Tree, bounds: Floats, limit: float) -> int:
 
 
 @inlined
-def _leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Vector:
+def leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Vector:
     n_columns, leaf = tree.leaves.shape[1], cell - len(tree.children)
     totals = splat(0.0, LEAF_SIZE)
     for first in range(0, n_columns, _MASK_WIDTH):
@@ -197,7 +201,7 @@ def _leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Vector
 
 
 @inlined
-def _box_totals(tree: Tree, metric: Metric, node: int, query: Floats) -> Vector:
+def box_totals(tree: Tree, metric: Metric, node: int, query: Floats) -> Vector:
     n_columns = tree.leaves.shape[1]
     totals = load(tree.vacant, node * FAN_OUT, FAN_OUT)
     for first in range(0, n_columns, _MASK_WIDTH):

@@ -23,6 +23,7 @@ TYPES = {
     "encoder": "tables.encoding.encoder.Encoder",
     "intrusion-detector": "tables.estimators.hybrid.intrusion_detector.IntrusionDetector",
     "judge": "tables.estimators.hybrid.scorer.HybridScorer",
+    "k-neighbors-transformer": "tables.estimators.search.transformers.KNeighborsTransformer",
     "knn-classifier": "tables.estimators.search.knn.KNNClassifier",
     "knn-method": "tables.estimators.table_methods.KNNMethod",
     "knn-regressor": "tables.estimators.search.knn.KNNRegressor",
@@ -34,6 +35,7 @@ TYPES = {
     "nndv-reference": "scoring.nndv.NNDVReference",
     "number-column": "tables.encoding.numbers.NumberColumn",
     "projection": "tables.estimators.ekmc.projection.Projection",
+    "radius-transformer": "tables.estimators.search.transformers.RadiusNeighborsTransformer",
     "reference": "tables.estimators.hybrid.references.IndexedRows",
     "rows": "tables.estimators.hybrid.references.TrainingRows",
     "sdmr": "tables.estimators.ekmc.sdmr.SDMR",
@@ -143,9 +145,19 @@ def _rebuild(types: dict[str, str], name: str, state: State) -> Any:
         refuse_name(name, state)
     in_code = {stored: key for key, stored in _STORED_AS.get(name, {}).items()}
     state = {in_code.get(key, key): held for key, held in state.items()}
+    state = _with_newer_attributes(name, state)
     module, _, class_name = types[name].rpartition(".")
     cls = getattr(import_module(f"oddflow.{module}"), class_name)
     return _rebuild_dataclass(cls, state) if is_dataclass(cls) else _rebuild_estimator(cls, state)
+
+
+def _with_newer_attributes(name: str, state: State) -> State:
+    """Fill in the fitted attributes that version 1 did not store."""
+    if name in ("knn-classifier", "knn-regressor") and "index_" in state:
+        copies = state["ballots_"].copies if "ballots_" in state else state["copies_"]
+        counts = {"n_voters_": int(copies.sum()), "n_samples_fit_": state["index_"].n_rows}
+        return {"voting_rows_": None, **counts, **state}
+    return state
 
 
 def _rebuild_dataclass(cls: Any, state: State) -> Any:

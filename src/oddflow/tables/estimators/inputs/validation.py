@@ -5,10 +5,14 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Floats
+
+MAX_SPARSE_CELLS = 1 << 28
 
 
 def check_whole(name: str, value: object, *, least: int = 1) -> None:
@@ -52,20 +56,37 @@ def _refuse_text(estimator: Any, X: Any, columns: list[Any]) -> None:
             ) from None
 
 
+def _dense(X: Any) -> Any:
+    if X.shape[0] * X.shape[-1] > MAX_SPARSE_CELLS:
+        raise OddflowError(
+            f"The search works on dense rows, and a sparse matrix of shape {X.shape} would have "
+            f"over {MAX_SPARSE_CELLS:,} cells. Reduce its columns first, as TruncatedSVD does."
+        )
+    return X.toarray()
+
+
 def _is_ready(X: Any, n_columns: int) -> bool:
     """scikit-learn's own check takes longer than a search for one row."""
     is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous
     return bool(is_plain and X.size and X.shape[1:] == (n_columns,))
 
 
-def matrix_of(estimator: Any, X: Any, *, reset: bool) -> Floats:
-    """Give `X` as finite float64. A frame's columns are matched to those of `fit` by name."""
+def matrix_of(estimator: Any, X: Any, *, reset: bool = False, finite: bool = True) -> Floats:
+    """Give `X` as finite float64. A frame's columns are matched to those of `fit` by name.
+
+    `finite=False` is for a caller that checks the cells itself.
+    """
     names = None if reset else getattr(estimator, "feature_names_in_", None)
+    is_ready = not reset and names is None and _is_ready(X, estimator.n_features_in_)
+    if is_ready and not finite:
+        return X  # type: ignore[no-any-return]
+    if issparse(X) and get_tags(estimator).input_tags.sparse:
+        X = _dense(X)
     columns = list(getattr(X, "columns", ()))
     if names is not None and columns != list(names) and set(columns) == set(names):
         X = X[list(names)]
     matrix: Floats = X
-    if reset or names is not None or not _is_ready(X, estimator.n_features_in_):
+    if not is_ready:
         try:
             matrix = validate_data(
                 estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False

@@ -109,12 +109,12 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
     def anomaly_score(self, X: Any) -> Floats:
         """Give each row's NNDV among the normal rows. Higher is worse."""
         check_is_fitted(self)
-        return self.reference_.score(matrix_of(self, X, reset=False))
+        return self.reference_.score(matrix_of(self, X))
 
     def predict(self, X: Any) -> Array:
         """Give each row the normal class, or above the threshold an attack's."""
         check_is_fitted(self)
-        matrix = matrix_of(self, X, reset=False)
+        matrix = matrix_of(self, X)
         flagged = self.reference_.score(matrix) > self.threshold_
         codes = np.full(len(matrix), self._normal_code)
         codes[flagged] = self._name_attacks(matrix[flagged])
@@ -127,7 +127,7 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
         the other classes have less than both.
         """
         check_is_fitted(self)
-        matrix = matrix_of(self, X, reset=False)
+        matrix = matrix_of(self, X)
         margins = self.reference_.score(matrix) - self.threshold_
         if len(self.classes_) == 2:
             return margins if self.is_normal_[0] else -margins

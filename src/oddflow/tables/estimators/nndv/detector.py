@@ -111,7 +111,7 @@ class NNDV(OutlierMixin, BaseEstimator):
     def anomaly_score(self, X: Any) -> Floats:
         """Give each row's NNDV. Higher is worse."""
         check_is_fitted(self)
-        return self.reference_.score(matrix_of(self, X, reset=False))
+        return self.reference_.score(matrix_of(self, X))
 
     def score_samples(self, X: Any) -> Floats:
         """Give the negative of `anomaly_score`, as scikit-learn does. Higher is more normal."""

@@ -3,12 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_array
 
 from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Array, Floats, Ints
-from oddflow.neighbors.index import NeighborIndex
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.search import Search
 from oddflow.scoring.costs import class_precedence
@@ -20,16 +19,14 @@ from oddflow.tables.estimators.inputs.validation import (
     check_whole,
     matrix_of,
 )
+from oddflow.tables.estimators.search.base import KNeighborsQueries
 
 
-class _Voters(BaseEstimator):
+class _Voters(KNeighborsQueries):
     """What the classifier and the regressor share: an index of the rows that have a vote."""
 
-    n_neighbors: int
     weights: str
-    metric: str
     minkowski_power: float
-    n_jobs: int | None
 
     def _fit_index(
         self, matrix: Floats, target: Array, sample_weight: Any
@@ -38,20 +35,23 @@ class _Voters(BaseEstimator):
         check_whole("n_neighbors", self.n_neighbors)
         check_choice("weights", self.weights, WEIGHTINGS)
         row_weights, n_rows = None, len(matrix)
+        self.voting_rows_, self.n_voters_ = None, n_rows
         if sample_weight is not None:
-            row_weights = _as_row_weights(sample_weight, len(matrix))
-            voters = row_weights > 0
+            row_weights = _as_row_weights(sample_weight, n_rows)
+            self.voting_rows_ = voters = np.flatnonzero(row_weights)
             matrix, target, row_weights = matrix[voters], target[voters], row_weights[voters]
-            n_rows = int(np.maximum(row_weights, 1).sum())
-        check_enough_rows(n_rows, self.n_neighbors, f"n_neighbors={self.n_neighbors}")
-        self.index_ = NeighborIndex(
-            matrix, metric=self.metric, power=self.minkowski_power, n_jobs=self.n_jobs
-        )
+            self.n_voters_ = int(np.maximum(row_weights, 1).sum())
+        self._build_index(matrix, self.minkowski_power if self.p == 2 else self.p)
+        self.n_samples_fit_ = n_rows
         return target, row_weights
 
+    def _training_rows(self, indexed_rows: Ints) -> Ints:
+        return indexed_rows if self.voting_rows_ is None else self.voting_rows_[indexed_rows]
+
     def _search(self, X: Any) -> Search:
-        check_is_fitted(self)
-        return self.index_.search(matrix_of(self, X, reset=False), self.n_neighbors)
+        index, k = self._fitted_index(), self.n_neighbors
+        check_enough_rows(self.n_voters_, k, f"n_neighbors={k}")
+        return index.search(matrix_of(self, X), k)
 
 
 class KNNClassifier(ClassifierMixin, _Voters):
@@ -66,9 +66,10 @@ class KNNClassifier(ClassifierMixin, _Voters):
     weights : {"uniform", "distance", "rapidminer"}, default="uniform"
         A voter at distance d counts 1, 1 / d, or 1 - d / (the sum of all the voters' distances).
         Under "distance", exact matches outvote everything else.
-    metric : {"euclidean", "manhattan", "minkowski", "chebyshev", "hamming"}, default="euclidean"
+    algorithm, leaf_size, metric, p, metric_params
+        See `NearestNeighbors`.
     minkowski_power : float, default=2.0
-        The exponent of "minkowski".
+        Another name for `p`, as in `NNDV`.
     normal_label : optional
         The class of normal traffic, for `anomaly_score`. By default 0, "normal" or "benign".
     n_jobs : int, optional
@@ -91,14 +92,22 @@ class KNNClassifier(ClassifierMixin, _Voters):
         n_neighbors: int = 5,
         *,
         weights: str = "uniform",
-        metric: str = "euclidean",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str = "minkowski",
+        p: float = 2,
+        metric_params: dict[str, Any] | None = None,
         minkowski_power: float = 2.0,
         normal_label: object = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
         self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
         self.minkowski_power = minkowski_power
         self.normal_label = normal_label
         self.n_jobs = n_jobs
@@ -161,13 +170,21 @@ class KNNRegressor(RegressorMixin, _Voters):
         n_neighbors: int = 5,
         *,
         weights: str = "uniform",
-        metric: str = "euclidean",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str = "minkowski",
+        p: float = 2,
+        metric_params: dict[str, Any] | None = None,
         minkowski_power: float = 2.0,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
         self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
         self.minkowski_power = minkowski_power
         self.n_jobs = n_jobs
 
