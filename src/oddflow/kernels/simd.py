@@ -139,6 +139,19 @@ def magnitude(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+@_instruction
+def shifted(_: Any, vector: Any) -> Any:
+    """Move each value up one lane, with 0 in the first."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        order = ir.VectorType(ir.IntType(32), vector.width)(
+            [vector.width, *range(vector.width - 1)]
+        )
+        return builder.shuffle_vector(values[0], values[0].type(None), order)
+
+    return vector(vector), emit
+
+
 def _emitter(build: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap an operation on vectors so that a number may stand for one."""
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.kernels.jit import inlined
-from oddflow.kernels.simd import load, one_if_less, splat, store
+from oddflow.kernels.simd import Vector, larger, load, one_if_less, shifted, smaller, splat, store
 
 LANES = 16
+TRACKED = 32  # Up to this k, the least totals so far are kept sorted in one vector.
 _MOST_RANKED = 768
 
 # Totals this close to the k-th stay in the list, since a root may round them to the same distance.
@@ -27,6 +28,22 @@ def new_scratch() -> Scratch:
     return Scratch(
         np.empty(size), np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
     )
+
+
+@inlined
+def inserted(least: Vector, total: float) -> Vector:
+    """Put a total in its place in a sorted vector, dropping the greatest, without a branch."""
+    return larger(shifted(least), smaller(least, total))
+
+
+@inlined
+def drop_beyond(values: Floats, points: Ints, length: int, limit: float) -> int:
+    kept = 0
+    for entry in range(length):
+        value = values[entry]
+        values[kept], points[kept] = value, points[entry]
+        kept += value <= limit
+    return kept
 
 
 @inlined

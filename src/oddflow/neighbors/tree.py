@@ -106,7 +106,8 @@ def _fill_leaves(
                 least[column] = min(least[column], row[column])
                 most[column] = max(most[column], row[column])
         for column in range(len(columns)):
-            store(columns, column * LEAF_SIZE, splat(least[column] + 0.0, LEAF_SIZE))
+            # Spare lanes repeat the first point, so the least total in a leaf is a real point's.
+            store(columns, column * LEAF_SIZE, splat(matrix[rows[start], column] + 0.0, LEAF_SIZE))
             if least[column] != most[column]:
                 for lane in range(last + 1 - start):
                     columns[column, lane] = matrix[rows[start + lane], column] + 0.0

@@ -10,7 +10,17 @@ from oddflow.kernels.simd import Vector, larger, load, lowest_bit, smaller, smal
 from oddflow.neighbors.metrics import Metric, add_column, distance_from
 from oddflow.neighbors.screen import Screen
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE
-from oddflow.neighbors.top_k import LANES, SLACK, Scratch, cut, insertion_sort, new_scratch
+from oddflow.neighbors.top_k import (
+    LANES,
+    SLACK,
+    TRACKED,
+    Scratch,
+    cut,
+    drop_beyond,
+    inserted,
+    insertion_sort,
+    new_scratch,
+)
 from oddflow.neighbors.tree import COLUMN_STEP, Tree
 
 SHARED = -1  # The owner of a point or cell that no one group has to itself.
@@ -125,11 +135,14 @@ def find_nearest(
     points: Ints,
 ) -> tuple[int, int]:
     """Leave a query's nearest points and distances. Give their number, and the cells opened."""
-    limit, length, sorted_length, next_cut = LARGEST_TOTAL, 0, 0, k
+    limit, length, next_cut = LARGEST_TOTAL, 0, k
+    least = splat(np.inf, TRACKED)
     level, cell, opened = -1, 0, 0
     while True:
         opened += 1
-        if cell < 0 or owners.cells[cell] == group:
+        if cell < 0:
+            length = drop_beyond(values, points, length, limit)
+        elif owners.cells[cell] == group:
             pass
         elif cell < len(tree.children):
             level += 1
@@ -137,20 +150,27 @@ def find_nearest(
             store(space.bounds, level * FAN_OUT, box_totals(tree, metric, cell, space.query))
         else:
             totals = leaf_totals(tree, metric, cell, space.query)
+            if k == 1 and group == NO_GROUP:
+                limit = min(limit, smallest(totals) * SLACK)
             store(space.totals, 0, totals)
             first = tree.starts[cell]
             near = (totals <= limit) & ((1 << (tree.ends[cell] - first)) - 1)
             while near:
                 lane = lowest_bit(near)
                 near &= near - 1
-                values[length], points[length] = space.totals[lane], first + lane
-                length += owners.points[first + lane] != group
-        if length >= next_cut or (cell < 0 and length > sorted_length):
-            length = sorted_length = cut(values, points, length, k, space.sorting)
-            limit = values[min(k, length) - 1] * SLACK
+                if group == NO_GROUP or owners.points[first + lane] != group:
+                    values[length], points[length] = space.totals[lane], first + lane
+                    least = inserted(least, values[length])
+                    length += 1
+            if k <= TRACKED:
+                store(space.totals, 0, least)
+                limit = min(limit, space.totals[k - 1] * SLACK)
+        if cell < 0 or (k > TRACKED and length >= next_cut):
+            length = cut(values, points, length, k, space.sorting) if length > 1 else length
+            if cell < 0:
+                return _finish(metric, values, points, length, k), opened
+            limit = values[k - 1] * SLACK
             next_cut = length + 1 + min(length * length // 512, length)
-        if cell < 0:
-            return _finish(metric, values, points, length, k), opened
         if space.leaf_bounds.size:
             cell = _next_leaf(tree, space.leaf_bounds[number], limit)
         else:
