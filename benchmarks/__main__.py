@@ -8,6 +8,7 @@ import time
 SECTIONS = {
     "The search": ["search"],
     "The search, compiled for AVX2 only": ["search", "avx2"],
+    "Radius queries, LOF and DBSCAN": ["replacing"],
     "Neighbour estimators": ["estimators"],
     "The second paper": ["metacost"],
     "Training and predicting": ["train_predict"],

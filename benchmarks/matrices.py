@@ -45,6 +45,15 @@ def nsl_kdd():
     return min_max(train), min_max(numbers("KDDTest+"), train)
 
 
+def flow_tables():
+    """Give the name, the rows and the queries of each of the four searches that are averaged."""
+    train, test = nsl_kdd()
+    yield "KDDTrain+", train, train
+    yield "KDDTest+ in KDDTrain+", train, test
+    yield "UNSW-NB15, log1p", (rows := min_max(np.log1p(numbers("UNSW-NB15")))), rows
+    yield "KDD Cup 99, distinct", (rows := distinct(min_max(numbers("KDD Cup 99")))), rows
+
+
 def distinct(rows):
     return rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
 

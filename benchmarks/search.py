@@ -16,7 +16,7 @@ from scipy.spatial import cKDTree
 from sklearn import neighbors
 
 from benchmarks.harness import Result, Timing, main, time_call
-from benchmarks.matrices import distinct, min_max, noise, nsl_kdd, numbers, one_hot
+from benchmarks.matrices import flow_tables, min_max, noise, nsl_kdd, numbers, one_hot
 from oddflow import NearestNeighbors
 
 AVX2 = {
@@ -45,12 +45,12 @@ def faiss_flat(rows, k):
     return lambda queries: index.search(queries.astype(np.float32), k)
 
 
-def time_peer(build, rows, queries, k):
+def time_peer(build, rows, queries, k, is_tree=False):
     start = time.perf_counter()
     query = build(rows, k)
     building = time.perf_counter() - start
     # A sample is fair to brute force. It slows a tree, whose cache stays cold, so trees get longer.
-    longest = 30 if build in (pykdtree, scipy) else 3
+    longest = 30 if is_tree or build in (pykdtree, scipy) else 3
     for size in 200, 2000:
         sample = queries[np.random.default_rng(0).permutation(len(queries))[:size]]
         start = time.perf_counter()
@@ -79,12 +79,9 @@ def compare(name, rows, queries=None, k=17):
     )
 
 
-def flow_tables():
-    train, test = nsl_kdd()
-    yield compare("KDDTrain+", train)
-    yield compare("KDDTest+ in KDDTrain+", train, test)
-    yield compare("UNSW-NB15, log1p", min_max(np.log1p(numbers("UNSW-NB15"))))
-    yield compare("KDD Cup 99, distinct", distinct(min_max(numbers("KDD Cup 99"))))
+def four_tables():
+    for name, rows, queries in flow_tables():
+        yield compare(name, rows, queries)
 
 
 def other_inputs():
@@ -96,16 +93,17 @@ def other_inputs():
     yield compare("KDDTrain+, one-hot", np.hstack([train, one_hot("KDDTrain+")]))
     yield compare("KDDTest+ in KDDTrain+", train, test, k=1)
     yield compare("KDDTest+ in KDDTrain+", train, test, k=100)
-    yield compare("KDDTrain+", train[:1000])
+    for n_rows in 1000, 2000:
+        yield compare("KDDTrain+", train[:n_rows])
     yield compare("KDDTrain+", train, test[:1])
-    yield compare("Noise", noise(500_000, 3), k=1)
+    for n_columns in 2, 3:
+        yield compare("Noise", noise(500_000, n_columns), k=1)
     yield compare("Noise", noise(50_000, 8))
     for n_columns in 32, 128, 200:
         yield compare("Noise", noise(50_000, n_columns), noise(10_000, n_columns, seed=1))
 
 
-def one_query():
-    train, test = nsl_kdd()
+def one_query(table, train, test):
     builds = {"pykdtree": pykdtree, "SciPy": scipy, "scikit-learn": scikit_learn}
     queries = {name: build(train, 17) for name, build in builds.items()}
     queries["oddflow"] = NearestNeighbors(17).fit(train).kneighbors
@@ -115,17 +113,19 @@ def one_query():
         timing = time_call(lambda query=query: [query(row) for row in rows])
         each[name] = replace(timing, seconds=timing.seconds / len(rows))
     yield Result(
-        "`kneighbors`", "one query a call, KDDTrain+ already fitted", each.pop("oddflow"), each
+        "`kneighbors`", f"one query a call, {table} already fitted", each.pop("oddflow"), each
     )
 
 
 def results():
     speedups = []
-    for result in flow_tables():
+    for result in four_tables():
         speedups.append(result.speedup)
         yield result
     yield from other_inputs()
-    yield from one_query()
+    yield from one_query("KDDTrain+", *nsl_kdd())
+    nine = min_max(np.log1p(numbers("UNSW-NB15")[:, :9]))
+    yield from one_query("nine columns of UNSW-NB15", nine[1::2].copy(), nine[::274].copy())
     print(f"\nGeometric mean of the first four: {np.exp(np.log(speedups).mean()):.1f}x")
 
 
@@ -133,6 +133,6 @@ if __name__ == "__main__":
     if "avx2" not in sys.argv:
         main(results)
     elif AVX2.items() <= os.environ.items():
-        main(flow_tables)
+        main(four_tables)
     else:  # numba fixes its target when it is imported.
         os.execve(sys.executable, sys.orig_argv, os.environ | AVX2)

@@ -93,13 +93,16 @@ def vote_ideas(train: Part, aside: Part):
     yield "**default**", detector.anomaly_score(aside.features)
 
 
-def unseen_recalls(train: Part, aside: Part, whole: Part) -> dict[str, float]:
-    """Leave out each of KDD's four families, or each quarter of another table's attack types."""
+def family_folds(whole: Part) -> list[list[str]]:
+    """List the types in each of KDD's four families, or each quarter of another table's types."""
     types = whole.labels.filter(whole.is_attack).value_counts().sort("count", "label")["label"]
     families = list(dict.fromkeys(map(attack_family, types)))
+    return [[name for name in types if attack_family(name) in families[n::4]] for n in range(4)]
+
+
+def unseen_recalls(train: Part, aside: Part, whole: Part) -> dict[str, float]:
     found = defaultdict(list)
-    for fold in range(4):
-        hidden = [name for name in types if attack_family(name) in families[fold::4]]
+    for hidden in family_folds(whole):
         normal, attacks = aside.where(~aside.is_attack), whole.where(whole.labels.is_in(hidden))
         tried = Part(
             normal.features.vstack(attacks.features), pl.concat([normal.labels, attacks.labels])

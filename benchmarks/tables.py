@@ -1,9 +1,12 @@
 """IntrusionDetector's accuracy on test parts, beside LightGBM, a random forest and PyOD.
 
-`python -m benchmarks.table_choices` is the comparison that chose its defaults.
+`benchmarks.table_choices` and `benchmarks.table_adapting` are the comparisons behind its design.
 """
 
+from copy import copy
+
 import numpy as np
+import polars as pl
 from lightgbm import LGBMClassifier
 from pyod.models.iforest import IForest
 from pyod.models.knn import KNN
@@ -15,12 +18,14 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.table_data import SPLIT_AT_RANDOM, Part, print_table, testing_part, training_part
 from oddflow import IntrusionDetector
 from oddflow.tables.encoding.encoder import Encoder
+from oddflow.tables.evaluation.trials import Trial
 
-SEEDS = range(5)
+RATES = 0.01, 0.03
+N_LOCAL = 300
 
 
 def main() -> None:
-    print_table("KDDTrain+ to KDDTest+, budget 3%", unseen_attacks())
+    print_table("KDDTrain+ to KDDTest+", unseen_attacks())
     parts = {name: (training_part(name), testing_part(name)) for name in SPLIT_AT_RANDOM}
     print_table("Normal rows only: ROC area; budget 1%", normal_only(parts))
     print_table("Random split: accuracy (false alarms); budget 1%", random_split(parts))
@@ -28,37 +33,54 @@ def main() -> None:
 
 def unseen_attacks() -> list[dict[str, str]]:
     train, test = training_part("NSL-KDD"), testing_part("NSL-KDD")
-    unseen = ~test.labels.is_in(train.labels.unique().to_list()).to_numpy()
+    fitted = IntrusionDetector().fit(train.features, train.labels)
+    peers = {name: attack_chances(peer, train, test) for name, peer in classifiers().items()}
+    rows = [summary(name, chances > 0.5, train, test) for name, chances in peers.items()]
+    rows += beside_peers("default", fitted, peers, train, test)
+    adapted = copy(fitted).adapt(traffic=test.features)
+    rows += beside_peers("adapted to the traffic", adapted, peers, train, test)
 
-    def row(name, flagged):
-        return {
-            "Detector": name,
-            "Accuracy": f"{np.mean(flagged == test.is_attack):.1%}",
-            "False alarms": f"{flagged[~test.is_attack].mean():.1%}",
-            "Recall, seen types": f"{flagged[test.is_attack & ~unseen].mean():.1%}",
-            "Recall, unseen types": f"{flagged[unseen].mean():.1%}",
-        }
-
-    ours = [
-        IntrusionDetector(false_alarm_rate=0.03, random_state=seed)
-        .fit(train.features, train.labels)
-        .is_attack(test.features)
-        for seed in SEEDS
-    ]
-    rows = [
-        row(f"oddflow, seed {seed}", flagged) for seed, flagged in zip(SEEDS, ours, strict=True)
-    ]
-    default = IntrusionDetector().fit(train.features, train.labels)
-    rows.append(row("oddflow, default budget of 1%", default.is_attack(test.features)))
-    for name, peer in (
-        ("LightGBM", LGBMClassifier(verbose=-1, random_state=0)),
-        ("random forest", RandomForestClassifier(n_jobs=-1, random_state=0)),
-    ):
-        chances = attack_chances(peer, train, test)
-        # This threshold is read from the test labels, which favours the peer.
-        matched = np.quantile(chances[~test.is_attack], 1 - ours[0][~test.is_attack].mean())
-        rows += [row(name, chances > 0.5), row(f"{name}, at our false alarms", chances > matched)]
+    # Some normal test rows become known. The peers learn from them too, and none is tested on them.
+    known = np.random.default_rng(0).choice(np.flatnonzero(~test.is_attack), N_LOCAL, False)
+    is_known = np.isin(np.arange(len(test.labels)), known)
+    local, test = test.where(is_known), test.where(~is_known)
+    more = Part(train.features.vstack(local.features), pl.concat([train.labels, local.labels]))
+    peers = {name: attack_chances(peer, more, test) for name, peer in classifiers().items()}
+    for name, traffic in (f"{N_LOCAL} normal rows", None), ("both", test.features):
+        adapted = copy(fitted).adapt(local.features, traffic=traffic)
+        rows += beside_peers(f"adapted to {name}", adapted, peers, train, test)
     return rows
+
+
+def classifiers():
+    return {
+        "LightGBM": LGBMClassifier(verbose=-1, random_state=0),
+        "random forest": RandomForestClassifier(n_jobs=-1, random_state=0),
+    }
+
+
+def beside_peers(title, detector, peers, train: Part, test: Part):
+    for rate in RATES:
+        flagged = detector.set_params(false_alarm_rate=rate).is_attack(test.features)
+        row = summary(f"oddflow, {title}, rate {rate}", flagged, train, test)
+        for name, chances in peers.items():
+            # This threshold is read from the test labels, which favours the peer.
+            matched = Trial(chances > 0.5, chances, 0, 0).matched_to(
+                Trial(flagged, chances, 0, 0), test.is_attack, np.random.default_rng(0)
+            )
+            row[f"{name}, equal false alarms"] = f"{np.mean(matched.flagged == test.is_attack):.1%}"
+        yield row
+
+
+def summary(name, flagged, train: Part, test: Part) -> dict[str, str]:
+    unseen = ~test.labels.is_in(train.labels.unique().to_list()).to_numpy()
+    return {
+        "Detector": name,
+        "Accuracy": f"{np.mean(flagged == test.is_attack):.1%}",
+        "False alarms": f"{flagged[~test.is_attack].mean():.1%}",
+        "Recall, unseen types": f"{flagged[unseen].mean():.1%}",
+        **{f"{peer}, equal false alarms": "" for peer in classifiers()},
+    }
 
 
 def normal_only(parts: dict[str, tuple[Part, Part]]) -> list[dict[str, str]]:

@@ -163,3 +163,21 @@ def test_a_model_from_python_reads_a_file_with_the_types_that_it_learned(oddflow
     save(detector := IntrusionDetector().fit(table), "m")
     table.write_csv("new.csv", include_header=header)
     assert predictions(oddflow).equals(detector.explain(table).select(FIELDS))
+
+
+def test_a_copy_of_the_label_under_any_name_is_not_learned_from(oddflow):
+    features, labels = labelled(0, n=600)
+    features.with_columns(labels, zone=(labels == "normal").cast(int) + 3).write_csv("train.csv")
+    assert "zone (mirrors the label" in oddflow("train", "train.csv", "--output", "m").stderr
+    assert "zone" not in load("m").feature_names_in_
+
+
+def test_train_adapts_as_python_does_and_takes_no_attack_for_normal(oddflow, tables):
+    NEW.with_columns(TRUTH).write_csv("local.csv")
+    run = oddflow("train", "train.csv", "-o", "m", "--adapt", "local.csv", "--traffic", "new.csv")
+    assert "Adapted to 200 normal rows and 240 unlabelled rows." in run.stderr
+    expected = IntrusionDetector().fit(*labelled(0, n=600))
+    expected.adapt(NEW.filter(TRUTH == "normal"), traffic=NEW)
+    assert predictions(oddflow).equals(expected.explain(NEW).select(FIELDS))
+    run = oddflow("train", "train.csv", "-o", "m", "--adapt", "new.csv", "--method", "knn")
+    assert "Use --method hybrid" in run.stderr

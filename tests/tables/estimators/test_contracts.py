@@ -1,4 +1,4 @@
-"""What all the papers' estimators promise: scikit-learn's contract, saving and clear errors."""
+"""What all the estimators promise: scikit-learn's contract, saving and clear errors."""
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
+import oddflow
 from oddflow import (
     EKMC,
     SDMR,
@@ -22,6 +23,10 @@ from oddflow import (
     save,
 )
 
+PUBLIC = [getattr(oddflow, name) for name in oddflow.__all__]
+EXCEPTIONS = {
+    "NNDV": {"check_outliers_fit_predict": "fit_predict leaves each row out, and predict cannot."}
+}
 CLASSIFIERS = [KNNClassifier(), NNDVClassifier(), MetaCost(), MetaCost(relabel=True), EKMC()]
 
 
@@ -37,22 +42,17 @@ def table():
 @pytest.mark.parametrize(
     "estimator",
     [
-        KNNClassifier(),
+        *(kind() for kind in PUBLIC if hasattr(kind, "fit")),
         KNNClassifier(weights="distance"),
-        KNNRegressor(),
-        # The checks' tables hold fewer normal rows than the paper's k.
-        NNDVClassifier(3, distance_rank=3),
         NNDVClassifier("auto", distance_rank="auto", threshold="auto"),
-        MetaCost(),
         MetaCost(relabel=True, out_of_bag=True),
         MetaCost(DecisionTreeClassifier(), n_estimators=3),
-        SDMR(n_estimators=3),
-        EKMC(),
     ],
     ids=repr,
 )
 def test_scikit_learns_checks_pass(estimator):
-    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    excused = EXCEPTIONS.get(type(estimator).__name__)
+    results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None, on_skip=None)
     assert len(results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
 
@@ -100,7 +100,7 @@ def test_only_constant_columns_give_the_commonest_class(classifier):
     assert fitted.predict([[1, 1, 1], [5, 1, 1]]).tolist() == [0, 0]
 
 
-@pytest.mark.parametrize("classifier", CLASSIFIERS, ids=repr)
+@pytest.mark.parametrize("classifier", [MetaCost(), EKMC()], ids=repr)
 def test_too_few_rows_are_refused_at_fit(classifier):
     with pytest.raises(OddflowError, match=r"n_neighbors=.* needs at least"):
         clone(classifier).fit([[0.0], [1], [2], [3]], [0, 0, 0, 1])
@@ -161,3 +161,11 @@ def test_selection_in_front_of_nndv_in_a_grid_search(table):
     search.fit(frame, np.where(labels == "normal", "normal", "attack"))
     assert search.best_score_ > 0.99
     assert search.best_estimator_[:-1].get_feature_names_out().tolist() == ["a"]
+
+
+def test_the_manuals_pipeline_takes_text_as_it_comes(table):
+    frame, labels = table
+    frame = frame.assign(state=np.where(labels == "normal", "SF", "S0"))
+    pipeline = make_pipeline(SDMR(text="codes"), MinMaxScaler(), NNDVClassifier())
+    assert pipeline.fit(frame[:180], labels[:180]).score(frame[180:], labels[180:]) > 0.9
+    assert pipeline[0].transform(frame[:1].assign(state="new"))[0, -1] == 2

@@ -48,12 +48,15 @@ def test_the_version_1_file_gives_its_recorded_scores(version_1, name):
         assert said[method] == (pytest.approx(recorded, rel=1e-9) if is_number else recorded)
 
 
-def test_every_public_estimator_and_stored_type_is_in_the_version_1_file():
-    public = {name for name in oddflow.__all__ if hasattr(getattr(oddflow, name), "fit")}
-    assert public <= set(RECORDED)
+def test_the_version_1_file_holds_every_type_of_its_time():
+    later = {"crowding", "k-neighbors-transformer", "radius-transformer"}
     with zipfile.ZipFile(MODEL) as archive:
         stored = {each["type"] for each in json.loads(archive.read("model.json"))["objects"]}
-    assert stored == {*TYPES, "neighbor-index", "random-state"}
+    assert stored | later == {*TYPES, "neighbor-index", "random-state"}
+
+
+def test_a_version_1_voter_lists_its_neighbours(version_1):
+    assert version_1["estimators"]["KNNRegressor"].kneighbors_graph().shape == (80, 80)
 
 
 def test_a_file_outlives_a_change_in_how_points_are_numbered(estimators, tmp_path, monkeypatch):

@@ -1,9 +1,11 @@
 import numpy as np
 import polars as pl
+import pytest
 from scipy.stats import norm
 
 from oddflow import KNNClassifier, KNNRegressor
 from oddflow.tables.papers.cfs import discretize, select_by_cfs
+from oddflow.tables.papers.nndv_worth import RankDistance
 from oddflow.tables.papers.paper_baselines import (
     CLASSIFIERS,
     ENSEMBLES,
@@ -11,6 +13,7 @@ from oddflow.tables.papers.paper_baselines import (
     ClassificationByRegression,
     KernelNaiveBayes,
 )
+from oddflow.tables.papers.rule_learners import CHAID, RuleInduction
 from oddflow.tables.papers.tables import printed
 
 
@@ -58,3 +61,27 @@ def test_kernel_naive_bayes_agrees_with_a_sum_of_kernels():
 
     expected = evidence(rows[labels == 1]) > evidence(rows[labels == 0])
     assert KernelNaiveBayes().fit(rows, labels).score(queries, expected) >= 0.98
+
+
+@pytest.mark.parametrize("learner", [CHAID, RuleInduction])
+def test_a_rule_learner_finds_two_boxes(learner):
+    rows = np.random.default_rng(0).random((6000, 3))
+    labels = (rows[:, 0] < 0.2) | ((rows[:, 0] > 0.5) & (rows[:, 1] > 0.7))
+    assert learner().fit(rows[:4000], labels[:4000]).score(rows[4000:], labels[4000:]) > 0.95
+
+
+def test_chaid_splits_three_ways_at_once_and_ignores_noise():
+    rows = np.c_[np.arange(1000.0), np.arange(1000) % 7]
+    model = CHAID().fit(rows, (rows[:, 0] >= 300) & (rows[:, 0] < 600))
+    assert model.rules_ == [([(0, 0, 2)], 0), ([(0, 3, 5)], 1), ([(0, 6, 9)], 0)]
+
+
+def test_rule_induction_stops_on_rows_that_nothing_tells_apart():
+    model = RuleInduction().fit(np.ones((10, 2)), np.arange(10) < 7)
+    assert model.rules_ == [([], 1)]
+
+
+def test_the_plain_distance_flags_what_is_far_from_normal_rows():
+    rows = np.c_[[*range(40), 200, 300]].astype(float)
+    model = RankDistance().fit(rows, np.arange(42) // 40)
+    assert model.predict(np.c_[[20.5, 250]]).tolist() == [0, 1]

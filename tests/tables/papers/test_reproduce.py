@@ -39,6 +39,11 @@ def tables_of(name):
 def test_nndv(oddflow, monkeypatch):
     write_like(files.KDD_TRAINING, Path("data/one"))
     write_like(files.KDD_TEST, Path("data/two"))
+    sizes = {
+        "Total Length of Fwd Packets": range(2000),
+        " Label": ["BENIGN"] * 1400 + ["Bot"] * 600,
+    }
+    pl.DataFrame(sizes).reverse().write_csv("data/monday")
     monkeypatch.setenv("ODDFLOW_DATA", "data")
     result = oddflow("reproduce", "nndv", "--quick")
     assert result.returncode == 0, result.stderr
@@ -55,7 +60,10 @@ def test_nndv(oddflow, monkeypatch):
         "table_2",
         "official_split",
         "families",
+        "roc_areas",
     ]
+    assert {"plain 11th distance", "1-NN"} < {row["method"] for row in tables["table_2"]}
+    assert all(row["nndv"] > 0.9 < row["distance"] for row in tables["roc_areas"])
     nndv, _, always_normal, *_ = tables["table_2"]
     assert nndv["accuracy"] > always_normal["accuracy"] == pytest.approx(0.96)
     assert Path("oddflow-nndv-quick.html").read_text().count('<svg role="img"') == 5

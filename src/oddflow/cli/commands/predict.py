@@ -28,8 +28,8 @@ def command(
     """Give a verdict, a score and a reason for each row of a table. Rows count from 0."""
     import polars as pl
 
-    from oddflow.tables.encoding.labels import NORMAL
-    from oddflow.tables.estimators.reasons.verdicts import FIELDS, UNKNOWN
+    from oddflow.tables.encoding.labels import NORMAL, UNKNOWN
+    from oddflow.tables.estimators.reasons.verdicts import FIELDS
     from oddflow.tables.reading.table import table_batches
 
     detector, notes = _load(model, false_alarm_rate)

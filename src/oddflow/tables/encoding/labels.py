@@ -1,16 +1,21 @@
 """What label columns are called, and which label means normal traffic."""
 
+import logging
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
+from oddflow.kernels.arrays import Array, Ints
 from oddflow.readers.text.frames import as_series, as_text
 
-NORMAL = "normal"
+logger = logging.getLogger("oddflow")
+
+NORMAL, UNKNOWN = "normal", "unknown attack"
 # Both lists are of simplified names. Of several label columns, the earliest here is taken.
 LABEL_NAMES = (
     "label", "labels", "class", "target", "isattack", "attack", "ismalicious", "malicious",
@@ -40,26 +45,92 @@ def normal_classes(classes: Sequence[Any] | NDArray[Any], normal_label: object =
     places = [place for place, label in enumerate(classes) if spelling(label) in words]
     if not places and normal_label is not None:
         listed = ", ".join(repr(str(label)) for label in classes[:8])
+        coded = spelling(classes[0]).isdigit() if len(classes) else False
+        hint = " If scikit-learn has numbered them, give the normal one's number." * coded
         raise OddflowError(
-            f"no row has the normal label {normal_label!r}. Labels include {listed}."
+            f"no row has the normal label {normal_label!r}. Labels include {listed}.{hint}"
         )
     return places
 
 
-def attack_names(labels: Any, n_rows: int, normal_label: object = None) -> pl.Series:
-    """Give each row's attack as text, or null if it is normal, as all are when there are no labels.
+def choose_normal(classes: Array, sizes: Ints, normal_label: object) -> list[int]:
+    """Give `normal_classes`, or failing those the commonest class. Warn where that is a guess."""
+    places, commonest = normal_classes(classes, normal_label), int(sizes.argmax())
+    if not places and len(classes) == 1:
+        raise OddflowError(
+            f"y has one class, {str(classes[0])!r}, which is not plainly normal. Set normal_label."
+        )
+    if not places:
+        logger.warning(
+            "Taking the commonest class, %r, as normal. Set normal_label to choose.",
+            str(classes[commonest]),
+        )
+        return [commonest]
+    if normal_label is None and classes.dtype.kind in "iuf" and sizes[places].max() < sizes.max():
+        logger.warning(
+            "Taking class 0 as normal, though %s is commoner. If 0 is an attack, as LabelEncoder "
+            "often has it, set normal_label.",
+            classes[commonest],
+        )
+    return places
 
-    >>> attack_names([0, 1, 0], 3).to_list(), attack_names(["BENIGN", "DDoS"], 2).to_list()
-    ([None, 'attack', None], [None, 'DDoS'])
+
+@dataclass(frozen=True)
+class Labels:
+    """A detector's labels, both as they were given and as the names that its verdicts use.
+
+    >>> labels = Labels.read(["BENIGN", "DDoS", "BENIGN"], 3)
+    >>> labels.attack_names.to_list(), labels.places
+    ([None, 'DDoS', None], {'DDoS': 1, 'normal': 0})
+    >>> Labels.read([0, 1, 0], 3).attack_names.to_list()
+    [None, 'attack', None]
     """
-    if labels is None:
-        return pl.repeat(None, n_rows, dtype=pl.String, eager=True)
-    text = _label_text(labels, n_rows)
-    classes = text.unique().sort().to_list()
-    normal = [classes[place] for place in normal_classes(classes, normal_label)]
-    if classes and not normal:
-        listed = ", ".join(map(repr, classes[:8]))
-        raise OddflowError(f"none of the labels {listed} is plainly normal. Set normal_label.")
+
+    attack_names: pl.Series  # Null for a normal row.
+    classes: Array  # Sorted.
+    places: dict[str, int]  # For "normal" and each attack's name, its commonest class.
+
+    @classmethod
+    def read(cls, labels: Any, n_rows: int, normal_label: object = None) -> Self:
+        """Where every row is normal, add a class for the rows that will be flagged."""
+        if not hasattr(labels, "shape") and not isinstance(labels, list | tuple):
+            labels = np.asarray(labels)
+        text = _label_text(labels, n_rows)
+        first = text.arg_unique().to_numpy()
+        classes, order = np.unique(_as_given(labels, first), return_index=True)
+        first = first[order]
+        spelt = text.gather(first)
+        sizes = np.bincount(text.cast(pl.Enum(spelt)).to_physical().to_numpy())
+        normal = spelt.gather(choose_normal(classes, sizes, normal_label)).to_list()
+        names = _attack_names(text, spelt.to_list(), normal)
+        label_of = {names[int(first[c])] or NORMAL: classes[c] for c in sizes.argsort(stable=True)}
+        if len(label_of) == 1:
+            label_of[UNKNOWN] = UNKNOWN if classes.dtype == object else label_of[NORMAL] == 0
+            classes = np.unique(np.append(classes, np.array(label_of[UNKNOWN], classes.dtype)))
+        places = {name: classes.tolist().index(label) for name, label in label_of.items()}
+        return cls(names, classes, places)
+
+
+def no_attacks(n_rows: int) -> pl.Series:
+    """Give the attack names of rows that are all normal."""
+    return pl.repeat(None, n_rows, dtype=pl.String, eager=True)
+
+
+def _as_given(labels: Any, rows: Array) -> Array:
+    """Pick some rows' labels: numbers and booleans in their own type, and the rest as text."""
+    given = (
+        np.ravel(labels.gather(rows)) if isinstance(labels, pl.Series) else np.ravel(labels)[rows]
+    )
+    given = np.array(given.tolist()) if given.dtype == object else given
+    if given.dtype.kind == "f" and (odd := np.isinf(given) | (given != given.round())).any():
+        raise OddflowError(
+            f"Unknown label type: y is {given[odd][0]} in row {rows[odd][0]}. Use names or whole "
+            "numbers, not infinity or continuous values."
+        )
+    return given if given.dtype.kind in "biuf" else given.astype(str).astype(object)
+
+
+def _attack_names(text: pl.Series, classes: list[str], normal: list[str]) -> pl.Series:
     attacks = [label for label in classes if label not in normal]
     # An attack's name must say something, and must not read as the verdict "normal".
     vague = _NORMAL_LABELS | {"1", "-1", "true"} if len(attacks) == 1 else {NORMAL}

@@ -18,6 +18,7 @@ NOVEL_DISTANCE = 3.0
 LARGEST = 1e100
 # Squashing leaves values within this many deviations much as they are, and keeps the rest in order.
 _KNEE = 3.0
+_ROUNDING = 1e-15  # A column that varies by this share of its size is constant: 0.3 and 0.1 + 0.2.
 _STATES: dict[str, Callable[[NDArray[np.float64]], NDArray[np.bool_]]] = {
     "missing": np.isnan,
     "inf": np.isposinf,
@@ -71,6 +72,8 @@ class NumberColumn:
             return replace(column, spread=0.0)
         finite = column._compress(finite)
         low, high = float(finite[0]), float(finite[-1])
+        if scaling != "none" and high - low <= _ROUNDING * abs(high):
+            high = low
         if scaling == "none":
             center, spread = 0.0, 1.0
         elif scaling == "minmax" or low == high:
@@ -109,9 +112,23 @@ class NumberColumn:
             return np.copysign(np.log1p(np.abs(values)), values)
         return values.clip(-LARGEST, LARGEST)
 
+    def _is_the_constant(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Compare with the column's one value, allowing for either to have been a float32."""
+        if (is_equal := values == self.center).all():
+            return np.asarray(is_equal)
+        both = np.append(values, self.center)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.logarithmic:
+                both = np.copysign(np.expm1(np.abs(both)), both)
+            short = both.astype(np.float32)
+            is_short = np.abs(short - both) <= 1e-13 * np.abs(both)
+            rounds_alike = (short[:-1] == short[-1]) & (is_short[:-1] | is_short[-1])
+            is_close = np.abs(values - self.center) <= _ROUNDING * abs(self.center)
+        return np.asarray(is_close | rounds_alike)
+
     def _scale(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.spread == 0:
-            return np.where(values == self.center, 0.0, NOVEL_DISTANCE)
+            return np.where(self._is_the_constant(values), 0.0, NOVEL_DISTANCE)
         with np.errstate(over="ignore"):
             scaled = ((values - self.center) / self.spread).clip(-LARGEST, LARGEST)
         return _KNEE * np.arcsinh(scaled / _KNEE) if self.squashed else scaled

@@ -17,6 +17,7 @@ from oddflow.storage.packing import refuse_name
 # parameters, fitted attributes and fields of the classes; the homes on the right may move.
 TYPES = {
     "ballots": "scoring.votes.Ballots",
+    "crowding": "tables.estimators.hybrid.evidence.Crowding",
     "distance": "tables.estimators.hybrid.evidence.Distance",
     "ekmc": "tables.estimators.ekmc.classifier.EKMC",
     "ekmc-method": "tables.estimators.table_methods.EKMCMethod",

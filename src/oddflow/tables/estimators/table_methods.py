@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Floats
 from oddflow.tables.encoding.encoder import Encoder
-from oddflow.tables.encoding.labels import NORMAL, attack_names
+from oddflow.tables.encoding.labels import NORMAL, UNKNOWN, Labels, no_attacks
 from oddflow.tables.encoding.training import training_table
 from oddflow.tables.estimators.ekmc.classifier import EKMC
 from oddflow.tables.estimators.nndv.detector import NNDV
 from oddflow.tables.estimators.reasons.contrast import Contrast
-from oddflow.tables.estimators.reasons.verdicts import FIELDS, UNKNOWN, reason, vote_text
+from oddflow.tables.estimators.reasons.verdicts import FIELDS, reason, vote_text
 from oddflow.tables.estimators.search.knn import KNNClassifier
 
 _N_VOTERS = 5
@@ -26,7 +26,9 @@ class _TableMethod(ABC):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a frame and its labels. Without labels, every row is taken as normal."""
         table = training_table(X, y)
-        self._fit(table, attack_names(y, table.height, NORMAL).fill_null(NORMAL))
+        n_rows = table.height
+        names = no_attacks(n_rows) if y is None else Labels.read(y, n_rows, NORMAL).attack_names
+        self._fit(table, names.fill_null(NORMAL))
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         return self
 

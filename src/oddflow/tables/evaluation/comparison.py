@@ -17,11 +17,11 @@ from oddflow.tables.evaluation.baselines import (
 )
 from oddflow.tables.evaluation.dataset import Dataset, path_of
 from oddflow.tables.evaluation.grading import GroundTruth
-from oddflow.tables.evaluation.leaks import giveaways
 from oddflow.tables.evaluation.protocols import Protocol
 from oddflow.tables.evaluation.results import Evaluation, Leaks, Result, Setup
 from oddflow.tables.evaluation.splits import Split
 from oddflow.tables.evaluation.trials import Trial, each_note_once, warm_up
+from oddflow.tables.reading.giveaways import giveaways
 from oddflow.tables.scoring.calibration import check_rate
 
 logger = logging.getLogger("oddflow")

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,7 +16,7 @@ from oddflow.readers.text.delimited import simplify
 from oddflow.readers.text.frames import as_frame, as_text, select_columns
 from oddflow.readers.text.streams import naming
 from oddflow.tables.encoding.labels import NORMAL, in_one_spelling
-from oddflow.tables.reading.label_columns import Labeled, split_labels
+from oddflow.tables.reading.label_columns import Labeled, split_labels, split_like
 from oddflow.tables.reading.table import Types, all_but, read_table
 
 logger = logging.getLogger("oddflow")
@@ -64,7 +63,7 @@ class Dataset:
             test = _read(test_source, drop, like=like)
             with naming(path_of(test_source) or "the test table"):
                 features = pl.concat([features, _like(features, test)], how="vertical_relaxed")
-                tested = _test_labels(test, training, label, normal)
+                tested = split_like(test, training, label=label, normal=normal)
             labels = None if tested.labels is None else _joined(training, tested.labels)
         if labels is None or tested.label_column is None:
             where = path_of(source if test_source is None else test_source) or "the table"
@@ -108,18 +107,6 @@ def _like(features: pl.DataFrame, test: pl.DataFrame) -> pl.DataFrame:
     return chosen.with_columns(
         as_text(chosen[name]) for name, kind in features.schema.items() if kind == pl.String
     )
-
-
-def _test_labels(
-    test: pl.DataFrame, training: Labeled, label: str | None, normal: str | None
-) -> Labeled:
-    """Look where training had its labels. If they are called otherwise here, find them afresh."""
-    if training.label_column is not None and training.label_column in test:
-        label = training.label_column
-    with suppress(OddflowError):
-        return split_labels(test, label=label, normal=normal)
-    # In a table of attacks alone, only training can say which value would be normal.
-    return split_labels(test, label=label, normal=normal or training.normal)
 
 
 def _joined(training: Labeled, tested: pl.Series) -> pl.Series:

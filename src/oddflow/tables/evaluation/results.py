@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from oddflow.tables.evaluation.leaks import Giveaway
 from oddflow.tables.evaluation.metrics import Confusion, Estimate
+from oddflow.tables.reading.giveaways import Giveaway
 
 Metrics = dict[str, Estimate | None]
 """Measures by name. One that has nothing to count is None."""

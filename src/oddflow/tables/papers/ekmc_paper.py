@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,9 @@ _TABLE_5: dict[str, dict[str, tuple[float | None, float | None]]] = {
 _RATES = ("accuracy", "precision", "recall", "f1")
 
 
-def run(files: dict[Official, Found], *, quick: bool, progress: Progress) -> list[Table]:
+def run(
+    files: dict[Official, Found], folder: Path, *, quick: bool, progress: Progress
+) -> list[Table]:
     """Give Tables 1 to 5 and Figures 2 and 3, and the results of the sound protocol."""
     at_most, n_folds = (1_000, 2) if quick else (None, 10)
     data_sets = [
@@ -79,14 +82,10 @@ def _classifier_tables(data: DataSet, progress: Progress) -> list[Table]:
 
     def row_of(entry: PaperBaseline) -> Row:
         progress(f"Running {entry.name}")
-        ours: Row = dict.fromkeys(_RATES)
-        if entry.model is not None:
-            at_most = SLOW_ROWS if entry.slow else None
-            ours = score(entry.model, matrix, y, data.folds, *_RATES, at_most=at_most)
-            sound = score(
-                entry.model, prepared, y, data.official_split, "accuracy", at_most=at_most
-            )
-            ours["sound_accuracy"] = sound["accuracy"]
+        at_most = SLOW_ROWS if entry.slow else None
+        ours = score(entry.model, matrix, y, data.folds, *_RATES, at_most=at_most)
+        sound = score(entry.model, prepared, y, data.official_split, "accuracy", at_most=at_most)
+        ours["sound_accuracy"] = sound["accuracy"]
         theirs = {f"paper_{name}": rate for name, rate in paper_rows.get(entry.name, {}).items()}
         about = entry.about + (f", {SLOW_ROWS:,} rows" if entry.slow else "")
         return {"method": entry.name, **ours, **theirs, "run_as": about}

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,9 +68,7 @@ class Found:
     exact: bool
 
     def read(self, at_most: int | None = None) -> pl.DataFrame:
-        """Read the rows, or a seeded sample of them."""
-        table = read_table(self.path)
-        return table if at_most is None else table.sample(min(at_most, table.height), seed=0)
+        return read_sample(self.path, at_most)
 
 
 def find_files(
@@ -92,6 +91,23 @@ def find_files(
                 "%s has the shape of %s, but not its bytes.", found[official].path, official.name
             )
     return {official: found[official] for official in wanted if official in found}
+
+
+def find_cic_tables(folder: Path) -> dict[str, Path]:
+    """Find CIC-IDS2017 by its header, since it is published as eight files and often sliced."""
+    found = {}
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        with suppress(OddflowError, OSError), open_stream(str(path)) as stream:
+            header = stream.head.partition(b"\n")[0].strip()
+            if b"Total Length of Fwd Packets" in header and header.endswith(b"Label"):
+                found[path.relative_to(folder).as_posix()] = path
+    return found
+
+
+def read_sample(path: Path, at_most: int | None) -> pl.DataFrame:
+    """Read a table's rows, or a seeded sample of them."""
+    table = read_table(path)
+    return table if at_most is None else table.sample(min(at_most, table.height), seed=0)
 
 
 def _recognize(path: Path, wanted: Sequence[Official]) -> Found | None:

@@ -1,5 +1,7 @@
 """The NNDV paper, on KDD Cup 99: its own protocol, and then the official split."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,19 +16,30 @@ from oddflow.tables.estimators.ekmc.sdmr import SDMR
 from oddflow.tables.estimators.nndv.classifier import NNDVClassifier
 from oddflow.tables.estimators.search.knn import KNNClassifier
 from oddflow.tables.papers import nndv_samples
-from oddflow.tables.papers.files import KDD_TEST, KDD_TRAINING, Found, Official
+from oddflow.tables.papers.files import (
+    KDD_TEST,
+    KDD_TRAINING,
+    UNSW_TEST,
+    Found,
+    Official,
+    find_cic_tables,
+)
+from oddflow.tables.papers.nndv_worth import RankDistance, area_tables
 from oddflow.tables.papers.tables import Figure, Progress, Table, measure
 from oddflow.tables.reading.label_columns import NORMAL, attack_family, split_labels
 
 TITLE = "Predicting Intrusion in a Network Traffic Using Variance of Neighboring Object's Distance"
-NEEDED, OPTIONAL = (KDD_TRAINING,), (KDD_TEST,)
+NEEDED, OPTIONAL = (KDD_TRAINING,), (KDD_TEST, UNSW_TEST)
 
 _CLASSES = np.array([NORMAL, "DoS", "probe", "R2L", "U2R"])
+_MOST_NEWER_ROWS = 100_000
 _ALWAYS_NORMAL = "always normal"
 
 
-def run(files: dict[Official, Found], *, quick: bool, progress: Progress) -> list[Table]:
-    """Give Figures 3 to 6 and Tables 1 and 2, and the official split if its test file is there."""
+def run(
+    files: dict[Official, Found], folder: Path, *, quick: bool, progress: Progress
+) -> list[Table]:
+    """Give Figures 3 to 6 and Tables 1 and 2, and what else the folder has the data for."""
     at_most = 10_000 if quick else None
     matrix, families = load(files[KDD_TRAINING], at_most)
     samples = nndv_samples.draw_samples(matrix, families > 0, 3 if quick else 100)
@@ -38,18 +51,24 @@ def run(files: dict[Official, Found], *, quick: bool, progress: Progress) -> lis
     ]
     if KDD_TEST in files:
         tables += _official_split(matrix, families, *load(files[KDD_TEST], at_most), progress)
-    return tables
+    paths = {UNSW_TEST.name: files[UNSW_TEST].path} if UNSW_TEST in files else {}
+    return tables + area_tables(
+        paths | find_cic_tables(folder), at_most or _MOST_NEWER_ROWS, progress
+    )
 
 
 def _methods() -> dict[str, Any]:
+    nndv = partial(NNDVClassifier, normal_label=0)
     return {
-        "NNDV": NNDVClassifier(),
+        "NNDV": nndv(),
         "k-NN": KNNClassifier(17),
         _ALWAYS_NORMAL: DummyClassifier(strategy="constant", constant=0),
-        "NNDV, quantile of normal rows": NNDVClassifier(threshold="normal_rows"),
-        "NNDV, copies counted": NNDVClassifier(duplicates="count"),
-        "NNDV, all auto": NNDVClassifier("auto", "auto", threshold="auto"),
-        "SDMR, then NNDV": make_pipeline(SDMR(), NNDVClassifier()),
+        "plain 11th distance": RankDistance(),
+        "1-NN": KNNClassifier(1),
+        "NNDV, quantile of normal rows": nndv(threshold="normal_rows"),
+        "NNDV, copies counted": nndv(duplicates="count"),
+        "NNDV, all auto": nndv("auto", "auto", threshold="auto"),
+        "SDMR, then NNDV": make_pipeline(SDMR(), nndv()),
     }
 
 

@@ -135,8 +135,13 @@ def comparison_table(
                 (sample.is_attack[sample.test], model.predict(sample.scaled[sample.test]))
             )
         paper = _PAPER_METHODS.get(name)
-        rows.append({"method": name, **measure(outcomes, *RATES), "paper_accuracy": paper})
-    note = "The splits of Figure 3, with k = 17 and p = 11 unless chosen by auto."
+        errors = sum(int(np.sum(truth != verdicts)) for truth, verdicts in outcomes)
+        measured = measure(outcomes, *RATES)
+        rows.append({"method": name, **measured, "paper_accuracy": paper, "errors": errors})
+    note = (
+        "The splits of Figure 3, with k = 17 and p = 11 unless chosen by auto. Errors are among "
+        f"{sum(len(sample.test) for sample in samples):,} test rows."
+    )
     figure = Figure("Figure 6: NNDV against k-NN", "bars", "method")
     return Table("table_2", "Table 2: NNDV against k-NN", note, rows, 3, (figure,))
 

@@ -26,13 +26,14 @@ from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.estimators.ekmc.metacost import MetaCost
 from oddflow.tables.estimators.search.knn import KNNClassifier, KNNRegressor
 from oddflow.tables.papers.cfs import select_by_cfs
+from oddflow.tables.papers.rule_learners import CHAID, RuleInduction
 
 SLOW_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class PaperBaseline:
-    """A row of the paper's tables. A slow model trains on `SLOW_ROWS` rows; None is not run."""
+    """A row of the paper's tables. A slow model trains on `SLOW_ROWS` rows."""
 
     name: str
     model: Any
@@ -157,7 +158,7 @@ CLASSIFIERS = (
         "QDA, shrunk by half",
     ),
     PaperBaseline("Naive Bayes", GaussianNB(), "GaussianNB"),
-    PaperBaseline("CHAID", None, "not run: RapidMiner's takes no numbers"),
+    PaperBaseline("CHAID", CHAID(), "own, Kass's method on deciles", slow=True),
     PaperBaseline("Default Model", DummyClassifier(), "the commonest class"),
     PaperBaseline("Generalised Linear Model", _logistic(ridge=True), "logistic, ridge penalty"),
     PaperBaseline("Linear Discriminant Model", LinearDiscriminantAnalysis(), "LDA"),
@@ -180,7 +181,7 @@ CLASSIFIERS = (
     PaperBaseline(
         "Random Tree", _tree(20, max_features="log2", min_samples_leaf=2), "CART, random columns"
     ),
-    PaperBaseline("Rule Induction", None, "not run: scikit-learn has no rule learner"),
+    PaperBaseline("Rule Induction", RuleInduction(), "own, sequential covering", slow=True),
     PaperBaseline("Decision Tree", _tree(10, min_samples_leaf=2), "CART, depth 10"),
     PaperBaseline(
         "Random Forest",

@@ -27,7 +27,7 @@ def reproduce(
         raise OddflowError(f"name the data folder with --data or ODDFLOW_DATA. {directions}")
     progress("Looking for the data")
     files = find_files(folder, needed=recipe.NEEDED, optional=recipe.OPTIONAL)
-    tables = recipe.run(files, quick=quick, progress=progress)
+    tables = recipe.run(files, folder, quick=quick, progress=progress)
     return {
         "paper": paper,
         "title": recipe.TITLE,

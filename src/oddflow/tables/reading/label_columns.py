@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -106,6 +107,19 @@ def split_labels(
     if not features.width:
         raise OddflowError("the table has no columns left to learn from.")
     return Labeled(features, labels, column, name_column, normal, left_out)
+
+
+def split_like(
+    table: pl.DataFrame, like: Labeled, *, label: str | None = None, normal: str | None = None
+) -> Labeled:
+    """Look for labels where another table had them. If they are not there, find them afresh."""
+    if like.label_column is not None and like.label_column in table:
+        label = like.label_column
+    keep = [name for name in like.features.columns if name in table and name != label]
+    with suppress(OddflowError):
+        return split_labels(table, label=label, normal=normal, keep=keep)
+    # In a table of attacks alone, only the other can say which value would be normal.
+    return split_labels(table, label=label, normal=normal or like.normal, keep=keep)
 
 
 def attack_family(name: str) -> str:

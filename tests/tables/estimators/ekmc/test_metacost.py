@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import ExtraTreeClassifier
-from tests.tables.estimators.test_knn import WEIGHTINGS, grid_table
 
 from oddflow import KNNClassifier, MetaCost, OddflowError
 from oddflow.tables.estimators.ekmc.metacost_bags import SeparateBags, SharedBags
+from tests.tables.estimators.search.test_knn import WEIGHTINGS, grid_table
 
 
 class OwnSearch(KNNClassifier):

@@ -58,7 +58,7 @@ def detector():
 def test_known_attacks_are_named_and_others_are_unknown(detector):
     new, truth = labelled(10)
     assert (detector.predict(new) == truth.to_numpy()).mean() > 0.98
-    assert set(detector.predict(traffic(200, 5, failed_logins=5.0))) == {"unknown attack"}
+    assert set(detector.verdicts(traffic(200, 5, failed_logins=5.0))) == {"unknown attack"}
 
 
 def test_without_labels_every_attack_is_unknown():
@@ -202,8 +202,8 @@ def test_all_methods_agree(detector):
     new = labelled(30, n=200)[0]
     found = detector.explain(new)
     assert found["row"].to_list() == list(range(new.height))
-    assert found["verdict"].to_list() == detector.predict(new).tolist()
-    assert found["is_attack"].to_list() == (detector.decision_function(new) < 0).tolist()
+    assert found["verdict"].to_list() == detector.verdicts(new).tolist()
+    assert found["is_attack"].to_list() == (detector.predict(new) != "normal").tolist()
     assert found["score"].to_list() == (-detector.score_samples(new)).tolist()
     assert detector.explain(new[:0]).schema == found.schema
 
@@ -229,7 +229,7 @@ def test_renaming_the_classes_changes_only_the_names(detector):
     names = {"normal": "ok", "flood": "z", "probe": "a"}
     renamed = IntrusionDetector(normal_label="ok").fit(TRAINING, LABELS.replace(names))
     new, names = labelled(30, n=200)[0], names | {"normal": "normal"}
-    assert renamed.predict(new).tolist() == [names.get(v, v) for v in detector.predict(new)]
+    assert renamed.verdicts(new).tolist() == [names.get(v, v) for v in detector.verdicts(new)]
 
 
 def test_a_saved_or_pickled_detector_answers_alike(detector, tmp_path):
@@ -269,8 +269,8 @@ def test_timestamps_are_left_out():
 @pytest.mark.parametrize(
     ("rows", "labels", "options", "message"),
     [
-        (5, None, {}, "at least 6 normal rows"),
-        (9, ["a"] * 8 + ["b"], {}, "Set normal_label"),
+        (1, None, {}, "at least 2 normal rows"),
+        (9, ["a"] * 9, {}, "Set normal_label"),
         (9, [0] * 9, {"normal_label": "ok"}, "no row has the normal label 'ok'"),
         (9, [0] * 8 + [None], {}, "row 8 has no label"),
         (9, [0] * 8, {}, "9 rows, but y has 8"),
@@ -300,7 +300,7 @@ CELLS = st.tuples(
 
 
 @settings(max_examples=25)
-@given(st.lists(CELLS, min_size=6, max_size=25), st.lists(CELLS, max_size=12), CELLS)
+@given(st.lists(CELLS, min_size=2, max_size=25), st.lists(CELLS, max_size=12), CELLS)
 def test_any_table_gets_finite_scores_and_reasons(normal, attacks, query):
     schema = {"*": pl.Float64, "^row$": pl.String, "text": pl.Boolean}
     table = pl.DataFrame([*normal, *attacks, query], schema=schema, orient="row")

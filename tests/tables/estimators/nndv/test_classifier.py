@@ -97,6 +97,6 @@ def test_the_normal_class_is_found_by_name_given_or_else_the_commonest(table, ca
 
 def test_identical_normal_rows_are_too_few_unless_counted():
     rows, labels = np.append(np.zeros(50), 1)[:, None], [0] * 50 + [1]
-    with pytest.raises(OddflowError, match="18 distinct normal rows"):
+    with pytest.raises(OddflowError, match="2 distinct normal rows"):
         NNDVClassifier().fit(rows, labels)
     assert NNDVClassifier(duplicates="count").fit(rows, labels).score(rows, labels) == 1

@@ -3,17 +3,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn import neighbors
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from oddflow import NearestNeighbors, OddflowError
 from tests.neighbors.brute_force import awkward_rows, distances_from
 
 ROWS, QUERIES = np.random.default_rng(0).normal(size=(2, 300, 5))
-
-
-@parametrize_with_checks([NearestNeighbors(n_neighbors=3)])
-def test_estimator_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("queries", [QUERIES, None], ids=["new", "training"])
@@ -49,13 +43,18 @@ def test_reordered_columns_are_matched_by_name(frame):
     np.testing.assert_array_equal(search.kneighbors(table[list("edcba")]), search.kneighbors(table))
 
 
-def test_fewer_rows_than_neighbors_fail_at_fit():
-    with pytest.raises(OddflowError, match="n_neighbors=5 needs at least 5 rows"):
-        NearestNeighbors().fit(ROWS[:4])
-
-
 @pytest.mark.parametrize(
-    "options", [{"n_neighbors": 0}, {"metric": "cosine"}, {"p": 0.5}, {"n_jobs": 1.5}], ids=str
+    "options",
+    [
+        {"n_neighbors": 0},
+        {"metric": "jaccard"},
+        {"radius": -1},
+        {"algorithm": "lsh"},
+        {"metric_params": {"w": 2}},
+        {"p": 0.5},
+        {"n_jobs": 1.5},
+    ],
+    ids=str,
 )
 def test_a_bad_parameter_is_quoted(options):
     with pytest.raises(OddflowError, match=str(*options.values())):

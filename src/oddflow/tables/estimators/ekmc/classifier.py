@@ -13,13 +13,17 @@ from oddflow.tables.estimators.ekmc.metacost import MetaCost
 from oddflow.tables.estimators.ekmc.metacost_bags import SharedBags
 from oddflow.tables.estimators.ekmc.projection import Projection
 from oddflow.tables.estimators.ekmc.sdmr import SDMR
-from oddflow.tables.estimators.inputs.classes import check_several_classes, number_classes
+from oddflow.tables.estimators.inputs.classes import (
+    NormalLabelMixin,
+    check_several_classes,
+    number_classes,
+)
 from oddflow.tables.estimators.inputs.frames import frame_of
 from oddflow.tables.estimators.inputs.validation import check_flag, check_share
 from oddflow.tables.estimators.search.knn import KNNClassifier
 
 
-class EKMC(ClassifierMixin, BaseEstimator):
+class EKMC(NormalLabelMixin, ClassifierMixin, BaseEstimator):
     """Select columns by SDMR, encode them, project them by PCA, and classify by MetaCost over k-NN.
 
     Takes a Polars or pandas frame, with text columns and missing cells, or an array.
@@ -44,6 +48,8 @@ class EKMC(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    normal_label_
+        The class that is taken as normal.
     selector_ : SDMR
     encoder_ : Encoder
     projection_ : Projection

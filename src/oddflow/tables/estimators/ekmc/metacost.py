@@ -12,6 +12,7 @@ from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.kernels.parallel import spans
 from oddflow.scoring.costs import cheapest, class_precedence, cost_matrix
+from oddflow.tables.encoding.labels import choose_normal
 from oddflow.tables.estimators.ekmc.metacost_bags import (
     SeparateBags,
     SharedBags,
@@ -19,6 +20,7 @@ from oddflow.tables.estimators.ekmc.metacost_bags import (
     probabilities_of,
 )
 from oddflow.tables.estimators.inputs.classes import (
+    NormalLabelMixin,
     attack_share,
     check_several_classes,
     normal_mask,
@@ -35,7 +37,7 @@ from oddflow.tables.estimators.search.knn import KNNClassifier
 _PROBABILITIES_AT_ONCE = 1 << 23
 
 
-class MetaCost(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class MetaCost(NormalLabelMixin, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Make any classifier cost-sensitive, by averaging its probabilities over resamples.
 
     The verdict is the class i with the least sum over j of P(j | x) * cost[j, i]. For two classes,
@@ -71,6 +73,8 @@ class MetaCost(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    normal_label_
+        The class that is taken as normal.
     costs_ : ndarray of shape (n_classes, n_classes)
     estimator_, relabeled_ : the final model and its training labels, if `relabel` is true
 
@@ -116,7 +120,7 @@ class MetaCost(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         rows = self._rows_of(X, reset=True)
         self.classes_, codes = number_classes(y, len(rows))
         check_several_classes(self, self.classes_)
-        self.costs_ = self._named_costs() if self.cost_matrix is None else self._given_costs()
+        self.costs_ = self._named_costs(codes) if self.cost_matrix is None else self._given_costs()
         self.precedence_ = class_precedence(codes, len(self.classes_))
         random = check_random_state(self.random_state)
         seeds = random.randint(2**31 - 1, size=self.n_estimators + 1)
@@ -198,11 +202,12 @@ class MetaCost(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         if self.out_of_bag and not self.relabel:
             raise OddflowError("out_of_bag chooses how rows are relabelled; set relabel=True too.")
 
-    def _named_costs(self) -> Floats:
+    def _named_costs(self, codes: Ints) -> Floats:
         miss, false_alarm = self.miss_cost, self.false_alarm_cost
         if miss == false_alarm and self.normal_label is None:
             return miss * (1 - np.eye(len(self.classes_)))  # No need to know which is normal.
         normal = normal_mask(self.classes_, self.normal_label)
+        choose_normal(self.classes_, np.bincount(codes), self.normal_label)  # Warns of a doubt.
         return cost_matrix(len(normal), normal=normal, miss_cost=miss, false_alarm_cost=false_alarm)
 
     def _given_costs(self) -> Floats:

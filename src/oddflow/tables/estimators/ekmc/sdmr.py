@@ -16,7 +16,6 @@ from oddflow.kernels.parallel import thread_count
 from oddflow.readers.text.frames import select_columns
 from oddflow.tables.encoding.categories import TextColumn
 from oddflow.tables.encoding.encoder import Encoder
-from oddflow.tables.encoding.numbers import as_numbers
 from oddflow.tables.estimators.inputs.classes import check_several_classes, number_classes
 from oddflow.tables.estimators.inputs.frames import frame_of
 from oddflow.tables.estimators.inputs.validation import check_choice, check_whole
@@ -37,7 +36,7 @@ class SDMR(SelectorMixin, BaseEstimator):
     importance is that of scikit-learn's forest on up to 10,000 rows, in place of RapidMiner's.
 
     Takes a Polars or pandas frame, with text columns and missing cells, or an array. `transform`
-    gives back the kept columns as they came.
+    gives back the kept columns as they came, unless `text` says otherwise.
 
     Parameters
     ----------
@@ -45,6 +44,9 @@ class SDMR(SelectorMixin, BaseEstimator):
         How text is correlated with the class. "ratio" is the correlation ratio (Cramér's V for many
         classes). "codes" numbers the values as they first appear, as the paper did, and so depends
         on the order of the rows.
+    text : {"keep", "codes"}, default="keep"
+        "codes" makes `transform` give an array of numbers, for a scaler or a classifier that takes
+        no text. Each text value gets the number that it was weighed under, and a new one the next.
     n_estimators : int, default=30
         Trees in the forest.
     random_state : int, RandomState or None, default=0
@@ -68,11 +70,13 @@ class SDMR(SelectorMixin, BaseEstimator):
         self,
         *,
         nominal_correlation: str = "ratio",
+        text: str = "keep",
         n_estimators: int = 30,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.nominal_correlation = nominal_correlation
+        self.text = text
         self.n_estimators = n_estimators
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -80,10 +84,12 @@ class SDMR(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Weigh the columns, and choose among them."""
         check_choice("nominal_correlation", self.nominal_correlation, ("ratio", "codes"))
+        check_choice("text", self.text, ("keep", "codes"))
         check_whole("n_estimators", self.n_estimators)
         frame = frame_of(self, X, reset=True)
         classes, codes = number_classes(y, frame.height)
         check_several_classes(self, classes)
+        self.encoder_ = self._fit_encoder(frame)
         weights = {name: rescale(raw) for name, raw in self._weigh(frame, codes).items()}
         means = np.mean(list(weights.values()), axis=0)
         self.threshold_ = sdmr_threshold(means)
@@ -101,6 +107,8 @@ class SDMR(SelectorMixin, BaseEstimator):
         """Keep the chosen columns. A frame stays a frame, and is matched by name."""
         kept = self.get_support(indices=True)
         frame = frame_of(self, X, reset=False)
+        if self.text == "codes":
+            return Encoder(tuple(self.encoder_.columns[place] for place in kept)).cells(frame)
         if isinstance(X, pl.DataFrame | pl.LazyFrame):
             return frame[:, kept]
         if not hasattr(X, "iloc"):
@@ -113,18 +121,23 @@ class SDMR(SelectorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.weights_["selected"].to_numpy()
 
+    def _fit_encoder(self, frame: pl.DataFrame) -> Encoder:
+        encoder = Encoder.fit(frame, scaling="none", text="codes")
+        if self.nominal_correlation == "codes":
+            return encoder
+        return Encoder(
+            tuple(
+                replace(column, categories=tuple(sorted(column.categories)))
+                if isinstance(column, TextColumn)
+                else column
+                for column in encoder.columns
+            )
+        )
+
     def _weigh(self, frame: pl.DataFrame, codes: Ints) -> dict[str, Floats]:
         by_appearance = self.nominal_correlation == "codes"
-        columns, nominal = [], []
-        for column, cells in zip(
-            Encoder.fit(frame, scaling="none", text="codes").columns, frame, strict=True
-        ):
-            nominal.append(isinstance(column, TextColumn))
-            if isinstance(column, TextColumn):
-                order = column.categories if by_appearance else tuple(sorted(column.categories))
-                columns.append(replace(column, categories=order).codes(cells).astype(np.float64))
-            else:
-                columns.append(as_numbers(cells))
+        columns = list(self.encoder_.cells(frame).T)
+        nominal = [isinstance(column, TextColumn) for column in self.encoder_.columns]
         weights = feature_weights(columns, codes, nominal=nominal, correlate_codes=by_appearance)
         return weights | {"tree_importance": self._tree_importance(columns, codes)}
 

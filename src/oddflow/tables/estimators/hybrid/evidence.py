@@ -1,4 +1,4 @@
-"""The two kinds of evidence against a row: distance from normal rows, and a vote for attacks."""
+"""The evidence against a row: distance from normal rows, crowding, and a vote for attacks."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,10 +28,12 @@ from oddflow.tables.scoring.feature_weights import (
     relevance,
     steadiness,
 )
+from oddflow.tables.scoring.tail_score import TailScore
 
 # A row within this squared distance of another counts as an exact copy of it.
 _COPY_SQUARE = 1e-10
 _RARE_VALUES, _RARE_SHARE = 2, 0.005
+_CROWDING_FLOOR = 0.1  # As a share of normal rows' mean distance.
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,33 @@ class Distances:
     squares: Floats
     queries: Floats
     search: Search
+
+
+@dataclass(frozen=True)
+class Crowding:
+    """A row's distance from normal rows, over its distance from a sample of unlabelled traffic.
+
+    A new attack is many rows that resemble each other more than they resemble any normal row.
+    """
+
+    traffic: IndexedRows
+    floor: float  # Added to the divisor, which is 0 for a row with many copies.
+    tail_score: TailScore
+
+    @classmethod
+    def fit(cls, traffic: IndexedRows, normal: Distances) -> Self:
+        floor = _CROWDING_FLOOR * float(np.sqrt(normal.squares).mean())
+        return cls(traffic, floor, TailScore.fit(_crowding(traffic, floor, normal)))
+
+    def scores(self, distances: Distances) -> Floats:
+        return self.tail_score(_crowding(self.traffic, self.floor, distances))
+
+
+def _crowding(traffic: IndexedRows, floor: float, distances: Distances) -> Floats:
+    gaps, _ = traffic.index.search(distances.queries, N_NEIGHBORS + 1).nearest_rows()
+    is_in_traffic = gaps[:, :1] ** 2 <= _COPY_SQUARE  # Such a row is not its own neighbour.
+    to_others = np.where(is_in_traffic, gaps[:, 1:], gaps[:, :-1]).mean(axis=1)
+    return np.asarray(np.sqrt(distances.squares) / (to_others + floor))
 
 
 @dataclass(frozen=True)
@@ -130,13 +159,22 @@ class Poll:
 
     def winners(self) -> pl.Series:
         """Name the attack that has most of the attacks' vote."""
+        return pl.Series(self.vote.names).gather(self._winning_places())
+
+    def _winning_places(self) -> Ints:
         names, name_of_row, ballots = self.vote.names, self.vote.name_of_row, self.vote.ballots
         n_voters = min(N_NEIGHBORS, len(name_of_row))
         precedence = class_precedence(name_of_row, len(names))
-        places = self.search.map(
+        return self.search.map(
             lambda found: ballots.winners(found, n_voters, "distance", precedence=precedence)
         )
-        return pl.Series(names).gather(places)
+
+    def shares(self) -> Floats:
+        """Give each attack's share of the attacks' vote. The winner of a tie is just ahead."""
+        ballots, n_voters = self.vote.ballots, min(N_NEIGHBORS, len(self.vote.name_of_row))
+        shares = self.search.map(lambda found: ballots.shares(found, n_voters, "distance"))
+        shares[np.arange(len(shares)), self._winning_places()] += 1e-9
+        return shares
 
     def nearest_attacks(self) -> pl.Series:
         return self.vote.attacks.nearest_numbers(self.search)

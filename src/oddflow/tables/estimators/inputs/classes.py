@@ -53,6 +53,19 @@ def normal_mask(classes: Array, normal_label: object) -> NDArray[np.bool_]:
     return np.isin(np.arange(len(classes)), places)
 
 
+class NormalLabelMixin:
+    """Shows which class a classifier takes as normal."""
+
+    classes_: Array
+    normal_label: object
+
+    @property
+    def normal_label_(self) -> Any:
+        """The class that is taken as normal, or None if none is plainly so."""
+        places = normal_classes(self.classes_, self.normal_label)
+        return self.classes_[places[0]] if places else None
+
+
 def attack_share(probabilities: Floats, classes: Array, normal_label: object) -> Floats:
     """Add up the probabilities of all the classes that are not normal."""
     shares: Floats = probabilities[:, ~normal_mask(classes, normal_label)].sum(axis=1)

@@ -1,5 +1,6 @@
 """The checks that the estimators share."""
 
+import logging
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -43,6 +44,17 @@ def check_enough_rows(n_rows: int, needed: int, setting: str, *, rows: str = "ro
             f"{setting} needs at least {needed} {rows}, but n_samples = {n_rows}. "
             "Lower it, or give more rows."
         )
+
+
+def lowered_to_fit(name: str, value: int, n_rows: int, *, rows: str) -> int:
+    """Give a number of neighbours that a small reference can supply, and warn if it is lower."""
+    if n_rows < 2:
+        raise OddflowError(f"NNDV needs at least 2 {rows}, but n_samples = {n_rows}. Give more.")
+    if value >= n_rows:
+        logging.getLogger("oddflow").warning(
+            "%s is %d, but there are only %d %s. Using %d.", name, value, n_rows, rows, n_rows - 1
+        )
+    return min(value, n_rows - 1)
 
 
 def _refuse_text(estimator: Any, X: Any, columns: list[Any]) -> None:

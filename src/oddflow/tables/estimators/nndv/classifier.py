@@ -1,6 +1,5 @@
 """NNDV as a classifier of labelled rows."""
 
-import logging
 from numbers import Real
 from typing import Any, Self
 
@@ -13,12 +12,13 @@ from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.scoring.costs import class_precedence, least
 from oddflow.scoring.nndv import NNDVReference
-from oddflow.tables.encoding.labels import normal_classes
+from oddflow.tables.encoding.labels import choose_normal
 from oddflow.tables.estimators.inputs.classes import check_several_classes, number_classes
 from oddflow.tables.estimators.inputs.validation import (
     check_choice,
     check_enough_rows,
     check_whole,
+    lowered_to_fit,
     matrix_of,
 )
 from oddflow.tables.scoring.nndv_grid import NNDVGrid
@@ -46,7 +46,8 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
         errors when each training row is held out in turn.
     duplicates : {"collapse", "count"}, default="collapse"
         Whether identical reference rows count once. "count" is the paper's formula to the letter.
-    metric : {"euclidean", "manhattan", "minkowski", "chebyshev", "hamming"}, default="euclidean"
+    metric : str, default="euclidean"
+        See `NearestNeighbors`.
     minkowski_power : float, default=2.0
         The exponent of "minkowski".
     normal_label : optional
@@ -57,7 +58,7 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    n_neighbors_, distance_rank_, threshold_ : the settings in use
+    n_neighbors_, distance_rank_, threshold_, normal_label_ : the settings in use
     reference_ : NNDVReference
         The normal rows.
 
@@ -97,7 +98,7 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, codes = number_classes(y, len(matrix))
         check_several_classes(self, self.classes_)
         self.precedence_ = class_precedence(codes, len(self.classes_))
-        self.is_normal_ = self._find_normal()
+        self.is_normal_ = self._find_normal(codes)
         is_normal = self.is_normal_[codes]
         self._fit_normal(self._index(matrix[is_normal], self.duplicates), matrix[~is_normal])
         attacks = np.flatnonzero(~self.is_normal_)
@@ -137,6 +138,11 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
         return scores
 
     @property
+    def normal_label_(self) -> Any:
+        """The class that is taken as normal."""
+        return self.classes_[self._normal_code]
+
+    @property
     def _normal_code(self) -> int:
         return int(np.where(self.is_normal_, self.precedence_, np.inf).argmin())
 
@@ -149,17 +155,11 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
         elif not 0 <= float(self.threshold) < np.inf:
             raise OddflowError(f"threshold is {self.threshold}; use a finite number from 0 up.")
 
-    def _find_normal(self) -> Array:
-        places = normal_classes(self.classes_, self.normal_label)
+    def _find_normal(self, codes: Ints) -> Array:
+        places = choose_normal(self.classes_, np.bincount(codes), self.normal_label)
         if len(places) == len(self.classes_):
             raise OddflowError(
                 f"The classes {self.classes_.tolist()} all mean normal. Add attacks."
-            )
-        if not places:
-            places = [int(self.precedence_.argmin())]
-            logging.getLogger("oddflow").warning(
-                "Taking the commonest class, %r, as normal. Set normal_label to choose.",
-                str(self.classes_[places[0]]),
             )
         return np.isin(np.arange(len(self.classes_)), places)
 
@@ -192,14 +192,13 @@ class NNDVClassifier(ClassifierMixin, BaseEstimator):
         counts = _AUTO_NEIGHBOR_COUNTS if self.n_neighbors == "auto" else [int(self.n_neighbors)]
         ranks = _AUTO_DISTANCE_RANKS if self.distance_rank == "auto" else [int(self.distance_rank)]
         n_rows = int(index.weights.sum())
-        check_enough_rows(
-            n_rows,
-            max(counts[0], ranks[0]) + spare,
-            f"n_neighbors={self.n_neighbors} with distance_rank={self.distance_rank}",
-            rows="distinct normal rows" if self.duplicates == "collapse" else "normal rows",
-        )
-        most = n_rows - spare
-        return [k for k in counts if k <= most], [rank for rank in ranks if rank <= most]
+        rows = "distinct normal rows" if self.duplicates == "collapse" else "normal rows"
+        if spare > 1:
+            setting = f"n_neighbors={self.n_neighbors} with distance_rank={self.distance_rank}"
+            check_enough_rows(n_rows, max(counts[0], ranks[0]) + spare, setting, rows=rows)
+            return [k for k in counts if k <= n_rows - 2], [p for p in ranks if p <= n_rows - 2]
+        k = lowered_to_fit("n_neighbors", counts[0], n_rows, rows=rows)
+        return [k], [lowered_to_fit("distance_rank", ranks[0], n_rows, rows=rows)]
 
     def _best_setting(
         self, index: NeighborIndex, attacks: Floats, counts: list[int], ranks: list[int]

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.scoring.nndv import NNDVReference
-from oddflow.tables.estimators.inputs.validation import check_enough_rows, check_whole, matrix_of
+from oddflow.tables.estimators.inputs.validation import check_whole, lowered_to_fit, matrix_of
 from oddflow.tables.scoring.calibration import check_rate, conformal_threshold
 
 
@@ -25,14 +25,15 @@ class NNDV(OutlierMixin, BaseEstimator):
     n_neighbors : int, default=17
         The paper's k.
     distance_rank : int, default=11
-        The paper's p.
+        The paper's p. Both are lowered, with a warning, to suit a table with too few rows.
     duplicates : {"collapse", "count"}, default="collapse"
         "count" is the paper's formula, under which a flood of identical training rows scores 0.
         "collapse" counts them once, so that a flood cannot vouch for itself.
     false_alarm_rate : float, default=0.05
         The share of normal rows that may be flagged, judged by `training_scores_`. It can be
         changed after `fit`.
-    metric : {"minkowski", "euclidean", "manhattan", "chebyshev", "hamming"}, default="euclidean"
+    metric : str, default="euclidean"
+        See `NearestNeighbors`.
     minkowski_power : float, default=2
     n_jobs : int, optional
         Threads; all cores by default.
@@ -84,14 +85,19 @@ class NNDV(OutlierMixin, BaseEstimator):
             duplicates=self.duplicates,
             n_jobs=self.n_jobs,
         )
-        check_enough_rows(
-            int(index.weights.sum()),
-            max(k, rank) + 1,
-            f"n_neighbors={k} with distance_rank={rank}",
-            rows="distinct rows" if self.duplicates == "collapse" else "rows",
-        )
+        n_rows = int(index.weights.sum())
+        rows = "distinct rows" if self.duplicates == "collapse" else "rows"
+        k = lowered_to_fit("n_neighbors", k, n_rows, rows=rows)
+        rank = lowered_to_fit("distance_rank", rank, n_rows, rows=rows)
         self.reference_ = NNDVReference(index, n_neighbors=k, distance_rank=rank)
         return self
+
+    def fit_predict(self, X: Any, y: None = None) -> Ints:
+        """Fit, and give -1 for the training rows that are outliers, each with itself left out.
+
+        `predict` takes them for new rows that have a twin in training, and so flags fewer.
+        """
+        return np.where(self.fit(X).training_scores_ > self.threshold_, -1, 1)
 
     @property
     def training_scores_(self) -> Floats:

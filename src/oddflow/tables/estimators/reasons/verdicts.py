@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from oddflow.tables.encoding.labels import NORMAL
+from oddflow.tables.encoding.labels import NORMAL, UNKNOWN
 
-UNKNOWN = "unknown attack"
 FIELDS = "row", "verdict", "is_attack", "score", "reason"
 
 

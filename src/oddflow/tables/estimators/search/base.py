@@ -43,7 +43,7 @@ class Indexed(BaseEstimator):
             options[name] is not None for name in {*options} - {"p"}
         ):
             raise OddflowError(
-                f"metric_params is {options!r}, but may hold only 'p'. To weigh columns, scale them."
+                f"metric_params is {options!r}, but takes only 'p'. Scale columns to weigh them."
             )
         self.index_ = NeighborIndex(
             matrix, metric=self.metric, power=options.get("p", power), n_jobs=self.n_jobs

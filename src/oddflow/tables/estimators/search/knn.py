@@ -12,7 +12,12 @@ from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.search import Search
 from oddflow.scoring.costs import class_precedence
 from oddflow.scoring.votes import WEIGHTINGS, Ballots, count_copies, sum_by, vote_weights
-from oddflow.tables.estimators.inputs.classes import attack_share, number_classes, target_of
+from oddflow.tables.estimators.inputs.classes import (
+    NormalLabelMixin,
+    attack_share,
+    number_classes,
+    target_of,
+)
 from oddflow.tables.estimators.inputs.validation import (
     check_choice,
     check_enough_rows,
@@ -54,7 +59,7 @@ class _Voters(KNeighborsQueries):
         return index.search(matrix_of(self, X), k)
 
 
-class KNNClassifier(ClassifierMixin, _Voters):
+class KNNClassifier(NormalLabelMixin, ClassifierMixin, _Voters):
     """The vote of the k nearest rows, and of every row as near as the k-th.
 
     A tied vote goes to the class whose voters are nearer, and then to the commoner class, so the
@@ -78,6 +83,8 @@ class KNNClassifier(ClassifierMixin, _Voters):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    normal_label_
+        The class that is taken as normal.
     index_ : NeighborIndex
 
     Examples

@@ -31,7 +31,7 @@ class KNeighborsTransformer(_GraphTransformer, KNeighborsQueries):
     """Turns rows into a sparse graph of their nearest training rows, for LOF, t-SNE or Isomap.
 
     `mode` is "distance" or "connectivity". As in scikit-learn, "distance" gives one neighbour more
-    than `n_neighbors`, since a training row is its own nearest. See `NearestNeighbors` for the rest.
+    than `n_neighbors`, since a training row is its own nearest. The rest is as `NearestNeighbors`.
 
     Examples
     --------
