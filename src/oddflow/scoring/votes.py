@@ -1,6 +1,6 @@
 """The vote of the nearest rows, in which every row tied with the k-th takes part."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +13,8 @@ from oddflow.scoring.costs import least
 
 WEIGHTINGS = ("uniform", "distance", "rapidminer")
 _DISTANCE, _RAPIDMINER = 1, 2
+Weighting = str | Callable[[Floats], Floats] | None
+"""One of `WEIGHTINGS`, None for "uniform", or a function of distances of shape (n_queries, k)."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Ballots:
             for each in weights
         ]
 
-    def shares(self, found: Neighborhoods, n_neighbors: int, weighting: str = "uniform") -> Floats:
+    def shares(
+        self, found: Neighborhoods, n_neighbors: int, weighting: Weighting = "uniform"
+    ) -> Floats:
         """Give each class's share of the vote: NaN where fewer than k rows were found."""
         votes = self._tally(found, vote_weights(found, self.copies, n_neighbors, weighting))
         # Summed in order of size, so that the classes' names cannot move the last bit.
@@ -67,7 +71,7 @@ class Ballots:
         return shares
 
     def winners(
-        self, found: Neighborhoods, n_neighbors: int, weighting: str, *, precedence: Floats
+        self, found: Neighborhoods, n_neighbors: int, weighting: Weighting, *, precedence: Floats
     ) -> Ints:
         """Pick the class with most votes; a tie goes to the nearer voters, then by `precedence`."""
         weights = vote_weights(found, self.copies, n_neighbors, weighting)
@@ -95,12 +99,30 @@ def count_copies(point_of_row: Ints, weights: Array | None) -> Floats:
     return sum_by(point_of_row, None if weights is None else np.maximum(weights, weights > 0))
 
 
-def vote_weights(found: Neighborhoods, copies: Floats, n_neighbors: int, weighting: str) -> Floats:
+def vote_weights(
+    found: Neighborhoods, copies: Floats, n_neighbors: int, weighting: Weighting
+) -> Floats:
     """Weigh a row at each entry of `found`: 0 past the k-th, and throughout if there is no k-th."""
     weights = np.zeros(len(found.points))
-    rule = WEIGHTINGS.index(weighting)
+    rule = WEIGHTINGS.index(weighting) if isinstance(weighting, str) else 0
     _weigh(found.offsets, found.points, found.distances, copies, n_neighbors, rule, weights)
+    if callable(weighting) and len(weights):
+        weights *= _by_function(found, copies[found.points], n_neighbors, weighting)
     return weights
+
+
+def _by_function(
+    found: Neighborhoods, copies: Floats, k: int, function: Callable[[Floats], Floats]
+) -> Floats:
+    """Show the function exactly k distances a query. Rows tied with the k-th take its weight."""
+    ends = np.concatenate([[0], copies.cumsum()])
+    firsts = ends[found.offsets[:-1]]
+    entries = np.searchsorted(ends[1:], firsts[:, None] + np.arange(k), "right")
+    table = np.asarray(function(found.distances.take(entries, mode="clip")), np.float64)
+    is_infinite = np.isinf(table)  # As 1 / 0 is. Those rows outvote all others.
+    table = np.where(is_infinite.any(axis=1, keepdims=True), is_infinite, table)
+    ranks = np.minimum(ends[:-1] - firsts[found.owners], k - 1).astype(np.int64)
+    return np.asarray(table[found.owners, ranks])
 
 
 @kernel

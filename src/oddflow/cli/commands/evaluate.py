@@ -110,7 +110,7 @@ def command(
         from oddflow.report.evaluation.page import evaluation_page
         from oddflow.storage.atomic import write_text
 
-        write_text(report, evaluation_page(evaluation))
+        write_text(report, evaluation_page(evaluation), made_from=[table, test or table])
         say(f"Report: {report}")
 
 

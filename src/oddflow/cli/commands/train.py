@@ -89,7 +89,8 @@ def command(
         step(f"Saving {output}")
         # With these, predict can read a file that has no header.
         numeric = [name for name, kind in data.features.schema.items() if kind != pl.String]
-        save(detector, output, notes={"columns": rows.columns, "numeric": numeric})
+        notes = {"columns": rows.columns, "numeric": numeric}
+        save(detector, output, notes=notes, made_from=filter(None, (table, adapt, traffic)))
     nouns = {"normal": "normal row", "traffic": "unlabelled row"}
     counts = " and ".join(count_text(frame.height, nouns[name]) for name, frame in local.items())
     adapted = f" Adapted to {counts}." if local else ""

@@ -42,7 +42,11 @@ def normal_classes(classes: Sequence[Any] | NDArray[Any], normal_label: object =
     ([1], [0], [])
     """
     words = _NORMAL_LABELS if normal_label is None else {spelling(normal_label)}
-    places = [place for place, label in enumerate(classes) if spelling(label) in words]
+    places = [
+        place
+        for place, label in enumerate(classes)
+        if spelling(label) in words or label == normal_label  # False equals 0.
+    ]
     if not places and normal_label is not None:
         listed = ", ".join(repr(str(label)) for label in classes[:8])
         coded = spelling(classes[0]).isdigit() if len(classes) else False

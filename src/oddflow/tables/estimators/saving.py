@@ -1,5 +1,6 @@
 """Saves estimators to a model file and loads them, without pickle."""
 
+from collections.abc import Iterable
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cached_property, partial
 from importlib import import_module
@@ -61,11 +62,14 @@ _INDEX_OPTIONS = ("metric", "power", "duplicates", "groups", "n_jobs")
 State = dict[str, Any]
 
 
-def save(estimator: Any, path: StrPath, *, notes: State | None = None) -> None:
+def save(
+    estimator: Any, path: StrPath, *, notes: State | None = None, made_from: Iterable[StrPath] = ()
+) -> None:
     """Write a fitted oddflow estimator to a model file, atomically.
 
     A file at `path` is replaced only if it is a saved estimator too. `notes` may hold arrays,
-    frames and JSON values to keep beside the estimator.
+    frames and JSON values to keep beside the estimator. The file is no more readable than those
+    that it is `made_from`.
 
     Examples
     --------
@@ -82,7 +86,11 @@ def save(estimator: Any, path: StrPath, *, notes: State | None = None) -> None:
     if not any(attribute.endswith("_") for attribute in vars(estimator)):
         raise OddflowError(f"this {name} is not fitted. Call fit before saving it.")
     write_model(
-        path, "estimator", {"estimator": estimator, "notes": notes or {}}, describe=_describe
+        path,
+        "estimator",
+        {"estimator": estimator, "notes": notes or {}},
+        describe=_describe,
+        made_from=made_from,
     )
 
 

@@ -98,8 +98,7 @@ def find_cic_tables(folder: Path) -> dict[str, Path]:
     found = {}
     for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         with suppress(OddflowError, OSError), open_stream(str(path)) as stream:
-            header = stream.head.partition(b"\n")[0].strip()
-            if b"Total Length of Fwd Packets" in header and header.endswith(b"Label"):
+            if b"Total Length of Fwd Packets" in stream.head.partition(b"\n")[0]:
                 found[path.relative_to(folder).as_posix()] = path
     return found
 

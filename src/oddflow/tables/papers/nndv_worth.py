@@ -48,8 +48,7 @@ def area_tables(paths: Mapping[str, Path], at_most: int, progress: Progress) -> 
         except OddflowError as error:
             logging.getLogger("oddflow").warning("Leaving out %s: %s", name, error)
             continue
-        assert data.is_attack is not None
-        is_attack = data.is_attack.to_numpy()
+        is_attack = np.zeros(0, bool) if data.is_attack is None else data.is_attack.to_numpy()
         if min(is_attack.sum(), (~is_attack).sum()) >= _LEAST_ROWS:
             rows += [{"data": name} | row for row in _areas(data.features, is_attack)]
     note = (

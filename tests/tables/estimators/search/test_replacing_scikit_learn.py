@@ -100,3 +100,15 @@ def test_a_transformer_can_be_saved(kind, tmp_path):
     fitted = kind().fit(ROWS)
     save(fitted, tmp_path / "model")
     assert (load(tmp_path / "model").transform(QUERIES) != fitted.transform(QUERIES)).nnz == 0
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(None, None), (lambda d: 1 / d, "distance"), (lambda d: 2 - d / d[:, -1:],) * 2],
+)
+def test_weights_may_be_a_function_of_each_querys_distances(ours, theirs):
+    rows, labels, queries = ROWS, ROWS[:, 0] > 0, np.vstack([QUERIES, ROWS[:9]])
+    expected = neighbors.KNeighborsClassifier(weights=theirs).fit(rows, labels)
+    found = KNNClassifier(weights=ours).fit(rows, labels).predict_proba(queries)
+    np.testing.assert_allclose(found, expected.predict_proba(queries), atol=1e-9)

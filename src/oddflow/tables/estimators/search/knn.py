@@ -11,7 +11,7 @@ from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.neighbors.neighborhoods import Neighborhoods
 from oddflow.neighbors.search import Search
 from oddflow.scoring.costs import class_precedence
-from oddflow.scoring.votes import WEIGHTINGS, Ballots, count_copies, sum_by, vote_weights
+from oddflow.scoring.votes import WEIGHTINGS, Ballots, Weighting, count_copies, sum_by, vote_weights
 from oddflow.tables.estimators.inputs.classes import (
     NormalLabelMixin,
     attack_share,
@@ -30,7 +30,7 @@ from oddflow.tables.estimators.search.base import KNeighborsQueries
 class _Voters(KNeighborsQueries):
     """What the classifier and the regressor share: an index of the rows that have a vote."""
 
-    weights: str
+    weights: Weighting
     minkowski_power: float
 
     def _fit_index(
@@ -38,7 +38,8 @@ class _Voters(KNeighborsQueries):
     ) -> tuple[Array, Floats | None]:
         """Index the rows that weigh anything, and give their targets and weights."""
         check_whole("n_neighbors", self.n_neighbors)
-        check_choice("weights", self.weights, WEIGHTINGS)
+        if self.weights is not None and not callable(self.weights):
+            check_choice("weights", self.weights, WEIGHTINGS)
         row_weights, n_rows = None, len(matrix)
         self.voting_rows_, self.n_voters_ = None, n_rows
         if sample_weight is not None:
@@ -68,7 +69,7 @@ class KNNClassifier(NormalLabelMixin, ClassifierMixin, _Voters):
     Parameters
     ----------
     n_neighbors : int, default=5
-    weights : {"uniform", "distance", "rapidminer"}, default="uniform"
+    weights : {"uniform", "distance", "rapidminer"} or function of the distances, default="uniform"
         A voter at distance d counts 1, 1 / d, or 1 - d / (the sum of all the voters' distances).
         Under "distance", exact matches outvote everything else.
     algorithm, leaf_size, metric, p, metric_params
@@ -98,7 +99,7 @@ class KNNClassifier(NormalLabelMixin, ClassifierMixin, _Voters):
         self,
         n_neighbors: int = 5,
         *,
-        weights: str = "uniform",
+        weights: Weighting = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         metric: str = "minkowski",
@@ -176,7 +177,7 @@ class KNNRegressor(RegressorMixin, _Voters):
         self,
         n_neighbors: int = 5,
         *,
-        weights: str = "uniform",
+        weights: Weighting = "uniform",
         algorithm: str = "auto",
         leaf_size: int = 30,
         metric: str = "minkowski",
