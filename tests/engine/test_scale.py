@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 
 from oddflow import OddflowError, scan
-from oddflow.detection.space import placement
-from oddflow.detection.traffic import partitions
+from oddflow.detection.traffic import building, partitions
 from oddflow.engine import runners
 from oddflow.readers.logs import inputs
 from oddflow.synthetic.office import PUBLIC_SERVER
@@ -59,12 +58,12 @@ def test_one_very_busy_source_is_taken_a_part_at_a_time(request, monkeypatch):
     flows = tuesday_with(busy, busy.head(1))  # One part has a repeated flow, and the rest none.
     expected, sizes = scan(flows, top=20), []
 
-    def summarize(flows, networks, real=placement.summarize):
-        sizes.append(len(flows))
-        return real(flows, networks)
+    def summarize(contacts, *setting, real=building.summarize):
+        sizes.append(len(contacts.table))
+        return real(contacts, *setting)
 
     request.getfixturevalue("scratch")
-    monkeypatch.setattr(placement, "summarize", summarize)
+    monkeypatch.setattr(building, "summarize", summarize)
     assert scan(flows, top=20) == expected
     assert max(sizes) < 9_000
 
@@ -109,7 +108,7 @@ def test_a_large_file_whose_header_changes_is_read_whole(logs, monkeypatch, tmp_
     texts = [path.read_text() for path in sorted(options["logs"].iterdir())]
     texts[-1] = texts[-1].replace("#fields", "#fields\tnode").replace("\n1", "\nworker\t1")
     (joined := tmp_path / "joined.log").write_text("".join(texts))
-    monkeypatch.setattr(inputs, "PIECE_BYTES", 100_000)
+    monkeypatch.setattr(inputs, "SPLIT_BYTES", 100_000)
     assert scan(**options | {"logs": joined}).incidents == expected.incidents
 
 

@@ -53,7 +53,7 @@ def test_an_attack_does_not_become_normal(model):
     learned = learn(together(day(1), beacon(), port_scan()), model, update=True)
     assert learned.left_out_flows >= len(beacon()) + 0.95 * len(port_scan())
     assert learned.added.flow_count > 0.9 * len(day(1))
-    assert SERVER not in Model.read(model).baseline.destinations["dst_ip"]
+    assert SERVER not in Model.read(model).baseline.sites["host"]
     result = scan(together(day(2), beacon(on=2), port_scan(on=2)), model=model)
     assert incident_of(result, beacon(on=2))
     assert incident_of(result, port_scan(on=2))
@@ -94,7 +94,7 @@ def test_old_traffic_ages_out_so_the_file_stays_bounded(tmp_path):
         )
         learn(flows, path, update=True, keep_days=None if number else 2)
         sizes.append(path.stat().st_size)
-    known = Model.read(path).baseline.destinations["dst_ip"]
+    known = Model.read(path).baseline.sites["host"]
     assert not known.str.starts_with("198.32.").any()
     assert known.str.starts_with("198.37.").any()
     assert sizes[-1] < 1.1 * sizes[3]

@@ -15,7 +15,7 @@ LOGS = records(
     row(LOOKUP, 5, query="c2.evil.example", answers=["cdn.example", "203.0.113.9"], **RESOLVER),
     row(LOOKUP, 2, src_ip="10.0.0.3", query="x.evil.example", rcode="NXDOMAIN", **RESOLVER),
     row(second=20, flow_id="a", dst_name="c2.evil.example"),
-    row(second=30, dst_name="c2.evil.example", state="S0", dst_bytes=0),
+    row(second=30, dst_name="c2.evil.example", state="S0", src_bytes=60, dst_bytes=0),
     row(second=10, src_ip="10.0.0.2"),
     row(second=40, dst_ip="198.51.100.1", dst_name="notevil.example"),
     row(HANDSHAKE, 20, flow_id="a", certificate="F1"),

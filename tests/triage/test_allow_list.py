@@ -20,7 +20,7 @@ CONVERSATIONS = pl.DataFrame(
     ],
     ["src_ip", "dst_ip", "protocol", "dst_port", "kind"],
     orient="row",
-).with_columns(score=5.0, hidden_by=pl.lit(None, pl.String))
+).with_columns(score=5.0, dst_name=pl.lit(None, pl.String), hidden_by=pl.lit(None, pl.String))
 
 
 def hidden(tmp_path, text):

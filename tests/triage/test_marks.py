@@ -68,12 +68,12 @@ def test_a_benign_mark_covers_all_of_a_merged_incident(model):
 
 def test_every_incident_can_be_quieted_and_brought_back(model):
     today = together(day(1), beacon(), port_scan())
-    before = scan(today, model=model, threshold=1)
+    before = scan(today, model=model, threshold=2)
     mark(before, "benign", model=model)
-    after = scan(today, model=model, threshold=1)
+    after = scan(today, model=model, threshold=2)
     assert (list(after), after.hidden) == ([], {"marks": len(before)})
     unmark([incident.id for incident in before], model=model)
-    assert scan(today, model=model, threshold=1) == before
+    assert scan(today, model=model, threshold=2) == before
 
 
 def test_what_is_benign_stays_out_of_updates_so_that_undoing_works(model):

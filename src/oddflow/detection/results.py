@@ -1,5 +1,6 @@
 """What a scan returns: incidents, with the evidence for each."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -164,10 +165,61 @@ class Incident:
     alerts: tuple[SensorAlert, ...] = ()  # Up to 20, worst first.
     hidden_by: str | None = None  # "marks" or "the allow list".
     history: History | None = None  # Once it has been stored beside a model.
+    stage: str | None = None  # Its ATT&CK tactic, such as "command-and-control".
+    users: tuple[str, ...] = ()  # The hosts that use its destination, if there are 2 to 7.
 
     @property
     def flow_ids(self) -> tuple[str, ...]:
         return tuple(flow.flow_id for flow in self.flows)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """One thing that a host did, or that was done to it."""
+
+    start: datetime
+    end: datetime
+    stage: str | None
+    kind: str
+    text: str  # With the host as its subject: "beaconed to a.example every 60 s for 2 h".
+    score: float
+    incident_id: str | None  # None for a finding that is too weak to be listed alone.
+
+
+@dataclass(frozen=True, slots=True)
+class ScorePart:
+    """What the worst step of one stage adds to a story's score."""
+
+    stage: str | None
+    kind: str
+    score: float
+    points: float
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """Another host that has to do with a story."""
+
+    host: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Story:
+    """What one host did, in order of time."""
+
+    host: str
+    name: str | None  # From DHCP.
+    score: float  # The sum of its parts' points.
+    severity: Severity
+    reason: str  # The story in a few sentences.
+    start: datetime
+    end: datetime
+    stages: tuple[str, ...]  # In the order in which they began.
+    steps: tuple[Step, ...]
+    incident_ids: tuple[str, ...]
+    parts: tuple[ScorePart, ...]
+    links: tuple[Link, ...]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -182,10 +234,16 @@ class Coverage:
     skipped_rows: int = 0
     repeated_flows: int = 0  # Seen more than once, and counted once.
     problems: tuple[str, ...] = ()  # One line for each damaged file.
+    record_counts: Mapping[str, int] = field(default_factory=dict)  # Of the other types, by name.
+    active_seconds: float | None = None  # From start to end, less any gaps of over a day.
+    one_sided_hosts: int = 0  # Those whose replies the sensor misses.
+    sample_rate: int = 1
+    seems_sampled: bool = False
 
     @property
     def seconds(self) -> float:
-        return (self.end - self.start).total_seconds() if self.start and self.end else 0.0
+        span = (self.end - self.start).total_seconds() if self.start and self.end else 0.0
+        return span if self.active_seconds is None else min(span, self.active_seconds)
 
     def __add__(self, other: "Coverage") -> "Coverage":
         return Coverage(
@@ -197,6 +255,11 @@ class Coverage:
             skipped_rows=self.skipped_rows + other.skipped_rows,
             repeated_flows=self.repeated_flows + other.repeated_flows,
             problems=self.problems + other.problems,
+            record_counts=dict(Counter(self.record_counts) + Counter(other.record_counts)),
+            active_seconds=self.seconds + other.seconds,
+            one_sided_hosts=self.one_sided_hosts + other.one_sided_hosts,
+            sample_rate=max(self.sample_rate, other.sample_rate),
+            seems_sampled=self.seems_sampled or other.seems_sampled,
         )
 
 
@@ -212,8 +275,9 @@ class ScanResult(Sequence[Incident]):
     timeline: Timeline
     hidden: Mapping[str, int] = field(default_factory=dict)  # Incidents, by what hid them.
     notes: tuple[str, ...] = ()
-    hidden_incidents: tuple[Incident, ...] = ()
     ended: tuple[Incident, ...] = ()  # Those of the scan before, with the model, that are gone.
+    stories: tuple[Story, ...] = ()  # One for each host worth a look, worst first.
+    hidden_incidents: tuple[Incident, ...] = ()  # Only if they were asked for.
 
     def __len__(self) -> int:
         return len(self.incidents)

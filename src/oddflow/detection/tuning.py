@@ -7,6 +7,18 @@ after changing one of those, delete `traffic/__pycache__`.
 
 from oddflow.units import HOUR_US, SECOND_US
 
+# The period of a log. Records that are few, and far from all the others, have a wrong date.
+MIN_LOG_GAP_US, MAX_STRAY_SHARE, MAX_STRAY_RECORDS = 24 * HOUR_US, 0.02, 50
+
+# The sensor misses a host's replies if it sees none from this share of its answered connections.
+MIN_ONE_SIDED_SHARE, MIN_ONE_SIDED_SERVERS = 0.5, 3
+MAX_SAMPLED_PACKETS = 3  # If such flows average fewer than this, they are sampled.
+
+# Signs.
+MIN_RESOLVED_SHARE = 0.6  # Of a host's domains. Below it, the sensor misses its look-ups.
+MAX_RARE_AGENT_SITES = 2
+MAX_SEQUEL_DELAY_US = 10 * SECOND_US  # From a failed domain to the one that resolves.
+
 # Timing.
 BURST_US = SECOND_US // 2  # Flows that start this close together are one event.
 NEW_VISIT_US = 120 * SECOND_US
@@ -37,11 +49,18 @@ FULL_CONTEXT_STRENGTH = 4.0
 MIN_OVERLAP_SHARE = 0.03  # Of destinations, which two logs of one network have in common.
 MAX_TRUSTED_LENGTH_FACTOR = 3  # A log may be this many times as long as its baseline.
 MAX_FAMILIAR_EXCESS_SCORE = 1.5  # Beyond an activity's own past.
+SETTLING_US = 7 * 24 * HOUR_US  # A destination that an update brings is new for this long.
+MAX_RARE_CLIENTS = 2  # No baseline excuses a channel to a remote host that so few use.
+
+# Ordinary points: those near what other hosts do, and then those just beyond these.
+N_SUPPORTING_HOSTS, N_SUPPORT_POINTS, MAX_SUPPORTED_SCORE = 10, 48, 2.0
+N_WIDENINGS, MAX_WIDENING_SCORE = 1, 2.0
 
 # The score.
 N_NEIGHBORS, DISTANCE_RANK = 10, 7
 NNDV_SHARE, BASELINE_SHARE = 0.2, 0.6
 FAMILIAR_SHARE, PROBING_SHARE = 0.55, 0.6  # What is left of the score of such traffic.
+POPULARITY_SHARES = (1.0, 0.8, 0.55)  # The same, by `net.domains.Popularity`.
 # A remote scan, or this many flows an hour, leaves the summary of probing at this score. A scan of
 # this many ports or hosts need only pass the usual threshold.
 MIN_INTENSE_HOURLY_FLOWS, MIN_REMOTE_SCAN_SCORE, MIN_THOROUGH_TARGETS = 600, 3.0, 200
@@ -58,7 +77,17 @@ NAMING_POSITION = 1.5  # How far along an axis a conversation must be to be name
 MIN_SWEEP_POSITION = 0.85
 MIN_FLOOD_HOURLY_FLOWS, MIN_REFUSED_HOURLY_FLOWS = 3_600, 240
 MIN_FLOOD_BYTES_PER_FLOW = 1_000  # No scanner sends this much to a port that does not answer.
+MAX_LOGIN_BYTES = 8_000
+MIN_FLOOD_BYTES = 5_000_000
 MIN_BEACON_SECONDS = 1.5  # Any busy loop is as regular as this.
+
+# Incidents and stories.
+MAX_HOST_INCIDENTS = 3  # Beyond its worst few, a host has one incident of each kind.
+MAX_LEAD_IN_SHARES = {"flows": 0.01, "bytes": 0.05}  # What comes before the odd behaviour begins.
+MIN_STORY_STEP_SCORE = 1.5
+# A story has its worst stage's score, and these shares of what the next ones have above the floor.
+STAGE_SHARES, STAGE_FLOOR_SCORE, MAX_STAGE_SCORE = (0.7, 0.5, 0.35, 0.25), 1.0, 6.0
+MAX_LINKED_HOSTS = 7
 
 # Marks.
 MAX_BENIGN_EXCESS_SCORE = 1.0  # How far behaviour may go beyond a benign case and stay hidden.

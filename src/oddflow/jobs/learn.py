@@ -152,7 +152,7 @@ def _joined(current: Model, addition: Model) -> Model:
     periods, baseline = current.periods, current.baseline
     if fresh := [new for new in addition.periods if not any(map(new.repeats, periods))]:
         periods = [old for old in periods if not any(map(old.begins, fresh))] + fresh
-        baseline = baseline.merged(addition.baseline)
+        baseline = baseline.updated(addition.baseline)
     older = current.fingerprints[~np.isin(current.fingerprints, addition.fingerprints)]
     return replace(
         addition,

@@ -2,20 +2,16 @@
 
 import logging
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from oddflow.detection.incidents import evidence
-from oddflow.detection.incidents.assembly import assemble
-from oddflow.detection.incidents.ranking import Ranking
+from oddflow.detection.detect import detect
 from oddflow.detection.results import ScanResult
-from oddflow.detection.scores.candidates import ScoreAdjuster, ScoredCells, select_candidates
 from oddflow.detection.scores.normal_traffic import build_baseline
-from oddflow.detection.scores.scorer import Scorer
 from oddflow.detection.space.baseline import Baseline
 from oddflow.detection.space.placement import Traffic
 from oddflow.detection.tuning import BUDGET_INCIDENTS
-from oddflow.engine.runners import Progress, Runner, open_runner
+from oddflow.engine.runners import Progress, open_runner
 from oddflow.errors import OddflowError
 from oddflow.net.addresses import parse_networks
 from oddflow.readers.logs.inputs import InputSplit, Logs, plan_inputs
@@ -24,11 +20,8 @@ from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
 from oddflow.triage.adjusters import adjusters_for
 from oddflow.triage.allow_list import AllowList
-from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
-
-FEWEST_CONVERSATIONS = 20
 
 
 def scan(
@@ -129,60 +122,3 @@ def check_limits(*, top: int | None = None, budget: int, threshold: float | None
             raise OddflowError(f"{name} is {count}; use a whole number from 1 to a billion.")
     if threshold is not None and not 0 <= threshold < math.inf:
         raise OddflowError(f"threshold is {threshold}; use a number of at least 0.")
-
-
-def detect(
-    traffic: Traffic,
-    baseline: Baseline | None,
-    runner: Runner,
-    *,
-    top: int | None = None,
-    budget: int = BUDGET_INCIDENTS,
-    threshold: float | None = None,
-    adjuster: ScoreAdjuster | None = None,
-) -> ScanResult:
-    """Score traffic that has been read, and explain its incidents."""
-    partitions, points = traffic.placed(baseline, runner)
-    runner.progress("Finding neighbours")
-    scorer = Scorer(points, baseline.points if baseline else None, traffic.trust_in(baseline))
-    scored_cells = ScoredCells.of(
-        points, scorer, budget=budget, threshold=threshold, top=top, adjuster=adjuster
-    )
-    threshold = scored_cells.threshold
-    picked = runner.map("Scoring", select_candidates, partitions, scored_cells)
-    ranking = Ranking.of([leads for _, leads in picked], threshold, top)
-    found = evidence.collect(
-        [part for part, _ in picked], ranking.members, traffic.coverage, runner
-    )
-    owners = points.select("cell", "owner")
-    leads = ranking.leads.join(owners, "cell", "left", maintain_order="left")
-    flagged = points.filter(
-        scored_cells.scores[points["cell"]]["score"] > threshold, ~points["familiar"]
-    )
-    return ScanResult(
-        incidents=tuple(assemble(leads, scorer.compare(leads), flagged, found, threshold)),
-        threshold=threshold,
-        above_threshold=ranking.above_threshold,
-        logs=traffic.coverage,
-        baseline=baseline.coverage if baseline else None,
-        timeline=found.timeline,
-        hidden=ranking.hidden,
-        notes=tuple(_notes(traffic, baseline)),
-    )
-
-
-def _notes(traffic: Traffic, baseline: Baseline | None) -> Iterator[str]:
-    count = traffic.coverage.conversation_count
-    earlier = baseline.coverage.conversation_count if baseline else 0
-    if count + earlier < FEWEST_CONVERSATIONS:
-        yield (
-            f"The log is too small to judge: it has {count_text(count, 'conversation')}, so there "
-            "is little to compare with. Scan a longer period, or give a longer baseline."
-        )
-    elif baseline and not traffic.trust_in(baseline):
-        yield "The baseline shares hardly a destination with the log, so nothing counts as new."
-    elif baseline and earlier < FEWEST_CONVERSATIONS:
-        yield (
-            f"The baseline is too small to judge by: it has {count_text(earlier, 'conversation')}, "
-            "so ordinary traffic may look new. Give a longer one."
-        )

@@ -54,9 +54,9 @@ def is_local(address: pl.Expr, networks: tuple[Network, ...]) -> pl.Expr:
     return private | is_within(address, networks) if networks else private
 
 
-def is_group(address: pl.Expr) -> pl.Expr:
-    """Tell whether an address is for multicast or, by the look of it, broadcast."""
-    return address.str.contains(f"^(?:{GROUP})") | address.str.ends_with(".255")
+def is_multicast(address: pl.Expr) -> pl.Expr:
+    """Tell whether an address is for multicast, or for broadcast to every network."""
+    return address.str.contains(f"^(?:{GROUP})")
 
 
 def is_within(address: pl.Expr, networks: tuple[Network, ...]) -> pl.Expr:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oddflow.detection.traffic.conversations import FAILED
+from oddflow.detection.traffic.outcomes import FAILED
 from oddflow.net.domains import ADDRESS_PATTERN
 
 _START = pl.col("start")

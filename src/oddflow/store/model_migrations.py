@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 Plain = dict[str, Any]
 """A dataclass as it is stored: its fields by name, with tables as Polars frames."""
 
@@ -23,8 +25,41 @@ class Migration:
     model: Callable[[Plain], Plain] = dict  # The whole, after those two.
 
 
+def _with_names(old: Plain) -> Plain:
+    """Give a baseline of addresses alone the columns that names brought."""
+    unnamed = {
+        "target": pl.lit(None, pl.String),
+        "popularity": pl.lit(0, pl.UInt8),
+        "asks_blocklist": False,
+        "sample_rate": pl.lit(1, pl.UInt32),
+    }
+    # A point knew how many hosts it had, and the address of one.
+    others = pl.int_ranges(1, pl.col("sources").clip(upper_bound=11)).cast(pl.List(pl.String))
+    points = old["points"].with_columns(
+        **unnamed,
+        **dict.fromkeys(("dst_name", "kind"), pl.lit(None, pl.String)),
+        voters=pl.concat_list("src_ip", others),
+    )
+    sites = old["destinations"].rename({"dst_ip": "host", "strangers": "unanswered_remotes"})
+    return {
+        "points": points,
+        "habits": old["habits"].with_columns(
+            **unnamed, internal=pl.col("dst_local") & pl.col("from_inside")
+        ),
+        "sites": sites.with_columns(
+            served_hosts=pl.lit(0, pl.UInt32),
+            is_server=False,
+            by_address=True,
+            added=pl.lit(None, pl.Int64),
+        ),
+        "ports": old["ports"],
+        "coverage": old["coverage"],
+    }
+
+
 MIGRATIONS: tuple[Migration, ...] = (
     Migration("rename lessons to periods", model=lambda old: old | {"periods": old["lessons"]}),
+    Migration("know destinations by name", baseline=_with_names),
 )
 
 LAYOUT = 1 + len(MIGRATIONS)

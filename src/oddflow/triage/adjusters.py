@@ -9,7 +9,7 @@ from oddflow.detection.scores.candidates import ScoreAdjuster
 from oddflow.detection.space.baseline import Baseline
 from oddflow.triage.allow_list import AllowList
 from oddflow.triage.cases import Mark
-from oddflow.triage.marks import apply_marks
+from oddflow.triage.marks import apply_marks, is_marked
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,17 @@ class _Feedback:
     allowed: AllowList | None
 
     def __call__(self, table: pl.DataFrame) -> pl.DataFrame:
-        if self.normal is not None:
-            table = apply_marks(table, self.marks, self.normal)
+        table = apply_marks(table, self.marks, self.normal) if self.marks else table
         return self.allowed.apply(table) if self.allowed else table
+
+    def is_judged(self, conversations: pl.DataFrame) -> pl.Series:
+        judged = is_marked(conversations, self.marks)
+        return judged | self.allowed.allows(conversations) if self.allowed else judged
+
+    def unjudged(self, points: pl.DataFrame) -> pl.DataFrame:
+        marked = [f"{host} {mark.case.kind}" for mark in self.marks for host in mark.case.sources]
+        points = points.filter(~pl.format("{} {}", "src_ip", "kind").is_in(marked).fill_null(False))
+        return points.filter(~self.allowed.allows(points)) if self.allowed else points
 
 
 def adjusters_for(

@@ -10,12 +10,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddflow.detection.space.kinds import KINDS
-from oddflow.detection.traffic.conversations import PORT
+from oddflow.detection.traffic.columns import PORT
 from oddflow.errors import OddflowError
 from oddflow.net.addresses import Network, is_within
+from oddflow.net.domains import is_public_suffix, is_under, parse_domain
 from oddflow.net.protocols import WITH_PORTS
 from oddflow.storage.atomic import StrPath
 
@@ -27,7 +29,7 @@ _PROTOCOLS = (*WITH_PORTS, "icmp")
 _SYNONYMS = {
     "src": "from", "source": "from", "dst": "to", "destination": "to", "network": "host",
     "net": "host", "hosts": "host", "ports": "port", "kinds": "kind", "proto": "protocol",
-    "expires": "until",
+    "expires": "until", "domain": "to", "name": "to",
 }  # fmt: skip
 _EXAMPLE = "from 10.0.0.14 to 192.0.2.0/24 port 443 kind beacon until 2030-01-31"
 
@@ -53,30 +55,52 @@ class AllowList:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise OddflowError(f"{path} is over the limit of 1 MiB. Check that it is the list.")
+        return cls.parse(content.decode("utf-8-sig", "replace"), str(path))
+
+    @classmethod
+    def parse(cls, text: str, name: str) -> "AllowList":
+        """Read rules from text. Messages call it `name`."""
         rules = []
-        for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
+        for number, line in enumerate(text.splitlines(), 1):
             try:
                 rule = _rule(line.partition("#")[0])
             except ValueError as error:
-                raise OddflowError(f"{path} line {number}: {error}.") from None
+                raise OddflowError(f"{name} line {number}: {error}.") from None
             if rule and rule.until and rule.until < today():
-                logger.warning("%s line %d: the rule expired on %s.", path, number, rule.until)
+                logger.warning("%s line %d: the rule expired on %s.", name, number, rule.until)
             elif rule:
                 rules.append(rule)
         return cls(tuple(rules))
 
     def apply(self, table: pl.DataFrame) -> pl.DataFrame:
-        """Hide the conversations that a rule allows."""
-        scored = table.with_row_index().filter(pl.col("score") > 0)
-        hidden_by = table["hidden_by"].clone()
+        """Hide the conversations that the rules allow."""
+        rows = (table["score"] > 0).arg_true()
+        allowed = rows.filter(self.allows(table[rows]))
+        return table.with_columns(table["hidden_by"].clone().scatter(allowed, "the allow list"))
+
+    def allows(self, table: pl.DataFrame) -> pl.Series:
+        """Tell which rows the rules allow, at every one of their addresses.
+
+        Rows have `src_ip`, `dst_ip`, `dst_name`, `protocol`, `dst_port` and `kind`. A name that
+        DNS has `contradicted` does not count.
+        """
+        name = (
+            pl.when(~pl.col("contradicted")).then("dst_name")
+            if "contradicted" in table
+            else "dst_name"
+        )
+        ends = table.select("src_ip", "dst_ip", "protocol", "dst_port", "kind", dst_name=name)
+        ends = ends.with_row_index("row")
+        if "addresses" in table and table["addresses"].null_count() < len(table):
+            every = pl.coalesce(table["addresses"], pl.concat_list("dst_ip"))
+            ends = ends.with_columns(dst_ip=every).explode("dst_ip")
+        ends, is_allowed = ends.with_row_index(), np.zeros(len(ends), bool)
         for conditions in self._joined():
-            allowed = scored.select("index", "src_ip", "dst_ip", "protocol", "dst_port", "kind")
-            for name in filter(conditions.__contains__, _TESTS):
-                allowed = (
-                    allowed.filter(_TESTS[name](conditions[name])) if len(allowed) else allowed
-                )
-            hidden_by.scatter(allowed["index"], "the allow list")
-        return table.with_columns(hidden_by)
+            found = ends
+            for test in filter(conditions.__contains__, _TESTS):
+                found = found.filter(_TESTS[test](conditions[test])) if len(found) else found
+            is_allowed[found["index"].to_numpy()] = True
+        return pl.Series(np.bincount(ends["row"].to_numpy(), ~is_allowed, len(table)) == 0)
 
     def _joined(self) -> Iterator[dict[str, list[Any]]]:
         """Join rules that differ only in their last addresses, so that a long list is one test."""
@@ -134,6 +158,8 @@ def _take_condition(words: list[str]) -> tuple[str, list[str]]:
 def _name_by_look(value: str) -> str:
     if value in KINDS or value in _PROTOCOLS:
         return "kind" if value in KINDS else "protocol"
+    if re.search("[a-z]", value) and parse_domain(value):
+        return "to"
     looks = {
         "until": r"\d{4}-\d+-\d+",
         "port": r"\d+(-\d+)?(/[a-z]+)?",
@@ -161,6 +187,16 @@ def _network(text: str) -> Network:
             f"{interface.network}"
         )
     return interface.network
+
+
+def _destination(text: str) -> Network | str:
+    if not (domain := parse_domain(text)):
+        return _network(text)
+    if is_public_suffix(domain):
+        raise ValueError(
+            f"anyone can have a name under {domain}. Write a whole one: your-name.{domain}"
+        )
+    return domain
 
 
 def _ports(text: str) -> tuple[int, int, str | None]:
@@ -207,20 +243,30 @@ def _is_in(column: str) -> Callable[[list[Network]], pl.Expr]:
     return test
 
 
+def _networks(values: list[Network | str]) -> list[Network]:
+    return [value for value in values if not isinstance(value, str)]
+
+
+def _goes_to(values: list[Network | str]) -> pl.Expr:
+    at_address = _is_in("dst_ip")(_networks(values))
+    domains = [value for value in values if isinstance(value, str)]
+    return at_address | is_under(pl.col("dst_name"), domains) if domains else at_address
+
+
 _READERS: dict[str, Callable[[str], Any]] = {
     "from": _network,
-    "to": _network,
-    "host": _network,
+    "to": _destination,
+    "host": _destination,
     "port": _ports,
     "protocol": _one_of(_PROTOCOLS, "protocol"),
     "kind": _one_of(KINDS, "kind"),
     "until": _day,
 }
 _TESTS: dict[str, Callable[[list[Any]], pl.Expr]] = {  # Cheapest first.
-    "kind": pl.col("kind").is_in,
+    "kind": lambda kinds: pl.col("kind").is_in(kinds).fill_null(True),  # Old points have none.
     "protocol": pl.col("protocol").is_in,
     "port": _is_on,
     "from": _is_in("src_ip"),
-    "to": _is_in("dst_ip"),
-    "host": lambda networks: _is_in("src_ip")(networks) | _is_in("dst_ip")(networks),
+    "to": _goes_to,
+    "host": lambda values: _is_in("src_ip")(_networks(values)) | _goes_to(values),
 }

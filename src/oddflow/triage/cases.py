@@ -31,6 +31,7 @@ class Case:
     port_count: int
     behavior: dict[str, float]  # Of its worst conversation.
     peaks: dict[str, float]  # The highest of each measure among its activities.
+    names: tuple[str, ...] = ()  # Those of its remote destinations.
 
     @classmethod
     def of(cls, incident: Incident) -> "Case":
@@ -47,6 +48,7 @@ class Case:
             port_count=incident.port_count,
             behavior=dict(incident.behavior),
             peaks=dict(incident.peaks),
+            names=_remote_names(incident.direction, (flow.dst_name for flow in incident.flows)),
         )
 
     @classmethod
@@ -69,6 +71,9 @@ class Case:
                 port_count=int(own["port_count"]),
                 behavior={name: _measure(value) for name, value in own["behavior"].items()},
                 peaks={name: _measure(value) for name, value in own["peaks"].items()},
+                names=_remote_names(
+                    network["direction"], (flow.get("dst_name") for flow in own["flows"])
+                ),
             )._checked()
         except KeyError as error:
             problem = f"it lacks the field {error}"
@@ -101,6 +106,10 @@ class Mark:
 
 def _distinct(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(sorted({value for value in values if value is not None}))
+
+
+def _remote_names(direction: str, names: Iterable[Any]) -> tuple[str, ...]:
+    return _distinct(name and str(name) for name in names if direction in ("outbound", "external"))
 
 
 def _measure(value: Any, most: float = math.inf) -> float:

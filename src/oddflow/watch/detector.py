@@ -8,15 +8,16 @@ from typing import Generic, TypeVar
 
 import polars as pl
 
+from oddflow.detection.detect import detect
 from oddflow.detection.results import ScanResult
 from oddflow.detection.space.placement import Traffic
 from oddflow.detection.tuning import BUDGET_INCIDENTS
 from oddflow.engine.runners import Runner
 from oddflow.errors import OddflowError
-from oddflow.jobs.scan import check_limits, detect
+from oddflow.jobs.scan import check_limits
 from oddflow.net.addresses import parse_networks
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
-from oddflow.readers.records import FLOW, Records
+from oddflow.readers.records import Records
 from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
 from oddflow.triage.adjusters import adjusters_for
@@ -97,14 +98,15 @@ class ReloadingDetector:
         self(Records.concat(SplitReader(plan_inputs(flow)[0])))
 
     def __call__(self, records: Records) -> ScanResult:
-        model = self._model.contents
+        model, runner = self._model.contents, Runner(Path(), None)  # All is in memory.
         records = records.map(lambda table: table.drop("serial", strict=False))
         return detect(
-            Traffic.of(records[FLOW], self._networks + parse_networks(model.local_networks)),
+            Traffic.of(records, self._networks + parse_networks(model.local_networks), runner),
             model.baseline,
-            Runner(Path(), None),  # Traffic that is in memory needs no folder.
+            runner,
             budget=self._budget,
             threshold=self._threshold,
+            show_hidden=True,
             adjuster=adjusters_for(
                 model.marks, model.baseline, self._allow.contents if self._allow else None
             ),

@@ -12,7 +12,7 @@ from oddflow.readers.logs.inputs import plan_inputs
 from tests.detection.office import SERVER, TUESDAY, days, tuesday_with
 from tests.jobs.test_scan import ATTACKS
 
-TABLES = ("points", "habits", "destinations", "ports")
+TABLES = ("points", "habits", "sites", "ports")
 
 
 @pytest.fixture
@@ -52,4 +52,4 @@ def test_what_would_be_flagged_is_not_learnt(runner):
     clean = without_incidents(traffic, learn(days()[0], runner), runner)
     left_out = traffic.coverage.flow_count - clean.coverage.flow_count
     assert len(ATTACKS["beacon"]) <= left_out < 2 * len(ATTACKS["beacon"])
-    assert build_baseline(clean, runner).destinations.filter(pl.col("dst_ip") == SERVER).is_empty()
+    assert build_baseline(clean, runner).sites.filter(pl.col("host") == SERVER).is_empty()

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddflow.detection.traffic.conversations import summarize
+from oddflow.detection.space.placement import Traffic
+from oddflow.engine.runners import open_runner
 from oddflow.kernels.groups import Groups
 from oddflow.net.addresses import is_local, is_within, parse_networks
-from oddflow.readers.logs.whole import read_logs
+from oddflow.readers.logs.inputs import plan_inputs
 
 
 def conversations(starts, **columns):
@@ -19,7 +20,12 @@ def conversations(starts, **columns):
     frame = pl.DataFrame(
         {"start": times, "flow_id": list(map(str, range(len(times))))} | plain | columns
     )
-    return summarize(read_logs(frame.cast({"start": pl.Datetime("us", "UTC")}))[0], ())[0]
+    with open_runner(None, None) as runner:
+        return (
+            Traffic.read(plan_inputs(frame.cast({"start": pl.Datetime("us", "UTC")})), (), runner)
+            .partitions[0]
+            .conversations()
+        )
 
 
 @given(st.lists(st.sampled_from([0, 1, 2**32, 2**63, 2**64 - 1]) | st.integers(0, 2**64 - 1)))

@@ -6,133 +6,159 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from oddflow.detection.incidents.timelines import TimeAxes, onset_of
 from oddflow.detection.results import Coverage, SampleFlow, Timeline
-from oddflow.detection.space.placement import Partition
+from oddflow.detection.space.kinds import KINDS
+from oddflow.detection.traffic.building import Partition
 from oddflow.engine.runners import Runner
-from oddflow.engine.spill import load, take
-from oddflow.kernels.groups import Array
+from oddflow.engine.spill import detached, load, take
+from oddflow.kernels.arrays import Array
 from oddflow.readers.schema import FLOW_SCHEMA
-from oddflow.units import SECOND_US, microseconds, moment
+from oddflow.units import microseconds
 
 N_SAMPLES = 20
 N_CANDIDATES = 1000  # The samples of a large incident are picked from about this many flows.
-N_STEPS = 120
-STEP_SECONDS = np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600])
+MOST_USERS = 7  # More users of a destination are counted, and not listed.
+
+_IS_LEAD = pl.col("is_lead")
+_DISTINCT = {
+    "destinations": pl.col("destination"),
+    "protocols": pl.col("protocol"),
+    "dst_ports": pl.col("dst_port"),
+    "addresses": pl.col("address"),
+    "domains": pl.col("domain").hash(),
+    "names": pl.col("dst_name").hash(),
+    "own_hosts": pl.col("destination").filter(_IS_LEAD),
+    "own_ports": pl.col("dst_port").filter(_IS_LEAD),
+}
+_SUMS = ("flow_count", "source_count", "conversation_count", "own_failures", "roaming")
 
 
 @dataclass(frozen=True)
 class Evidence:
     """What is known of each incident, in order of rank, and the timeline of the whole log."""
 
-    totals: list[dict[str, Any]]
+    totals: list[dict[str, Any]]  # With the number of each of `_DISTINCT`.
     samples: list[tuple[SampleFlow, ...]]
     timelines: list[Timeline]
+    users: dict[int, list[str]]  # Of each rare site, by its key.
     timeline: Timeline
 
 
 def collect(
-    partitions: list[Partition], members: pl.DataFrame, log: Coverage, runner: Runner
+    partitions: list[Partition],
+    leads: pl.DataFrame,
+    members: pl.DataFrame,
+    log: Coverage,
+    runner: Runner,
 ) -> Evidence:
     """Gather evidence. `members` gives the incident of each activity."""
-    totals = _add_up(pl.concat(runner.map("Counting", _totals, partitions, members)))
+    rare = leads.filter(pl.col("clients").is_between(2, MOST_USERS))["site"]
+    counted = runner.map("Counting", _totals, partitions, members, rare)
+    totals = _add_up(pl.concat(table for table, _ in counted))
+    users = pl.concat(table for _, table in counted).sort("src_ip").group_by("site").agg("src_ip")
     assert log.start
     assert log.end
     # The whole log is plotted as one more incident, after the others.
     firsts = np.append(totals["first"].to_numpy(), microseconds(log.start))
-    lasts = np.append(totals["last"].to_numpy(), microseconds(log.end))
-    axes = _TimeAxes.over(firsts, lasts)
+    axes = TimeAxes.over(firsts, np.append(totals["last"].to_numpy(), microseconds(log.end)))
     strides = np.maximum(totals["flow_count"].to_numpy() // N_CANDIDATES, 1)
-    parts = runner.map("Gathering evidence", _flows, partitions, members, axes, firsts, strides)
-    *timelines, timeline = axes.timelines(sum(counts for counts, _ in parts), lasts)
-    samples = _samples(partitions, [candidates for _, candidates in parts], runner)
-    return Evidence(totals.to_dicts(), samples, timelines, timeline)
+    parts = runner.map(
+        "Gathering evidence", _flows, partitions, members, axes, strides, log.flow_count
+    )
+    counts: Any = sum(part[0] for part in parts)
+    earliest = np.minimum.reduce([part[1] for part in parts])
+
+    onsets = [
+        onset_of(counts[:, n], KINDS[kind].begins_with) for n, kind in enumerate(leads["kind"])
+    ]
+    rows = totals.to_dicts()
+    for number, (row, onset) in enumerate(zip(rows, onsets, strict=True)):
+        flows, sent, received = counts[:, number, onset:].sum(axis=1).tolist()
+        row.update(
+            first=int(earliest[number, onset]), flow_count=flows, src_bytes=sent, dst_bytes=received
+        )
+    began = pl.lit(pl.Series([row["first"] for row in rows], dtype=pl.Int64)).gather(
+        pl.col("incident")
+    )
+    candidates = [part[2].filter(pl.col("start") >= began) for part in parts]
+    return Evidence(
+        rows,
+        _samples(partitions, candidates, runner),
+        [axes.timeline(number, counts, onset) for number, onset in enumerate(onsets)],
+        dict(users.iter_rows()),
+        axes.timeline(len(rows), counts),
+    )
 
 
-@dataclass(frozen=True)
-class _TimeAxes:
-    starts: Array
-    steps: Array
-
-    @classmethod
-    def over(cls, firsts: Array, lasts: Array) -> "_TimeAxes":
-        """Choose the shortest round step with which each span fits."""
-        needed = (lasts - firsts) // ((N_STEPS - 1) * SECOND_US) + 1
-        choice = np.searchsorted(STEP_SECONDS, needed).clip(max=len(STEP_SECONDS) - 1)
-        steps = -(-needed // STEP_SECONDS[choice]) * STEP_SECONDS[choice] * SECOND_US
-        return cls(firsts - firsts % steps, steps)
-
-    def count(self, axis: Array | int, starts: Array, sizes: Array) -> Array:
-        """Count flows and bytes, in an array of shape (2, n_axes * N_STEPS)."""
-        bins = axis * N_STEPS + (starts - self.starts[axis]) // self.steps[axis]
-        size = len(self.starts) * N_STEPS
-        return np.stack([np.bincount(bins, None, size), np.bincount(bins, sizes, size)])
-
-    def timelines(self, counts: Any, lasts: Array) -> list[Timeline]:
-        flows, sizes = counts.astype(np.int64).reshape(2, -1, N_STEPS).tolist()
-        lengths = (lasts - self.starts) // self.steps + 1
-        rows = zip(self.starts.tolist(), self.steps.tolist(), lengths, flows, sizes, strict=True)
-        return [
-            Timeline(moment(start), step / SECOND_US, tuple(flows[:length]), tuple(sizes[:length]))
-            for start, step, length, flows, sizes in rows
-        ]
+def _with_incidents(conversations: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    is_member = pl.col("activity").is_in(members["activity"].implode())
+    return conversations.with_row_index().filter(is_member).join(members, ["activity", "visible"])
 
 
-def _with_incidents(conversations: pl.DataFrame, members: pl.DataFrame) -> pl.LazyFrame:
-    return conversations.lazy().with_row_index().filter("visible").join(members.lazy(), "activity")
-
-
-def _totals(part: Partition, members: pl.DataFrame) -> pl.DataFrame:
+def _totals(
+    part: Partition, members: pl.DataFrame, rare: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     conversations = part.conversations(
-        "activity", "visible", "source", "destination", "protocol", "dst_port", "first", "last",
-        "flow_count", "src_bytes", "dst_bytes",
+        "activity", "visible", "source", "src_ip", "destination", "address", "addresses", "site",
+        "domain", "dst_name", "protocol", "dst_port", "first", "last", "flow_count", "failed_flows",
+        "relayed", "fan",
     )  # fmt: skip
-    return (
+    totals = (
         _with_incidents(conversations, members)
         .group_by("incident")
         .agg(
             pl.min("first"),
             pl.max("last"),
-            pl.sum("flow_count", "src_bytes", "dst_bytes"),
-            pl.col("destination", "protocol", "dst_port").unique(),
+            pl.sum("flow_count"),
+            *(values.unique().alias(name) for name, values in _DISTINCT.items()),
             source_count=pl.n_unique("source"),
             conversation_count=pl.len(),
+            own_failures=pl.col("failed_flows").filter(_IS_LEAD).sum(),
+            roaming=pl.col("addresses").is_not_null().sum(),
         )
-        .collect()
+    )
+    uses = pl.col("site").is_in(rare.implode()) & ~pl.col("relayed") & (pl.col("fan") == 0)
+    return totals, detached(
+        conversations.select("site", "src_ip")
+        .filter(conversations.select(uses).to_series())
+        .unique()
     )
 
 
 def _add_up(totals: pl.DataFrame) -> pl.DataFrame:
-    return (
-        totals.group_by("incident")
-        .agg(
-            pl.min("first"),
-            pl.max("last"),
-            pl.sum("flow_count", "src_bytes", "dst_bytes", "source_count", "conversation_count"),
-            destination_count=pl.col("destination").explode().n_unique(),
-            protocol_count=pl.col("protocol").explode().n_unique(),
-            port_count=pl.col("dst_port").explode().n_unique(),
-        )
-        .sort("incident")
+    distinct = pl.col(*_DISTINCT).explode(empty_as_null=False).n_unique()
+    added = totals.group_by("incident").agg(
+        pl.min("first"), pl.max("last"), pl.sum(*_SUMS), distinct
     )
+    return added.sort("incident")
 
 
 def _flows(
-    part: Partition, members: pl.DataFrame, axes: _TimeAxes, firsts: Array, strides: Array
-) -> tuple[Array, pl.DataFrame]:
+    part: Partition, members: pl.DataFrame, axes: TimeAxes, strides: Array, log_flow_count: int
+) -> tuple[Array, Array, pl.DataFrame]:
     conversations = part.conversations("activity", "visible")
-    found = _with_incidents(conversations, members).collect()
+    found = _with_incidents(conversations, members)
     of_conversation = np.full(len(conversations), -1)
     of_conversation[found["index"].to_numpy()] = found["incident"].to_numpy()
-    starts, sizes, links = (column.to_numpy() for column in load(*part.links))
-    counts = axes.count(len(strides), starts, sizes)
+    links = load(*part.links)
+    logged = links.filter("is_logged") if log_flow_count and not links["is_logged"].all() else links
+    starts, sent, received = (logged[name].to_numpy() for name in links.columns[:3])
+    counts = axes.count(axes.bins(len(strides), starts), sent, received)
 
-    rows = np.flatnonzero((of_conversation >= 0)[links])
-    incidents, starts = of_conversation[links[rows]], starts[rows]
-    counts += axes.count(incidents, starts, sizes[rows])
+    rows = np.flatnonzero((of_conversation >= 0)[links["conversation"].to_numpy()])
+    starts, sent, received, own = (links[name].to_numpy()[rows] for name in links.columns[:4])
+    incidents = of_conversation[own]
+    bins = axes.bins(incidents, starts)
+    earliest = axes.earliest(bins, starts)
     # Thinned by a scramble of the start time, so that the choice is the same in any partition.
     scramble = (starts.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)
-    kept = (scramble.astype(np.int64) % strides[incidents] == 0) | (starts == firsts[incidents])
-    return counts, pl.DataFrame({"incident": incidents, "start": starts, "row": rows}).filter(kept)
+    is_picked = scramble.astype(np.int64) % strides[incidents] == 0
+    candidates = pl.DataFrame(
+        {"incident": incidents, "start": starts, "row": rows, "is_picked": is_picked}
+    )
+    kept = is_picked | (starts == earliest.ravel()[bins])
+    return counts + axes.count(bins, sent, received), earliest, candidates.filter(kept)
 
 
 def _samples(
@@ -143,6 +169,7 @@ def _samples(
     begins_step = place * (N_SAMPLES - 1) // gaps != (place - 1) * (N_SAMPLES - 1) // gaps
     wanted = (
         pl.concat(table.with_columns(part=number) for number, table in enumerate(candidates))
+        .filter(pl.col("is_picked") | (pl.col("start") == pl.min("start").over("incident")))
         .sort("incident", "start")
         .with_columns(chosen=begins_step.over("incident"))
         # Flows that start together are all fetched, since only their other fields can order them.
@@ -151,8 +178,8 @@ def _samples(
     requests = [(partitions[n], rows) for (n,), rows in wanted.sort("row").group_by("part")]
     samples: dict[int, list[SampleFlow]] = {}
     if fetched := runner.map("Fetching samples", _fetch, requests):
-        flows = pl.concat(fetched).sort("incident", *FLOW_SCHEMA).filter(wanted["chosen"])
-        for flow in flows.iter_rows(named=True):
+        flows = pl.concat(fetched).sort("incident", "order", *FLOW_SCHEMA).filter(wanted["chosen"])
+        for flow in flows.drop("order").iter_rows(named=True):
             flow["flow_id"] = flow["flow_id"] or _describe(flow)
             samples.setdefault(flow.pop("incident"), []).append(SampleFlow(**flow))
     return [tuple(flows) for flows in samples.values()]
@@ -160,8 +187,8 @@ def _samples(
 
 def _fetch(request: tuple[Partition, pl.DataFrame]) -> pl.DataFrame:
     part, wanted = request
-    flows = take(part.flows, wanted["row"].to_numpy(), list(FLOW_SCHEMA))
-    return flows.with_columns(wanted["incident"])
+    flows = take(part.contacts, wanted["row"].to_numpy(), list(FLOW_SCHEMA))
+    return flows.with_columns(wanted["incident"], order=wanted["start"])
 
 
 def _describe(flow: dict[str, Any]) -> str:

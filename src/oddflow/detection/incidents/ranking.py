@@ -7,78 +7,119 @@ from typing import Any
 import polars as pl
 
 from oddflow.detection import tuning
-from oddflow.detection.scores.candidates import PROBING, VISIBLE, worst_of_each
+from oddflow.detection.scores.candidates import PROBING, worst_of_each
 from oddflow.detection.space.axes import axis_names
 from oddflow.detection.space.kinds import KINDS, SIZE_CLASS
 from oddflow.detection.traffic.activities import ScanShape
-from oddflow.units import HOUR_US
+from oddflow.units import DAY_US, HOUR_US
+
+_SHAPE, _IS_PROBING = pl.col("fan"), pl.col("activity") == PROBING
+_GROUP = ["merge_key", "visible"]
+_DESTINATION = pl.coalesce("target", "dst_ip")
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Incidents, numbered from the worst."""
+    """Incidents, numbered from the worst. Any hidden ones come after those that are shown."""
 
-    leads: pl.DataFrame  # One row for each incident to show, with its `id`.
-    members: pl.DataFrame  # activity, incident
+    leads: pl.DataFrame  # One row for each incident to assemble, with its `id`.
+    members: pl.DataFrame  # activity, visible, incident, is_lead
+    findings: pl.DataFrame  # The lead of all that is visible, listed or not.
     above_threshold: int
     hidden: dict[str, int]
 
     @classmethod
-    def of(cls, parts: list[pl.DataFrame], threshold: float, top: int | None) -> "Ranking":
-        flagged = pl.col("score") > threshold
-        leads = worst_of_each(pl.concat(parts)).with_columns(name=_name())
-        leads = leads.with_columns(distributed_key=pl.when(flagged).then(_distributed_key()))
-        shared = pl.when(pl.len().over("distributed_key") >= tuning.MIN_SCAN_CONVERSATIONS).then(
-            "distributed_key"
-        )
-        merge_key = pl.when(flagged).then(pl.coalesce(shared, _merge_key())).otherwise("name")
-        leads = leads.with_columns(merge_key=merge_key)
-        shown = leads.filter(VISIBLE)
-        hidden = leads.join(shown.filter(flagged), "merge_key", "anti").drop_nulls("hidden_by")
+    def of(
+        cls, parts: list[pl.DataFrame], threshold: float, top: int | None, *, show_hidden: bool
+    ) -> "Ranking":
+        flagged, visible = pl.col("score") > threshold, pl.col("visible")
+        leads = _with_merge_keys(_worst_with_peaks(pl.concat(parts)), flagged)
         # Named after its earliest activity, an incident keeps its id as more of the log arrives.
-        earliest = pl.col("name").sort_by("first", "name").first().over("merge_key")
-        peaks = pl.struct(pl.col(axis_names("behavior")).cast(pl.Float64).max().over("merge_key"))
-        incidents = shown.with_columns(name=earliest, peaks=peaks).unique(
-            "merge_key", keep="first", maintain_order=True
+        earliest = pl.col("name").sort_by("first", "name").first().over(_GROUP)
+        merged = leads.with_columns(
+            name=pl.when("is_rest").then("merge_key").otherwise(earliest),
+            peaks=_peaks(_GROUP),
+            began=pl.col("first").min().over(_GROUP),
+            ended=pl.col("last").max().over(_GROUP),
+        ).unique(_GROUP, keep="first", maintain_order=True)
+        findings, worst = merged.filter(visible), merged.filter(visible, flagged)
+        hidden = merged.filter(~visible, flagged).join(worst, "merge_key", "anti")
+        listed = worst if top is None else findings.head(top)
+        listed = pl.concat([listed, hidden if show_hidden else hidden.clear()])
+        listed = _with_ids(listed).with_row_index("incident")
+        members = leads.join(listed.select(*_GROUP, "incident", lead="activity"), _GROUP).select(
+            "activity", "visible", "incident", is_lead=pl.col("activity") == pl.col("lead")
         )
-        listed = incidents.filter(flagged) if top is None else incidents.head(top)
-        listed = listed.with_row_index("incident").with_columns(
-            id=pl.Series([_digest(name) for name in listed["name"]], dtype=pl.String)
-        )
-        counts = hidden.group_by("hidden_by").agg(pl.n_unique("merge_key")).sort("hidden_by")
+        counts = hidden.group_by("hidden_by").len().sort("hidden_by")
         return cls(
             listed,
-            shown.join(listed, "merge_key").select("activity", "incident"),
-            len(incidents.filter(flagged)),
+            members.unique(["activity", "visible"]),
+            pl.concat([_with_ids(worst), findings.filter(~flagged)], how="diagonal"),
+            len(worst),
             dict(counts.iter_rows()),
         )
 
 
+def _worst_with_peaks(leads: pl.DataFrame) -> pl.DataFrame:
+    return worst_of_each(leads.with_columns(peaks=_peaks(["activity", "visible"])))
+
+
+def _peaks(group: list[str]) -> pl.Expr:
+    return pl.struct(pl.col("peaks").struct.field(*axis_names("behavior")).max().over(group))
+
+
+def _with_merge_keys(leads: pl.DataFrame, flagged: pl.Expr) -> pl.DataFrame:
+    """Add `name`, `merge_key` and `is_rest` to leads, which come worst first."""
+    leads = leads.with_columns(name=_name(), spread=pl.when(flagged).then(_distributed_key()))
+    is_spread = pl.len().over("spread") >= tuning.MIN_SCAN_CONVERSATIONS
+    key = pl.coalesce(pl.when(is_spread).then("spread"), _merge_key())
+    leads = leads.with_columns(merge_key=pl.when(flagged).then(key).otherwise("name"))
+    # No host may fill the list: after its worst few, all of one kind are one incident.
+    opens = pl.struct(_GROUP).is_first_distinct()
+    place = opens.cum_sum().over("src_ip", "visible")
+    leads = leads.with_columns(place=place).with_columns(
+        pl.first("place", "kind").over(_GROUP).name.prefix("first_")
+    )
+    is_extra = (
+        flagged
+        & (pl.col("first_place") > tuning.MAX_HOST_INCIDENTS)
+        & ~_IS_PROBING
+        & (_SHAPE != ScanShape.CROWD)
+    )
+    rest = _words(pl.lit("rest of"), pl.first("src_ip").over(_GROUP), "first_kind")
+    leads = leads.with_columns(rest=pl.when(is_extra).then(rest))
+    is_rest = pl.col("rest").is_not_null() & (
+        pl.col("merge_key").n_unique().over("rest", "visible") > 2
+    )
+    return leads.with_columns(
+        is_rest=is_rest, merge_key=pl.when(is_rest).then("rest").otherwise("merge_key")
+    )
+
+
 def _name() -> pl.Expr:
     """Spell out which activity a lead belongs to."""
-    fan, port = pl.col("fan"), _words("protocol", "dst_port")
+    port = _words("protocol", "dst_port")
     return pl.coalesce(
-        pl.when(pl.col("activity") == PROBING).then(pl.lit("probing")),
-        pl.when(fan == ScanShape.CROWD).then(_words(pl.lit("crowd"), "dst_ip")),
-        pl.when(fan == ScanShape.NONE).then(_words("src_ip", "dst_ip", port)),
-        pl.when(fan == ScanShape.HOSTS).then(_words("src_ip", "fan", "dst_local", port)),
-        pl.when(fan == ScanShape.PORTS).then(_words("src_ip", "fan", "dst_ip")),
+        pl.when(_IS_PROBING).then(_words(pl.lit("probing"), "dst_ip", pl.col("first") // DAY_US)),
+        pl.when(_SHAPE == ScanShape.CROWD).then(_words(pl.lit("crowd"), "dst_ip", "crowd_start")),
+        pl.when(_SHAPE == ScanShape.NONE).then(_words("src_ip", _DESTINATION, port)),
+        pl.when(_SHAPE == ScanShape.HOSTS).then(_words("src_ip", "fan", "dst_local", port)),
+        pl.when(_SHAPE == ScanShape.PORTS).then(_words("src_ip", "fan", _DESTINATION)),
         _words("src_ip", "fan", "dst_local"),
     )
 
 
 def _merge_key() -> pl.Expr:
     """Spell out what flagged activities must share to be one incident."""
+    kind = pl.col("kind")
+    by_kind = (
+        pl.when(kind == name).then(_words("src_ip", *each.merge_key))
+        for name, each in KINDS.items()
+        if each.merge_key
+    )
+    to_one_host = _words("src_ip", _DESTINATION, kind)
     return pl.coalesce(
-        *(
-            pl.when(pl.col("kind") == name).then(_words("src_ip", *kind.merge_key))
-            for name, kind in KINDS.items()
-            if kind.merge_key
-        ),
-        pl.when(pl.col("fan") == ScanShape.NONE, pl.col("activity") != PROBING).then(
-            _words("src_ip", "dst_ip", "kind")
-        ),
-        "name",
+        *by_kind, pl.when(_SHAPE == ScanShape.NONE, ~_IS_PROBING).then(to_one_host), "name"
     )
 
 
@@ -86,7 +127,7 @@ def _distributed_key() -> pl.Expr:
     """Spell out what the parts of a spread attack share. Only many such make one incident."""
     alike = _words("kind", "protocol", "dst_port", SIZE_CLASS)
     return (
-        pl.when((pl.col("fan") != ScanShape.NONE) | (pl.col("activity") == PROBING))
+        pl.when((_SHAPE != ScanShape.NONE) | _IS_PROBING)
         .then(None)
         .when(~pl.col("from_inside"))
         .then(_words(pl.lit("to"), "dst_ip", alike, pl.col("first") // HOUR_US))
@@ -99,5 +140,6 @@ def _words(*columns: Any) -> pl.Expr:
     return pl.concat_str(*columns, separator=" ", ignore_nulls=True)
 
 
-def _digest(name: str) -> str:
-    return hashlib.blake2b(name.encode(), digest_size=8).hexdigest()
+def _with_ids(leads: pl.DataFrame) -> pl.DataFrame:
+    ids = [hashlib.blake2b(name.encode(), digest_size=8).hexdigest() for name in leads["name"]]
+    return leads.with_columns(id=pl.Series(ids, dtype=pl.String))

@@ -1,107 +1,103 @@
 """Why a conversation scored as it did, read from the comparison that gave the score."""
 
 from collections.abc import Iterator
-from operator import itemgetter
 
 import numpy as np
 import polars as pl
 
 from oddflow.detection.incidents.wording import reason
 from oddflow.detection.results import Neighbor, Reason
-from oddflow.detection.scores.scorer import Comparison
+from oddflow.detection.scores.reference import NOTHING, Comparison
 from oddflow.detection.space.axes import AXES, axis_names
 from oddflow.detection.space.axis import Row
 from oddflow.detection.traffic.columns import ENDS
-from oddflow.kernels.groups import Array
+from oddflow.kernels.arrays import Array
 
 N_SHOWN = 5
-# Facts are added until they explain ENOUGH of the distance; a fact below SLIGHT is never worth it.
-FEWEST_FACTS, MOST_FACTS, ENOUGH, SLIGHT = 2, 4, 0.85, 0.03
-
-Names = tuple[str, str, str, int | None]
-_names = itemgetter(*ENDS)
+# Facts are added until they explain enough of the distance. A slight one is never worth it.
+FEWEST_FACTS, MOST_FACTS, ENOUGH_SHARE, SLIGHT_SHARE = 2, 4, 0.85, 0.03
 
 
 def explain(
-    leads: pl.DataFrame, comparisons: list[tuple[Comparison, float]], flagged: pl.DataFrame
+    leads: list[Row], comparisons: list[tuple[Comparison, Array]]
 ) -> Iterator[tuple[tuple[Reason, ...], tuple[Neighbor, ...]]]:
-    """Give the reasons and the nearest neighbours of each lead.
-
-    The `flagged` points count towards a reason, as they did towards the score, but are not offered
-    as examples of normal traffic while there is any other neighbour.
-    """
-    odd = set(flagged.select(*ENDS).rows())
-    sides = [_ComparisonRows(comparison) for comparison, _ in comparisons]
-    squares = np.nan_to_num(sum(weight * c.found.mean(c.excess**2) for c, weight in comparisons))
-    for place, lead in enumerate(leads.iter_rows(named=True)):
-        neighbors = [row for side in sides for row in side.rows[side.entries(place)]]
-        if not neighbors:
-            yield (), ()
-            continue
-        excess = np.concatenate([side.excess[side.entries(place)] for side in sides])
-        # For each axis, show the neighbour whose excess is closest to the mean.
-        representatives = [
-            neighbors[n] for n in np.abs(excess - np.sqrt(squares[place])).argmin(axis=0)
-        ]
-        yield (
-            tuple(_reasons(lead, representatives, squares[place])),
-            sides[0].nearest(place, lead, odd),
+    """Give the reasons and the nearest neighbours of each lead."""
+    sides = [_ComparisonRows(comparison, weights) for comparison, weights in comparisons]
+    squares = np.sum(
+        [weights[:, None] * c.found.mean(c.excess**2) for c, weights in comparisons], axis=0
+    )
+    for place, lead in enumerate(leads):
+        used = [side for side in sides if side.weights[place]]
+        neighbors = [row for side in used for row in side.rows[side.entries(place)]]
+        excess = np.concatenate([side.excess[side.entries(place)] for side in used])
+        # For each axis, show the neighbour whose excess is closest to the mean. Real ones win ties.
+        gaps = np.abs(excess - np.sqrt(squares[place])) + 1e-6 * np.array(
+            [[not n] for n in neighbors]
         )
+        representatives = [neighbors[n] for n in gaps.argmin(axis=0)]
+        yield tuple(_reasons(lead, representatives, squares[place])), used[0].nearest(place, lead)
 
 
 class _ComparisonRows:
-    """The neighbours from one comparison."""
+    """The neighbours from one comparison. The row of no traffic at all is empty."""
 
-    def __init__(self, comparison: Comparison) -> None:
-        self.found, self.excess = comparison.found, comparison.excess
-        distinct, of_entry = np.unique(comparison.rows, return_inverse=True)
-        examples = comparison.examples[distinct].to_dicts()
-        self.rows = [examples[number] for number in of_entry]
+    def __init__(self, comparison: Comparison, weights: Array) -> None:
+        self.found, self.excess, self.weights = comparison.found, comparison.excess, weights
+        distinct = np.setdiff1d(comparison.rows, NOTHING)
+        examples = comparison.examples[pl.Series(distinct, dtype=pl.UInt32)].to_dicts()
+        by_number = dict(zip(distinct.tolist(), examples, strict=True))
+        self.rows = [by_number.get(number, {}) for number in comparison.rows.tolist()]
 
     def entries(self, place: int) -> slice:
         return slice(*self.found.offsets[place : place + 2])
 
-    def nearest(self, place: int, lead: Row, odd: set[Names]) -> tuple[Neighbor, ...]:
+    def nearest(self, place: int, lead: Row) -> tuple[Neighbor, ...]:
+        """Give the nearest, from other hosts if any are near: this one may be infected."""
         entries = self.entries(place)
-        others = [
-            (row, distance)
-            for row, distance in zip(self.rows[entries], self.found.distances[entries], strict=True)
-            if distance or _names(row) != _names(lead)
+        pairs = zip(self.rows[entries], self.found.distances[entries].tolist(), strict=True)
+        real = [(row, distance) for row, distance in pairs if row]
+        others = [pair for pair in real if pair[0]["src_ip"] != lead["src_ip"]] or [
+            pair for pair in real if not _is_suspect(pair[0], lead)
         ]
-        normal = [(row, distance) for row, distance in others if _names(row) not in odd] or others
         # A point with several votes is one example.
-        distinct = dict.fromkeys(_neighbor(row, float(distance)) for row, distance in normal)
-        return tuple(distinct)[:N_SHOWN]
+        return tuple(dict.fromkeys(_neighbor(*pair) for pair in others))[:N_SHOWN]
+
+
+def _is_suspect(row: Row, lead: Row) -> bool:
+    """Tell whether the same host's traffic may be the same program's: it is to no known site."""
+    is_unknown = row["outbound"] and not row["popularity"] and row["dst_port"] == lead["dst_port"]
+    return bool(is_unknown or row["dst_ip"] == lead["dst_ip"])
 
 
 def _neighbor(row: Row, distance: float) -> Neighbor:
     has_sizes = row["src_bytes"] or row["dst_bytes"]
     return Neighbor(
         **{name: row[name] for name in ENDS},
+        dst_name=row["dst_name"],
         distance=round(distance, 2),
         flow_count=row["flow_count"],
         src_bytes=row["src_bytes"] if has_sizes else None,
         dst_bytes=row["dst_bytes"] if has_sizes else None,
+        values={name: float(row[name]) for name in AXES if row.get(name) is not None},
     )
 
 
 def _reasons(lead: Row, representatives: list[Row], squares: Array) -> Iterator[Reason]:
-    shares = squares / (squares.sum() or 1)
+    shares, names = squares / (squares.sum() or 1), axis_names()
     explained, count = 0.0, 0
-    for axis in np.argsort(-shares, kind="stable"):
-        feature, representative, share = (
-            AXES[axis_names()[axis]],
-            representatives[axis],
-            float(shares[axis]),
-        )
-        if share < SLIGHT or count == MOST_FACTS or (count >= FEWEST_FACTS and explained >= ENOUGH):
+    for place in np.argsort(-shares, kind="stable"):
+        axis, neighbor, share = AXES[names[place]], representatives[place], float(shares[place])
+        is_enough = count == MOST_FACTS or (count >= FEWEST_FACTS and explained >= ENOUGH_SHARE)
+        if share < SLIGHT_SHARE or is_enough:
             return
-        value, usual = lead[feature.name], representative.get(feature.name)
+        value, usual = lead[axis.name], neighbor.get(axis.name)
         if usual is None:
-            continue
-        if value < usual if feature.less_is_odder else value > usual:
-            yield reason(feature, lead, representative, share)
+            differs = axis.role == "behavior"
+        else:
+            differs = value < usual if axis.less_is_odder else value > usual
+        if differs and axis.is_told:
+            yield reason(axis, lead, neighbor, share)
             explained, count = explained + share, count + 1
-        elif feature.role != "behavior":
+        elif axis.role != "behavior":
             # Context counts in step with behaviour, so it can add distance and be no different.
             explained += share

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from oddflow.detection.results import Reason
+from oddflow.detection.results import Incident, Reason
 from oddflow.detection.space import clauses
 from oddflow.detection.space.axes import AXES
 from oddflow.detection.space.axis import Axis, Row
@@ -13,7 +13,7 @@ from oddflow.units import count_text
 MOST_CLAUSES = 3
 
 
-def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
+def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...], users: tuple[str, ...]) -> str:
     """Say in two or three facts what sets an incident apart, and then what a reader should add."""
     texts = {reason.feature: reason.text for reason in reasons}
     if first := "crowd" if lead["fan"] == ScanShape.CROWD else KINDS[lead["kind"]].defining_axis:
@@ -26,32 +26,69 @@ def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...]) -> str:
     if lead["kind"] == "probing":
         facts = (
             f"{count_text(totals['source_count'], 'remote host')} probed "
-            f"{count_text(totals['port_count'], 'port')} and got nowhere, as the Internet does all "
+            f"{count_text(totals['dst_ports'], 'port')} and got nowhere, as the Internet does all "
             f"day. The most unusual was {lead['src_ip']}: {said[0]}"
         )
-    return " ".join([f"{facts[0].upper()}{facts[1:]}.", *_remarks(lead, totals)])
+    return " ".join(
+        [
+            f"{facts[0].upper()}{facts[1:]}.",
+            *_remarks(lead, totals, users if "clients" in told else ()),
+        ]
+    )
+
+
+def deed(lead: Row, incident: Incident | None, *, as_target: bool) -> str:
+    """Say what a host did, or had done to it, for its story."""
+    kind, shape = KINDS[lead["kind"]], lead["fan"]
+    if shape in (ScanShape.HOSTS, ScanShape.SCATTER):
+        where = count_text(lead["hosts"], "host")
+    elif lead["is_lookup"]:
+        where = lead["domain"] or lead["dst_ip"]
+    else:
+        where = (lead["dst_name"] if lead["domain"] else None) or lead["dst_ip"]
+        more = incident.destination_count - len(lead["addresses"] or "1") if incident else 0
+        where += f" and {more:,} more" if more > 0 else ""
+    if (
+        lead["dst_port"] not in (None, 53, 80, 443)
+        and shape in (ScanShape.NONE, ScanShape.HOSTS)
+        and not lead["proxied"]
+    ):
+        where += f" on {clauses.port(lead)}"
+    detail = kind.detail(lead) if kind.detail else None
+    if as_target:
+        source = "a crowd of hosts" if shape == ScanShape.CROWD else lead["src_ip"]
+        port = f" on {clauses.port(lead)}" * (shape == ScanShape.NONE)
+        return f"was the target of {source}, which {kind.deed.format('it')}{port}"
+    return kind.deed.format(where) + (f" ({detail})" if detail else "")
 
 
 def reason(axis: Axis, lead: Row, neighbor: Row, share: float) -> Reason:
     """Set a conversation's value on one axis beside a neighbour's."""
-    logged = axis.as_logged(lead)
+    logged, usual = axis.as_logged(lead), neighbor.get(axis.name)
+    beside = "none to compare with" if usual is None else axis.neighbor_clause(neighbor)
     return Reason(
         feature=axis.name,
         label=axis.label,
         value=float(logged[axis.name]),
-        neighbor_value=float(neighbor[axis.name]),
+        neighbor_value=float(usual or 0),
         unit=axis.unit,
         value_text=axis.clause(lead) if axis.name == "regularity" else axis.amount(logged),
-        neighbor_text=axis.amount(neighbor),
-        text=f"{axis.clause(lead)} (neighbours: {axis.neighbor_clause(neighbor)})",
+        neighbor_text="none" if usual is None else axis.amount(neighbor),
+        text=f"{axis.clause(lead)} (neighbours: {beside})",
         share=round(share, 3),
     )
 
 
 def _is_needless(name: str, lead: Row, facts: dict[str, str]) -> bool:
     """Tell whether another fact, or the incident's kind, already says as much."""
-    if name in ("login", "session", "port_users"):
-        return lead["fan"] in (ScanShape.PORTS, ScanShape.SCATTER)
+    if name in ("port_users", "odd_port") and lead["fan"] in (ScanShape.PORTS, ScanShape.SCATTER):
+        return True
+    if name == "port_users":
+        return "odd_port" in facts
+    if name == "obscurity":
+        return bool(facts.keys() & {"bare_address", "never_looked_up", "failed_domains"})
+    if name in ("download", "hourly_flows") and facts.keys() & {"local_download", "name_bytes"}:
+        return True
     if name == "regularity":
         return lead["kind"] in ("flood", "password-guessing")
     if name == "visits":
@@ -59,11 +96,17 @@ def _is_needless(name: str, lead: Row, facts: dict[str, str]) -> bool:
     return name == "new" and lead["new"] == 1 and "clients" in facts
 
 
-def _remarks(lead: Row, totals: Row) -> Iterator[str]:
-    parts = [(lead["dst_ip"], totals["destination_count"], "hosts")]
+def _remarks(lead: Row, totals: Row, users: tuple[str, ...]) -> Iterator[str]:
+    if lead["sequel"]:
+        yield f"One that resolved was {lead['sequel']}."
+    if lead["proxied"]:
+        yield f"It went through the proxy {lead['dst_ip']}."
+    if others := [user for user in users if user != lead["src_ip"]]:
+        yield f"It is also used by {', '.join(others)}."
+    parts = [(lead["dst_name"] or lead["dst_ip"], totals["destinations"], "hosts")]
     if lead["fan"] == ScanShape.NONE:
         parts.append((lead["src_ip"], totals["source_count"], "sources"))
-        parts.append((clauses.port(lead), totals["port_count"], "ports"))
+        parts.append((clauses.port(lead), totals["dst_ports"], "ports"))
     if lead["fan"] in (ScanShape.NONE, ScanShape.PORTS) and lead["kind"] != "probing":
         for name, count, noun in [part for part in parts if part[1] > 1][:1]:
             yield f"The figures are for {name}, one of {count:,} {noun}."

@@ -6,24 +6,41 @@ import polars as pl
 
 from oddflow.detection.scores.candidates import VISIBLE, ScoreAdjuster, ScoredCells, with_scores
 from oddflow.detection.scores.scorer import Scorer
+from oddflow.detection.space.axes import unmeasured_axes
 from oddflow.detection.space.baseline import Baseline, habits_of, strongest_habits
 from oddflow.detection.space.grid import cells
-from oddflow.detection.space.placement import Partition, Traffic
+from oddflow.detection.space.placement import Traffic
+from oddflow.detection.traffic.building import Partition
 from oddflow.detection.traffic.prevalence import Prevalence
 from oddflow.engine.runners import Runner
+from oddflow.engine.spill import load
 
 
 def build_baseline(traffic: Traffic, runner: Runner) -> Baseline:
-    """Make a baseline of all the traffic."""
+    """Make a baseline of all the traffic. Only its ordinary points will serve as neighbours."""
     partitions, points = traffic.placed(None, runner)
-    habits = runner.map("Learning", _habits, partitions)
+    habits = strongest_habits(pl.concat(runner.map("Learning", _habits, partitions)))
+    unmeasured = unmeasured_axes(traffic.coverage.record_counts)
+    sites = traffic.prevalence.sites.drop("site").with_columns(added=pl.lit(None, pl.Int64))
     return Baseline(
-        points=points.drop("cell", "owner"),
-        habits=strongest_habits(pl.concat(habits)),
-        destinations=traffic.prevalence.destinations.drop("destination").sort("dst_ip"),
+        points=points.filter("vouches").drop("cell", "owner", "vouches", *unmeasured),
+        habits=habits.drop(unmeasured, strict=False),
+        sites=sites.sort("host"),
         ports=traffic.prevalence.ports.drop("port").sort("protocol", "dst_port"),
         coverage=traffic.coverage,
     )
+
+
+def scored_traffic(
+    traffic: Traffic, baseline: Baseline | None, runner: Runner, adjuster: ScoreAdjuster | None
+) -> tuple[list[Partition], pl.DataFrame, Scorer]:
+    """Place traffic on the grid, and give its partitions, its points and their scorer."""
+    partitions, points = traffic.placed(baseline, runner, adjuster.is_judged if adjuster else None)
+    runner.progress("Finding neighbours")
+    earlier = baseline.points if baseline else None
+    if adjuster and earlier is not None:
+        earlier = adjuster.unjudged(earlier)
+    return partitions, points, Scorer(points, earlier, traffic.trust_in(baseline))
 
 
 def without_incidents(
@@ -33,23 +50,21 @@ def without_incidents(
 
     The result's coverage counts the flows and conversations that are left.
     """
-    placed, points = traffic.placed(baseline, runner)
-    scored_cells = ScoredCells.of(
-        points, Scorer(points, baseline.points, traffic.trust_in(baseline)), adjuster=adjuster
-    )
+    placed, points, scorer = scored_traffic(traffic, baseline, runner, adjuster)
+    scored = ScoredCells.of(points, scorer, adjuster=adjuster)
     pairs = list(zip(traffic.partitions, placed, strict=True))
-    steps = runner.map("Leaving out incidents", _screen, pairs, scored_cells)
+    steps = runner.map("Leaving out incidents", _screen, pairs, scored)
     partitions, prevalences, flow_counts = zip(*steps, strict=True)
     coverage = replace(
         traffic.coverage,
         flow_count=sum(flow_counts),
         conversation_count=sum(part.columns["source"].height for part in partitions),
     )
-    return Traffic(list(partitions), Prevalence.total(prevalences), coverage)
+    return Traffic(list(partitions), Prevalence.total(prevalences), coverage, traffic.leases)
 
 
 def _habits(part: Partition) -> pl.DataFrame:
-    conversations = part.conversations()
+    conversations = part.conversations().filter(~pl.col("relayed"))
     return habits_of(conversations, cells(conversations))
 
 
@@ -59,5 +74,7 @@ def _screen(
     part, placed = pair
     scored = with_scores(placed.conversations(), scored_cells)
     flagged = scored.filter(VISIBLE, pl.col("score") > scored_cells.threshold)["activity"]
-    kept = part.conversations().filter(~scored["activity"].is_in(flagged.implode()))
-    return part.adding(kept), Prevalence.of(kept), int(kept["flow_count"].sum())
+    is_kept = ~scored["activity"].is_in(flagged.implode())
+    kept, links = part.conversations().filter(is_kept), load(*part.links)
+    flow_count = (links["is_logged"] & is_kept.gather(links["conversation"])).sum()
+    return part.adding(kept), Prevalence.of(kept), int(flow_count)

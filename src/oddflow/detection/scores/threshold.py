@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from oddflow.detection import tuning
+from oddflow.detection.results import SEVERITIES, Severity
 from oddflow.kernels.groups import Array
 
 
@@ -29,3 +30,10 @@ def threshold_for(scores: Array, budget: int, trust: float = 0.0) -> float:
     least += tuning.BASELINE_THRESHOLD_RISE_SCORE * trust
     first_beyond = float(np.sort(scores)[-budget - 1]) if len(scores) > budget else 0.0
     return round(min(max(first_beyond, least), most), 2)
+
+
+def severity_of(score: float, threshold: float) -> Severity:
+    if score <= threshold:
+        return "info"
+    worse = (name for name in SEVERITIES[:1:-1] if score >= tuning.SEVERITY_SCORES[name])
+    return next(worse, "low")

@@ -4,135 +4,426 @@ Every axis is zero for the dullest traffic and grows towards what an attack does
 step for each doubling. The scales are fixed, so a score means the same on every network.
 """
 
+from collections.abc import Collection
 from functools import partial
 
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.space import clauses
 from oddflow.detection.space.axis import Axis, doublings, scarcity
-from oddflow.net.services import IS_LOGIN, IS_POOLED, IS_ROUTINE, IS_TCP
+from oddflow.net.domains import Popularity
+from oddflow.net.services import (
+    IS_ADMINISTRATION,
+    IS_EVERYDAY,
+    IS_LOGIN,
+    IS_POOLED,
+    IS_ROUTINE,
+    IS_TCP,
+    is_any,
+)
+from oddflow.readers.records import FILE, HANDSHAKE, LOOKUP, REQUEST
 
 RARE_DESTINATION = scarcity("clients", 8)
 _REPEAT = pl.when(IS_ROUTINE).then(0.5).otherwise(1)
 _POOL = pl.when(IS_POOLED).then(3).otherwise(0)  # Eight times as many hosts.
 _SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
+_STAYING = pl.when(pl.col("internal")).then(0.4).otherwise(1)  # Backups stay in the network.
 _LEAVING = pl.when("from_inside").then("daily_sent").otherwise("daily_received")
 _ARRIVING = pl.when("from_inside").then("daily_received").otherwise("daily_sent")
+# A call sends about as much as it gets. With no replies in view, a download is all ACKs.
+_IS_CALL = pl.col("protocol").eq_missing("udp") & pl.col("dst_port").ne_missing(443)
+_NOT_DATA = (
+    pl.when("one_sided")
+    .then(_LEAVING * (66 * pl.col("src_packets") / pl.col("src_bytes")).fill_nan(0))
+    .when(_IS_CALL)
+    .then(2 * _ARRIVING)
+    .otherwise(_ARRIVING // 8)
+    .cast(pl.Int64, strict=False)
+)
+_IS_INTERNAL = pl.col("inside") & pl.col("inward")
+_GOES_OUT = ~pl.col("inward") & ~pl.col("is_lookup") & ~pl.col("expects_no_reply")
+_IS_OBSCURE = _GOES_OUT & (pl.col("popularity") < Popularity.TOP)
+# Reputation services and content networks put data in names too, and may carry 32 times as much.
+_TRUSTED_NAMES = 5 * (pl.col("asks_blocklist") | (pl.col("popularity") == Popularity.TOP))
+_YES_NO = {0.0: "no", 1.0: "yes"}
+_NAMING = (LOOKUP, HANDSHAKE, REQUEST)
+
+
+def _width(name: str) -> pl.Expr:
+    """Of a scan in sampled flows, only one probe in so many is seen."""
+    unseen = pl.when(pl.col(name) > 1).then(pl.col("sample_rate").log(2)).otherwise(0)
+    return (doublings(name, 3, 65_536) + unseen).clip(upper_bound=14.5)
+
 
 _AXES = (
     Axis(
-        name="hourly_flows", label="Flows in the busiest hour", unit="flows",
+        name="hourly_flows",
+        label="Flows in the busiest hour",
+        unit="flows",
         about="Flows in the busiest hour, from 8",
-        scale=doublings("hourly_flows", 8, 1e6) * _REPEAT, weight=0.6,
-        phrase=clauses.rate, neighbor_phrase=lambda row: f"{row['hourly_flows']:,} an hour",
+        scale=doublings("hourly_flows", 8, 1e6) * _REPEAT,
+        weight=0.6,
+        phrase=clauses.rate,
+        neighbor_phrase=lambda row: f"{row['hourly_flows']:,} an hour",
     ),
     Axis(
-        name="failures", label="Unanswered or refused", unit="flows",
+        name="failures",
+        label="Unanswered or refused",
+        unit="flows",
         about="Unanswered or refused flows of the activity, from 2",
-        scale=doublings("failures", 2, 512) * _REPEAT, weight=0.5,
-        phrase="{} unanswered or refused", amounts={0: "hardly any"},
+        scale=doublings("failures", 2, 512) * _REPEAT,
+        weight=0.5,
+        phrase=clauses.failures,
+        amounts={0: "hardly any"},
         logged=lambda row: row["failures" if row["fan"] else "failed_flows"],
     ),
     Axis(
-        name="visits", label="Separate visits", unit="visits",
+        name="visits",
+        label="Separate visits",
+        unit="visits",
         about="Times that it came back, at least two minutes apart, from 3",
-        scale=doublings("visits", 3, 768) * _REPEAT, weight=0.5, phrase="made {}",
+        scale=doublings("visits", 3, 768) * _REPEAT,
+        weight=0.5,
+        phrase="made {}",
     ),
     Axis(
-        name="regularity", label="Regularity", unit="share",
+        name="regularity",
+        label="Regularity",
+        unit="share",
         about="How far the gaps gather around one interval. Full at 16 steady beats or 48 loose",
-        scale=(pl.col("regularity") - 0.2).clip(0) * _REPEAT, weight=5,
-        phrase=clauses.rhythm, amounts=clauses.weaker_rhythm,
+        scale=(pl.col("regularity") - 0.2).clip(0) * _REPEAT,
+        weight=5,
+        phrase=clauses.rhythm,
+        amounts=clauses.weaker_rhythm,
     ),
     Axis(
-        name="repeats", label="Flows of one size", unit="flows",
+        name="repeats",
+        label="Flows of one size",
+        unit="flows",
         about="Answered flows, from 4, if all are much the same size",
         measure=pl.when(~pl.col("failed")).then("same_size_flows").otherwise(1),
-        scale=doublings("repeats", 4, 64) * _REPEAT, weight=0.5,
-        phrase="{} of much the same size", amounts={1: "none alike"},
+        scale=doublings("repeats", 4, 64) * _REPEAT,
+        weight=0.5,
+        phrase="{} of much the same size",
+        amounts={1: "none alike"},
     ),
     Axis(
-        name="connected", label="Time connected", unit="seconds",
+        name="connected",
+        label="Time connected",
+        unit="seconds",
         about="Longest time connected, from 2 min",
-        scale=doublings("connected", 120, 21_600), weight=0.7, phrase="stayed connected for {}",
+        scale=doublings("connected", 120, 21_600),
+        weight=0.7,
+        phrase="stayed connected for {}",
     ),
     Axis(
-        name="upload", label="Sent out in a day", unit="bytes",
+        name="upload",
+        label="Sent out in a day",
+        unit="bytes",
         about="Most bytes out in a day, less acknowledgements, from 200 kB; 1.6 MB for a server",
-        measure=(_LEAVING - _ARRIVING // 8).clip(0),
-        scale=(doublings("upload", 2e5, 1e12) - _SERVING).clip(0), weight=0.65,
-        phrase=partial(clauses.transfer, "upload"), amounts={0: "next to nothing"},
+        measure=((_LEAVING - _NOT_DATA) * ~(_IS_INTERNAL & pl.col("expects_no_reply"))).clip(0),
+        scale=(doublings("upload", 2e5, 1e12) - _SERVING).clip(0) * _STAYING,
+        weight=0.65,
+        phrase=partial(clauses.transfer, "upload"),
+        amounts={0: "next to nothing"},
         logged=lambda row: row["daily_sent" if row["from_inside"] else "daily_received"],
     ),
     Axis(
-        name="download", label="Taken in over a day", unit="bytes",
+        name="download",
+        label="Taken in over a day",
+        unit="bytes",
         about="Most bytes in over a day, from 10 MB",
-        measure=_ARRIVING, scale=doublings("download", 1e7, 1e12), weight=0.25,
+        measure=_ARRIVING,
+        scale=doublings("download", 1e7, 1e12),
+        weight=0.25,
         phrase=partial(clauses.transfer, "download"),
     ),
     Axis(
-        name="hosts", label="Hosts tried", unit="hosts",
+        name="hosts",
+        label="Hosts tried",
+        unit="hosts",
         about="Hosts that the activity tried, from 3; for DNS and NTP, from 24",
-        scale=(doublings("hosts", 3, 65_536) - _POOL).clip(0), weight=0.9, phrase="tried {}",
+        scale=(_width("hosts") - _POOL).clip(0),
+        weight=0.9,
+        phrase="tried {}",
     ),
     Axis(
-        name="ports", label="Ports tried", unit="ports",
+        name="ports",
+        label="Ports tried",
+        unit="ports",
         about="Ports that the activity tried, from 3",
-        scale=doublings("ports", 3, 65_536), weight=0.9, phrase="tried {}",
+        scale=_width("ports"),
+        weight=0.9,
+        phrase="tried {}",
     ),
     Axis(
-        name="crowd", label="From a sudden crowd", unit="flows",
+        name="crowd",
+        label="From a sudden crowd",
+        unit="flows",
         about="Flows of a crowd, from 96",
-        scale=doublings("crowd", 96, 1e8), weight=0.8,
-        phrase="{} from a sudden crowd of hosts", amounts={1: "no crowd"},
+        scale=doublings("crowd", 96, 1e8),
+        weight=0.8,
+        phrase="{} from a sudden crowd of hosts",
+        amounts={1: "no crowd"},
     ),
     Axis(
-        name="clients", label="Hosts that use the destination", unit="hosts", role="context",
+        name="local_download",
+        label="Pulled from a local host",
+        unit="bytes",
+        about="Most bytes fetched from one local host in a day, from 50 MB up to 1 GB",
+        measure=_ARRIVING * _IS_INTERNAL,
+        scale=doublings("local_download", 5e7, 1e9),
+        weight=0.7,
+        phrase="pulled {} from a local host",
+        amounts={0: "nothing"},
+    ),
+    Axis(
+        name="peer_login",
+        label="Remote control of a workstation",
+        unit="share",
+        about="SSH, SMB, RDP, VNC or WinRM to a local host that serves fewer than four",
+        measure=(
+            _IS_INTERNAL & IS_ADMINISTRATION & ~pl.any_horizontal("failed", "probe", "is_server")
+        )
+        * scarcity("served_hosts", 4),
+        scale=pl.col("peer_login"),
+        weight=2.5,
+        phrase=lambda row: f"got in on {clauses.port(row)} to a host that is no server",
+        amounts=lambda row: "yes" if row["peer_login"] else "no",
+    ),
+    Axis(
+        name="odd_port",
+        label="Unusual port",
+        unit="share",
+        about="TCP or UDP to a remote port that everyday programs do not use",
+        measure=_IS_OBSCURE
+        & is_any("protocol", "tcp", "udp")
+        & ~IS_EVERYDAY
+        & ~pl.col("proxied")
+        & pl.col("inside")
+        & (pl.col("ports") == 1),
+        scale=pl.col("odd_port"),
+        weight=1.25,
+        amounts=clauses.port,
+        phrase="on an unusual port, {}",
+        neighbor_phrase="everyday ports",
+    ),
+    Axis(
+        name="name_bytes",
+        label="Data in look-ups",
+        unit="bytes",
+        needs=(LOOKUP,),
+        about="Bytes a day in distinct subdomains and text answers, from 1 kB; 32 kB if the domain "
+        "is popular or a blocklist. Names that the host connects to do not count",
+        scale=(doublings("name_bytes", 1000, 1e7) - _TRUSTED_NAMES).clip(0, 8),
+        weight=1.0,
+        phrase=clauses.tunnel,
+        amounts={0: "next to nothing"},
+    ),
+    Axis(
+        name="failed_domains",
+        label="Domains that do not exist",
+        unit="domains",
+        needs=(LOOKUP,),
+        about="Unlisted domains that did not exist, in bursts of six or more an hour, from 4",
+        scale=doublings("failed_domains", 4, 512),
+        weight=1.0,
+        phrase="looked up {} that do not exist",
+        amounts={0: "none"},
+    ),
+    Axis(
+        name="never_looked_up",
+        label="Address never looked up",
+        unit="share",
+        needs=(LOOKUP,),
+        about="The host never got the address from DNS, though its look-ups are in view",
+        measure=_IS_OBSCURE & pl.col("unresolved"),
+        scale=pl.col("never_looked_up"),
+        weight=1.25,
+        phrase="to an address that it never looked up",
+        amounts=_YES_NO,
+        neighbor_phrase="looked up first",
+    ),
+    Axis(
+        name="bare_address",
+        label="No server name",
+        unit="share",
+        needs=(HANDSHAKE, REQUEST),
+        about="TLS or HTTP to an address for which no name is known",
+        measure=_IS_OBSCURE & pl.col("nameless"),
+        scale=pl.col("bare_address"),
+        weight=1.5,
+        phrase="asked for no server name",
+        amounts=_YES_NO,
+        neighbor_phrase="by name",
+    ),
+    Axis(
+        name="self_signed_server",
+        label="Self-signed certificate",
+        unit="share",
+        needs=(HANDSHAKE,),
+        about="The server's certificate is its own issuer",
+        measure=_IS_OBSCURE & pl.col("self_signed"),
+        scale=pl.col("self_signed_server"),
+        weight=2.5,
+        phrase="the server's certificate is self-signed",
+        amounts=_YES_NO,
+        neighbor_phrase="none is",
+    ),
+    Axis(
+        name="posts",
+        label="POSTs with no referrer",
+        unit="connections",
+        needs=(REQUEST,),
+        about="Connections with an HTTP POST that no page led to, up to 16",
+        measure=_IS_OBSCURE * pl.col("blind_posts"),
+        scale=doublings("posts", 0.125, 16) / 7,
+        weight=2.5,
+        phrase="{} with a POST that no page led to",
+        amounts={0: "none"},
+    ),
+    Axis(
+        name="fetched_program",
+        label="Fetched a program",
+        unit="share",
+        needs=(REQUEST, FILE),
+        about="The host fetched an executable from the address",
+        measure=_IS_OBSCURE & (pl.col("executable") | pl.col("after_download")),
+        scale=pl.col("fetched_program"),
+        weight=2.5,
+        phrase="fetched an executable from this address",
+        amounts=_YES_NO,
+        neighbor_phrase="none",
+    ),
+    Axis(
+        name="own_agent",
+        label="Rare user agent",
+        unit="share",
+        needs=(REQUEST,),
+        about="The host shows this user agent to no more than two sites",
+        measure=_IS_OBSCURE & pl.col("rare_agent"),
+        scale=pl.col("own_agent"),
+        weight=1.25,
+        phrase="with a user agent that it shows to hardly any other site",
+        amounts=_YES_NO,
+        neighbor_phrase="common ones",
+    ),
+    Axis(
+        name="obscurity",
+        label="Obscure destination",
+        unit="share",
+        role="context",
+        needs=_NAMING,
+        about="The destination is not a popular domain; half as much if it is in the top million",
+        measure=(pl.col("has_names") & ~pl.col("inward")) * (1 - pl.col("popularity") / 2),
+        scale=pl.col("obscurity"),
+        weight=3,
+        phrase=clauses.obscurity,
+        amounts={0: "popular or local", 0.5: "little known", 1: "on no list"},
+    ),
+    Axis(
+        name="clients",
+        label="Hosts that use the destination",
+        unit="hosts",
+        role="context",
         about="Fewer than eight hosts use the destination",
-        scale=RARE_DESTINATION, weight=3, less_is_odder=True,
-        phrase=clauses.users, neighbor_phrase="used by {}",
+        scale=RARE_DESTINATION,
+        weight=3,
+        less_is_odder=True,
+        phrase=clauses.users,
+        neighbor_phrase="used by {}",
     ),
     Axis(
-        name="port_users", label="Conversations on the port", unit="conversations", role="context",
+        name="port_users",
+        label="Conversations on the port",
+        unit="conversations",
+        role="context",
         about="Fewer than 16 conversations use the port",
-        scale=scarcity("port_users", 16), weight=1.5, less_is_odder=True,
+        scale=scarcity("port_users", 16),
+        weight=1.5,
+        less_is_odder=True,
         phrase="on a port used by just {}",
     ),
     Axis(
-        name="new", label="New since the baseline", unit="share", role="context",
+        name="new",
+        label="New since the baseline",
+        unit="share",
+        role="context",
         about="The host did not do this in the baseline; twice that for a destination never seen",
-        scale=pl.col("new") * pl.col("trust"), weight=3, phrase=clauses.novelty,
+        scale=pl.col("new") * pl.col("trust"),
+        weight=3,
+        phrase=clauses.novelty,
         neighbor_phrase=lambda row: "known addresses" if row["new"] else "seen before",
         amounts={0: "seen before", 0.5: "new behaviour for this host", 1: "not in the baseline"},
     ),
     Axis(
-        name="internal", label="Stays in the network", unit="share", role="context",
-        about="Both ends are local", measure=pl.col("inside") & pl.col("inward"),
-        scale=pl.col("internal"), weight=1.5,
+        name="internal",
+        label="Stays in the network",
+        unit="share",
+        role="context",
+        about="Both ends are local",
+        measure=pl.col("inside") & pl.col("inward"),
+        scale=pl.col("internal"),
+        weight=1.5,
         amounts={0: "across the network's edge", 1: "between local hosts"},
     ),
     Axis(
-        name="outbound", label="Leaves the network", unit="share", role="context",
-        about="The destination is remote", measure=~pl.col("inward"),
-        scale=pl.col("outbound"), weight=1.5, amounts={0: "to local hosts", 1: "to a remote host"},
+        name="outbound",
+        label="Leaves the network",
+        unit="share",
+        role="context",
+        about="The destination is remote",
+        measure=~pl.col("inward"),
+        scale=pl.col("outbound"),
+        weight=1.5,
+        amounts={0: "to local hosts", 1: "to a remote host"},
     ),
     Axis(
-        name="login", label="Login service", unit="share", role="context",
-        about="TCP to a service that takes passwords", measure=IS_LOGIN,
-        scale=pl.col("login"), weight=2.5, phrase="to a login service, {}", amounts=clauses.port,
+        name="login",
+        label="Login service",
+        unit="share",
+        role="context",
+        about="TCP to a service that takes passwords",
+        measure=IS_LOGIN,
+        scale=pl.col("login"),
+        weight=2.5,
+        is_told=False,
     ),
     Axis(
-        name="session", label="TCP service", unit="share", role="context",
-        about="Any other TCP", measure=IS_TCP & ~IS_LOGIN,
-        scale=pl.col("session"), weight=2.25, phrase="on {}", amounts=clauses.port,
+        name="session",
+        label="TCP service",
+        unit="share",
+        role="context",
+        about="Any other TCP",
+        measure=IS_TCP & ~IS_LOGIN,
+        scale=pl.col("session"),
+        weight=2.25,
+        is_told=False,
     ),
     Axis(
-        name="from_inside", label="Started by a local host", unit="share", role="side",
-        about="A local host started it", scale=pl.col("from_inside"), weight=12.0,
-        amounts={0: "from remote hosts", 1: "from a local host"},
+        name="from_inside",
+        label="Started by a local host",
+        unit="share",
+        role="side",
+        about="A local host started it",
+        scale=pl.col("from_inside"),
+        weight=12.0,
+        is_told=False,
     ),
-)  # fmt: skip
+)
 AXES = {axis.name: axis for axis in _AXES}
+
+# A beacon, a tunnel or a held connection to a remote destination that few hosts use.
+IS_RARE_CHANNEL = (
+    ~pl.col("inward")
+    & (pl.col("clients") <= tuning.MAX_RARE_CLIENTS)
+    & (pl.col("popularity") < Popularity.TOP)
+    & (
+        pl.max_horizontal(AXES[name].position for name in ("regularity", "connected", "name_bytes"))
+        >= tuning.NAMING_POSITION
+    )
+)
 
 
 def axis_names(*roles: str) -> list[str]:
@@ -141,6 +432,19 @@ def axis_names(*roles: str) -> list[str]:
     return [axis.name for role in wanted for axis in AXES.values() if axis.role == role]
 
 
+def unmeasured_axes(record_types: Collection[str]) -> list[str]:
+    """Name the axes that a log cannot measure, given the names of its types of record."""
+    return [
+        name
+        for name, axis in AXES.items()
+        if axis.needs and not any(type_.name in record_types for type_ in axis.needs)
+    ]
+
+
 def measures() -> list[pl.Expr]:
     """Give the real values that are not yet columns of a conversation."""
-    return [axis.measure.alias(name) for name, axis in AXES.items() if axis.measure is not None]
+    return [
+        axis.measure.fill_null(strategy="zero").alias(name)
+        for name, axis in AXES.items()
+        if axis.measure is not None
+    ]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from oddflow.readers.records import RecordType
 from oddflow.units import count_text, duration_text, size_text
 
 Row = dict[str, Any]
@@ -33,6 +34,8 @@ class Axis:
     amounts: Mapping[float, str] | Callable[[Row], str] = field(default_factory=dict)
     logged: Callable[[Row], float] | None = None  # The value before any discount, as in the log.
     less_is_odder: bool = False
+    needs: tuple[RecordType, ...] = ()  # A log measures it only if it has one of these, if any.
+    is_told: bool = True  # Otherwise it only sets the scene, and is no reason.
 
     @property
     def position(self) -> pl.Expr:
@@ -63,7 +66,7 @@ class Axis:
 
 def doublings(name: str, low: float, high: float) -> pl.Expr:
     """Rise by 1 each time that a value doubles, from `low` up to `high`."""
-    return (pl.col(name).clip(low, high) / low).log(2)
+    return (pl.col(name).cast(pl.Float64).clip(low, high) / low).log(2)
 
 
 def scarcity(name: str, common: int) -> pl.Expr:

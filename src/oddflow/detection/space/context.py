@@ -6,68 +6,82 @@ import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
-from oddflow.detection.space.axes import measures
-from oddflow.detection.space.baseline import Baseline
+from oddflow.detection.space.axes import IS_RARE_CHANNEL, measures
+from oddflow.detection.space.baseline import Baseline, with_activity
 from oddflow.detection.space.grid import behavior, is_measured
 from oddflow.detection.traffic.activities import ACTIVITY, ScanShape
-from oddflow.detection.traffic.conversations import KEYS
+from oddflow.detection.traffic.columns import KEYS
 from oddflow.detection.traffic.prevalence import ARRIVAL, Prevalence
 from oddflow.kernels.groups import Lookup, key_of
+from oddflow.units import HOUR_US
 
 _INBOUND = pl.col("inward") & ~pl.col("inside")
+_COUNTS = ("site", "clients", "served_hosts", "unanswered_remotes", "is_server")
 
 
 @dataclass(frozen=True)
 class Context:
     """Small tables that every partition needs."""
 
-    destinations: Lookup  # clients, seen
+    sites: Lookup  # clients, served_hosts, is_server, seen, seen_by_address
     ports: Lookup  # port_users
-    crowds: Lookup  # crowd
-    probed: pl.Series  # The destinations that many strangers try.
+    crowds: Lookup  # crowd, crowd_start
+    probed: pl.Series  # The addresses that many remote hosts try in vain.
     habits: pl.DataFrame | None  # activity, and its behaviour in the baseline
     is_probed: bool
+    has_names: bool
+    knows_names: bool  # The baseline has some.
     trust: float
 
     @classmethod
     def of(cls, prevalence: Prevalence, baseline: Baseline | None, trust: float) -> "Context":
-        counts = "destination", "clients", "strangers"
-        destinations = prevalence.destinations.select(*counts, seen=False)
+        sites = prevalence.sites.select(*_COUNTS, seen=False, seen_by_address=False)
         ports, habits = prevalence.ports.select("port", "port_users"), None
         if baseline is not None:
-            earlier = baseline.destinations.with_columns(destination=KEYS["destination"])
-            destinations = _highest(destinations, earlier.select(*counts, seen=True))
+            seen = baseline.is_settled() & (pl.col("clients") > 0)
+            earlier = baseline.sites.with_columns(site=key_of("host")).select(
+                *_COUNTS, seen=seen, seen_by_address=seen & pl.col("by_address")
+            )
+            sites = _highest(sites, earlier)
             ports = _highest(
                 ports, baseline.ports.select(port=KEYS["port"], port_users="port_users")
             )
-            habits = baseline.habits.with_columns(**KEYS).with_columns(activity=ACTIVITY)
-        destinations = destinations.filter(pl.col("seen") | (pl.col("clients") > 1))
-        crowds = _crowds(prevalence.arrivals).select("crowd", arrival=key_of("destination", "slot"))
+            habits = with_activity(baseline.habits)
+        is_probed = pl.col("unanswered_remotes") >= tuning.MIN_PROBING_HOSTS
+        is_known = pl.any_horizontal("seen", "is_server", pl.col("clients") > 1)
+        blank = dict.fromkeys(("is_server", "seen", "seen_by_address"), False)
         return cls(
-            Lookup(destinations, "destination", clients=1, seen=False),
+            Lookup(sites.filter(is_known), "site", clients=1, served_hosts=1, **blank),
             Lookup(ports, "port", port_users=1),
-            Lookup(crowds, "arrival", crowd=1),
-            destinations.filter(pl.col("strangers") >= tuning.MIN_PROBING_HOSTS)["destination"],
+            Lookup(_crowds(prevalence.new_sources_by_slot), "arrival", crowd=1, crowd_start=0),
+            sites.filter(is_probed)["site"],
             habits,
-            prevalence.strangers >= tuning.MIN_PROBING_HOSTS,
+            prevalence.unanswered_remotes >= tuning.MIN_PROBING_HOSTS,
+            not prevalence.sites["by_address"].all(),
+            baseline is not None and not baseline.sites["by_address"].all(),
             trust,
         )
 
     def add_to(self, conversations: pl.DataFrame) -> pl.DataFrame:
-        """Give conversations every feature, and mark the `familiar` and the `background` ones."""
+        """Give conversations the `PLACED` columns, and a value on every axis."""
         table = conversations.with_columns(
-            *self.destinations[conversations["destination"]],
+            *self.sites[conversations["site"]],
             *self.ports[conversations["port"]],
-            *self.crowds[conversations.select(key_of("destination", ARRIVAL)).to_series()],
+            *self.crowds[conversations.select(key_of("address", ARRIVAL)).to_series()],
         )
-        # A sensor sees strangers probe only those addresses that are behind it.
+        # A sensor sees remote hosts probe only those addresses that are behind it.
         probed = self.probed.implode()
-        inside = pl.col("src_local") | pl.col("source").is_in(probed)
-        inward = pl.col("dst_local") | pl.col("destination").is_in(probed)
-        table = table.with_columns(inside=inside, inward=inward).with_columns(from_inside=~_INBOUND)
+        is_relayed = pl.col("domain").is_not_null() & (pl.col("is_lookup") | pl.col("proxied"))
+        table = table.with_columns(
+            pl.col("clients", "served_hosts").clip(1),
+            inside=pl.col("src_local") | pl.col("source").is_in(probed),
+            inward=pl.col("dst_local") | (pl.col("address").is_in(probed) & ~is_relayed),
+        )
         in_crowd = pl.col("crowd") > 1
         is_probe = pl.col("failed") | (pl.col("probe") & (pl.col("fan") != ScanShape.NONE))
         table = table.with_columns(
+            from_inside=~_INBOUND,
+            has_names=self.has_names,
             trust=pl.lit(self.trust, pl.Float64),
             background=_INBOUND & is_probe & ~in_crowd & self.is_probed,
             fan=pl.when(in_crowd).then(pl.lit(ScanShape.CROWD, pl.UInt8)).otherwise("fan"),
@@ -77,16 +91,29 @@ class Context:
     def _with_novelty(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.habits is None:
             return table.with_columns(familiar=False, new=0.0)
-        past = table.select("activity").with_row_index().join(self.habits, "activity")
+        is_habit, seen = self._is_habit(table, table["activity"]), pl.col("seen")
+        if self.has_names:
+            # A baseline knows a destination by its address if it never saw the name.
+            by_address = table.with_columns(destination="address").select(ACTIVITY).to_series()
+            is_indirect = table["is_lookup"] | table["proxied"]
+            is_habit |= self._is_habit(table, by_address) & ~table["is_lookup"]
+            seen |= self.sites[table["address"]]["seen_by_address"] & ~(
+                is_indirect & self.knows_names
+            )
+        new = pl.when(is_habit).then(0.0).when(seen).then(0.5).otherwise(1.0)
+        return table.with_columns(familiar=is_habit & ~IS_RARE_CHANNEL, new=new)
+
+    def _is_habit(self, table: pl.DataFrame, activities: pl.Series) -> pl.Series:
+        """Tell which conversations go little beyond what their activity did in the baseline."""
+        assert self.habits is not None
+        past = activities.to_frame("activity").with_row_index().join(self.habits, "activity")
         rows = past["index"].to_numpy()
         excess = np.maximum(behavior(table[rows]) - behavior(past), 0)
         excess *= is_measured(past)[: excess.shape[1]]
-        familiar = np.zeros(len(table), bool)
-        familiar[rows] = np.linalg.norm(excess, axis=1) <= tuning.MAX_FAMILIAR_EXCESS_SCORE * (
-            2 - self.trust
-        )
-        new = pl.when("familiar").then(0.0).when("seen").then(0.5).otherwise(1.0)
-        return table.with_columns(familiar=familiar).with_columns(new=new)
+        is_habit = np.zeros(len(table), bool)
+        most = tuning.MAX_FAMILIAR_EXCESS_SCORE * (2 - self.trust)
+        is_habit[rows] = np.linalg.norm(excess, axis=1) <= most
+        return pl.Series(is_habit)
 
 
 def _highest(counts: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
@@ -94,15 +121,23 @@ def _highest(counts: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
 
 
 def _crowds(arrivals: pl.DataFrame) -> pl.DataFrame:
-    """Keep the slots that are far busier than the destination's upper quartile."""
+    """Keep the slots that are far busier than the address's upper quartile."""
     crowd, slot = pl.col("crowd"), pl.col("slot")
     if arrivals.select(crowd.max().fill_null(0) < tuning.MIN_CROWD_HOSTS).item():
-        return arrivals.clear().select("destination", "slot", "crowd")
-    quartile = arrivals.select((slot.max() - slot.min()) // 4).item()
-    usual = crowd.sort(descending=True).get(max(quartile, 1), null_on_oob=True).over("destination")
+        arrivals = arrivals.clear()
+    quartile = arrivals.select((slot.max() - slot.min()).fill_null(0) // 4).item()
+    usual = crowd.sort(descending=True).get(max(quartile, 1), null_on_oob=True).over("address")
     weight = pl.col("flows") + (tuning.CROWD_FAILURE_FACTOR - 1) * pl.col("failed_flows")
-    return arrivals.filter(
+    crowds = arrivals.filter(
         crowd >= tuning.MIN_CROWD_HOSTS,
         weight >= tuning.MIN_CROWD_FLOWS,
         crowd >= tuning.MIN_CROWD_SURGE_FACTOR * usual.fill_null(0),
-    ).select("destination", "slot", crowd="flows")
+    ).sort("slot")
+    # Slots within an hour of one another are one crowd.
+    time = slot * tuning.CROWD_SLOT_US
+    begins = pl.when((time - time.shift()).fill_null(HOUR_US + 1) > HOUR_US).then(time)
+    return crowds.select(
+        arrival=key_of("address", "slot"),
+        crowd="flows",
+        crowd_start=begins.forward_fill().over("address"),
+    )

@@ -41,9 +41,15 @@ def strength() -> pl.Expr:
     return pl.sum_horizontal(squares).sqrt() * tuning.GRID_STEP_SCORE
 
 
-def is_measured(table: pl.DataFrame) -> Array:
-    """Tell, for each axis, whether a stored table has it."""
-    return np.isin(axis_names(), table.columns)
+def origins() -> Array:
+    """Give the positions of no traffic at all, on the remote side and on the local side."""
+    sides = {name: [0, 1] if name == "from_inside" else [1, 1] for name in axis_names("side")}
+    return positions(pl.DataFrame(sides))
+
+
+def is_measured(table: pl.DataFrame, *roles: str) -> Array:
+    """Tell, for each axis, whether a table has it, and whether it has one of any roles given."""
+    return np.isin(axis_names(), [name for name in axis_names(*roles) if name in table])
 
 
 def _steps(table: pl.DataFrame, role: str, share: pl.Expr | float = 1.0) -> list[pl.Expr]:

@@ -1,7 +1,7 @@
 """The first steps of both scanning and learning: from logs to conversations on the grid."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -10,45 +10,32 @@ from oddflow.detection.space.axes import measures
 from oddflow.detection.space.baseline import Baseline
 from oddflow.detection.space.context import Context
 from oddflow.detection.space.grid import cells
+from oddflow.detection.space.kinds import kind
 from oddflow.detection.space.points import cell_keys, join_partitions, points_of
-from oddflow.detection.traffic.activities import with_activities
+from oddflow.detection.traffic.building import (
+    NAMING_TYPES,
+    Partition,
+    Setting,
+    build_conversations,
+    relay_keys,
+    with_relayed,
+)
 from oddflow.detection.traffic.columns import PLACED, declared
-from oddflow.detection.traffic.conversations import MOST_BYTES, summarize
-from oddflow.detection.traffic.partitions import partition, split_oversized
+from oddflow.detection.traffic.partitions import Partitioned, partition, partition_records
+from oddflow.detection.traffic.period import Period
 from oddflow.detection.traffic.prevalence import Prevalence
+from oddflow.detection.traffic.signs import IS_SELF_SIGNED
 from oddflow.engine.runners import Runner
-from oddflow.engine.spill import SpillStore, TableRef, detached, load
+from oddflow.engine.spill import detached
 from oddflow.net.addresses import Network
 from oddflow.readers.logs import report
 from oddflow.readers.logs.inputs import InputSplit, in_ranges
-from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records
+from oddflow.readers.text.errors import NoFlowsError
 from oddflow.units import moment
 
-_LINK = (
-    pl.col("start").dt.epoch("us"),
-    pl.sum_horizontal(pl.col("src_bytes", "dst_bytes").clip(0, MOST_BYTES)).alias("bytes"),
-)
-
-
-@dataclass(frozen=True)
-class Partition:
-    """The flows of some sources, and their conversations."""
-
-    flows: list[TableRef]
-    links: list[TableRef]  # For each flow: its start, its bytes and the row of its conversation.
-    spill: SpillStore
-    # Stored one by one, so that a step writes only what it changes and reads only what it needs.
-    columns: Mapping[str, TableRef] = field(default_factory=dict)
-
-    def adding(self, table: pl.DataFrame) -> "Partition":
-        stored = self.spill.put_all([column.to_frame() for column in table])
-        return replace(
-            self, columns={**self.columns, **dict(zip(table.columns, stored, strict=True))}
-        )
-
-    def conversations(self, *names: str) -> pl.DataFrame:
-        """Give the named columns, or all."""
-        return pl.DataFrame([load(self.columns[name])[name] for name in names or self.columns])
+IsJudged = Callable[[pl.DataFrame], pl.Series]
+"""Tells which conversations, each with its `kind`, the analyst has allowed or marked."""
 
 
 @dataclass(frozen=True)
@@ -58,79 +45,91 @@ class Traffic:
     partitions: list[Partition]
     prevalence: Prevalence
     coverage: Coverage
+    leases: pl.DataFrame
 
     @classmethod
     def read(
-        cls, pieces: Sequence[InputSplit], networks: tuple[Network, ...], runner: Runner
+        cls, splits: Sequence[InputSplit], networks: tuple[Network, ...], runner: Runner
     ) -> "Traffic":
         """Read logs of any size."""
-        read = in_ranges(lambda parts: partition(parts, runner), pieces)
-        if not read.partitions:
-            report.summarize(read.readings)  # Raises, with the reason why there are no flows.
-        steps = runner.map(
-            "Building conversations", _build_conversations, read.partitions, read.spill, networks
-        )
-        partitions, prevalences, coverages = zip(*steps, strict=True)
-        coverage = sum(coverages, Coverage())
-        account = report.summarize(read.readings, read.repeats + coverage.repeated_flows)
-        return cls(
-            list(partitions), Prevalence.total(prevalences), _with_account(coverage, account)
-        )
+        read = in_ranges(lambda parts: partition(parts, runner), splits)
+        try:
+            traffic = cls._build(read, networks, runner)
+        except NoFlowsError as error:
+            account = report.summarize(read.readings)  # It raises if it knows a better reason.
+            raise NoFlowsError(f"{account.read[0].name}: {error}") from None
+        account = report.summarize(read.readings, read.repeats + traffic.coverage.repeated_flows)
+        return replace(traffic, coverage=_with_account(traffic.coverage, account))
 
     @classmethod
-    def of(cls, records: pl.DataFrame, networks: tuple[Network, ...]) -> "Traffic":
-        """Take one or more records that a reader has already made."""
-        part, prevalence, coverage = _build_conversations([records], SpillStore(None), networks)
-        return cls([part], prevalence, coverage)
+    def of(cls, records: Records, networks: tuple[Network, ...], runner: Runner) -> "Traffic":
+        """Take records that have been read. Raise `NoFlowsError` if none is a contact."""
+        return cls._build(partition_records(records), networks, runner)
+
+    @classmethod
+    def _build(cls, read: Partitioned, networks: tuple[Network, ...], runner: Runner) -> "Traffic":
+        counts = [(type_, hours) for type_, hours in read.hours if type_ in (FLOW, *NAMING_TYPES)]
+        built = []
+        if counts:
+            self_signed = read.shared[CERTIFICATE].filter(IS_SELF_SIGNED)["certificate"].unique()
+            setting = Setting(networks, Period.of(hours for _, hours in counts), self_signed)
+            step = "Building conversations", build_conversations
+            built = list(filter(None, runner.map(*step, read.partitions, read.spill, setting)))
+        if not built:
+            raise NoFlowsError(
+                "there are no flows, look-ups or requests to scan. Add the conn log."
+            )
+        if (relayed := relay_keys(built)) is not None:
+            built = runner.map("Following resolvers and proxies", with_relayed, built, relayed)
+        # Other records may be from another period, so they set it only when there are no flows.
+        of_flows = [hours for type_, hours in counts if type_ == FLOW]
+        period = Period.of(of_flows) if of_flows else setting.period
+        coverage = sum((part.coverage for part in built), Coverage())
+        coverage = replace(
+            coverage,
+            start=coverage.start or moment(period.first),
+            end=coverage.end or moment(period.last),
+            active_seconds=period.seconds,
+        )
+        prevalence = Prevalence.total([part.prevalence for part in built])
+        return cls([part.partition for part in built], prevalence, coverage, read.shared[LEASE])
 
     def trust_in(self, baseline: Baseline | None) -> float:
-        return (
-            baseline.trust(self.coverage, self.prevalence.destinations["dst_ip"])
-            if baseline
-            else 0.0
-        )
+        return baseline.trust(self.coverage, self.prevalence.sites["host"]) if baseline else 0.0
 
     def placed(
-        self, baseline: Baseline | None, runner: Runner
+        self, baseline: Baseline | None, runner: Runner, is_judged: IsJudged | None = None
     ) -> tuple[list[Partition], pl.DataFrame]:
         """Give conversations their context and cells, and collect the distinct points."""
-        context = Context.of(self.prevalence, baseline, self.trust_in(baseline))
-        steps = runner.map("Adding context", _add_grid_cells, self.partitions, context)
-        return [part for part, _ in steps], join_partitions(points for _, points in steps)
+        trust, prevalence = self.trust_in(baseline), self.prevalence
+        context = Context.of(prevalence, baseline, trust)
+        partitions = self.partitions
+        if is_judged:
+            # What has been judged must not make a destination or a port look common.
+            steps = runner.map(
+                "Applying marks and rules", _count_unjudged, partitions, context, is_judged
+            )
+            partitions = [part for part, _ in steps]
+            context = Context.of(Prevalence.total([counts for _, counts in steps]), baseline, trust)
+        placed = runner.map("Adding context", _add_grid_cells, partitions, context)
+        return [part for part, _ in placed], join_partitions(points for _, points in placed)
 
 
-def _build_conversations(
-    parts: list[TableRef], spill: SpillStore, networks: tuple[Network, ...]
-) -> tuple[Partition, Prevalence, Coverage]:
-    kept, links, tables, repeats = list[TableRef](), list[TableRef](), list[pl.DataFrame](), 0
-    for lane in split_oversized(parts, spill):
-        flows = load(*lane)
-        merged, dropped = merge_records(flows)
-        if dropped or flows["one_way"].any():
-            flows, lane, repeats = merged, [spill.put(merged)], repeats + dropped
-        table, of_flow = summarize(flows, networks)
-        links.append(spill.put(flows.select(*_LINK, conversation=of_flow + sum(map(len, tables)))))
-        tables.append(table)
-        kept += lane
-    conversations = with_activities(pl.concat(tables, rechunk=True))
-    coverage = Coverage(
-        flow_count=sum(part.height for part in links),
-        conversation_count=len(conversations),
-        start=moment(conversations.select(pl.min("first")).item()),
-        end=moment(conversations.select(pl.max("last")).item()),
-        repeated_flows=repeats,
-    )
-    return (
-        Partition(kept, links, spill).adding(conversations),
-        Prevalence.of(conversations),
-        coverage,
-    )
+def _count_unjudged(
+    part: Partition, context: Context, is_judged: IsJudged
+) -> tuple[Partition, Prevalence]:
+    conversations = part.conversations()
+    judged = is_judged(context.add_to(conversations).with_columns(kind=kind())).alias("judged")
+    return part.adding(judged.to_frame()), Prevalence.of(conversations, judged)
 
 
 def _add_grid_cells(part: Partition, context: Context) -> tuple[Partition, pl.DataFrame]:
     conversations = context.add_to(part.conversations())
     conversations = conversations.with_columns(cell_keys(cells(conversations)))
-    added = declared(conversations, PLACED).hstack(conversations.select(*measures(), "fan", "cell"))
+    names = [measure.meta.output_name() for measure in measures()]
+    added = declared(conversations, PLACED).with_columns(
+        conversations.select(*names, "fan", "cell")
+    )
     return part.adding(added), detached(points_of(conversations))
 
 

@@ -10,9 +10,12 @@ import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
-from oddflow.detection.traffic.columns import GROUPED, MEASURED, declared
+from oddflow.detection.traffic.columns import GROUPED, MEASURED, NAMED, declared
 from oddflow.detection.traffic.conversations import STEPS
+from oddflow.detection.traffic.generated_domains import failed_bursts
 from oddflow.kernels.groups import Array, Groups, key_of
+from oddflow.net.domains import Popularity
+from oddflow.net.services import IS_POOLED
 
 
 class ScanShape(IntEnum):
@@ -21,6 +24,7 @@ class ScanShape(IntEnum):
     HOSTS = 2  # One port of many hosts.
     SCATTER = 3  # Many hosts, each on another port.
     CROWD = 4  # Many sources at once, to one host. It spans partitions, so `context` finds it.
+    DOMAINS = 5  # Many domains that do not exist.
 
 
 # Of a conversation's names, those that it shares with the rest of its activity.
@@ -39,7 +43,9 @@ _FAILED = (2 * pl.col("failed_flows") > pl.col("flow_count")) & (
     pl.col("dst_bytes") <= tuning.MAX_PROBE_BYTES * pl.col("flow_count")
 )
 # Retries, or a sensor's reporting window, can make a failed try seem to last for minutes.
-_BRIEF = ((pl.col("connected") < tuning.MAX_TRY_SECONDS) | _FAILED) & ~pl.col("expects_no_reply")
+_BRIEF = ((pl.col("connected") < tuning.MAX_TRY_SECONDS) | _FAILED) & ~(
+    pl.col("expects_no_reply") | pl.col("is_lookup") | pl.col("proxied")
+)
 _SMALL = _BRIEF & (_SIZE <= tuning.MAX_OPEN_PORT_BYTES)
 _TRAITS = {
     "flow_count": pl.col("flow_count"),
@@ -48,6 +54,10 @@ _TRAITS = {
     "brief": _BRIEF & (_SIZE < tuning.MAX_TRY_BYTES),
     "small": _SMALL,
     "probe": _SMALL & (_FAILED | _SIZE.is_between(1, tuning.MAX_PROBE_BYTES)),
+    # Sizes seem alike when only requests are seen, and among the services of popular sites.
+    "comparable": pl.col("dst_local")
+    | ~pl.col("one_sided") & (pl.col("popularity") < Popularity.TOP),
+    "pooled": IS_POOLED,
     "few": pl.col("flow_count") <= tuning.MAX_SCATTER_FLOWS,
 }
 
@@ -67,8 +77,17 @@ def with_activities(conversations: pl.DataFrame) -> pl.DataFrame:
     )
     fans.assign(ScanShape.HOSTS, _SERVICE, probe, open_ports=small)
     probe = probe | (fans.fan != ScanShape.NONE)
-    fans.assign(ScanShape.HOSTS, _SERVICE, brief & ~probe, must_be_alike=True)
-    fans.assign(ScanShape.SCATTER, key_of("source", "dst_local"), probe & failed & few)
+    fans.assign(
+        ScanShape.HOSTS,
+        _SERVICE,
+        brief & ~probe & table["comparable"].to_numpy(),
+        must_be_alike=True,
+    )
+    fans.assign(
+        ScanShape.SCATTER,
+        key_of("source", "dst_local"),
+        probe & failed & few & ~table["pooled"].to_numpy(),
+    )
 
     lone_failures = pl.col("failed_flows") * pl.col("failed_flows") // pl.col("flow_count")
     grouped = conversations.with_columns(
@@ -79,7 +98,18 @@ def with_activities(conversations: pl.DataFrame) -> pl.DataFrame:
         # The odd failure in a busy conversation counts for little.
         failures=pl.when(_FAN == ScanShape.NONE).then(lone_failures).otherwise("failures"),
     )
-    return declared(grouped, MEASURED, GROUPED)
+    return declared(_with_bursts(grouped), MEASURED, NAMED, GROUPED)
+
+
+def _with_bursts(conversations: pl.DataFrame) -> pl.DataFrame:
+    table = conversations.with_columns(failed_domains=0, sequel=pl.lit(None, pl.String))
+    if not table["unregistered"].any():
+        return table
+    members = failed_bursts(table).with_columns(fan=ScanShape.DOMAINS, hosts=1, ports=1)
+    return table.with_columns(
+        table[name].rechunk().scatter(members["index"], members[name].cast(table[name].dtype))
+        for name in ("failed_domains", "sequel", "fan", "hosts", "ports")
+    )
 
 
 class _Fans:
@@ -127,6 +157,10 @@ class _Fans:
                 mean(size * size) - mean(size) ** 2 <= (tuning.ALIKE_SIZE_DOUBLINGS * STEPS) ** 2
             ) & (size > 0)
             member &= alike | table["dst_local"].to_numpy()
+        # A resolver asks thousands of servers, and most of them answer.
+        member &= ~table["pooled"].to_numpy() | (
+            2 * total(table["failed"].to_numpy()) > total(member)
+        )
         width, failures = total(member), total(member * table["failed_flows"].to_numpy())
         member &= width >= tuning.MIN_SCAN_CONVERSATIONS
         rows = rows[member]

@@ -2,6 +2,10 @@
 
 import polars as pl
 
+from oddflow.kernels.groups import key_of
+from oddflow.net.protocols import WITH_PORTS
+from oddflow.net.services import is_any
+
 _KEY, _TEXT, _TRUTH, _COUNT, _REAL = (
     pl.UInt64(),
     pl.String(),
@@ -13,26 +17,60 @@ _MICROSECONDS = pl.Int64()  # Since 1970.
 
 Columns = dict[str, pl.DataType]
 
-# What tells one conversation from another, in words and as keys.
 ENDS: Columns = {"src_ip": _TEXT, "dst_ip": _TEXT, "protocol": _TEXT, "dst_port": pl.Int32()}
-KEY_COLUMNS: Columns = dict.fromkeys(("source", "destination", "port"), _KEY)
+IDENTITY = [*ENDS, "target"]  # No two conversations have the same.
+PORT = pl.when(is_any("protocol", *WITH_PORTS).fill_null(True)).then("dst_port")
+SITE = pl.coalesce("domain", "dst_ip")  # Whoever runs the destination.
+KEYS = {
+    "source": key_of("src_ip"),
+    "destination": key_of(pl.coalesce("target", "dst_ip")),
+    "port": key_of("protocol", PORT.cast(pl.Int32)),
+    "site": key_of(SITE),
+    "address": key_of("dst_ip"),
+}
 
 # From `conversations`: what its own flows show.
 MEASURED: Columns = {
     **ENDS,
-    **KEY_COLUMNS,
+    **dict.fromkeys(KEYS, _KEY),
     **dict.fromkeys(("first", "last"), _MICROSECONDS),
     **dict.fromkeys(("flow_count", "failed_flows", "same_size_flows", "hourly_flows"), _COUNT),
-    **dict.fromkeys(("src_bytes", "dst_bytes", "daily_sent", "daily_received"), _COUNT),
-    **dict.fromkeys(("connected", "visits", "regularity", "interval", "jitter"), _REAL),
+    **dict.fromkeys(("src_packets", "src_bytes", "dst_bytes"), _COUNT),
+    **dict.fromkeys(("daily_sent", "daily_received"), _COUNT),
+    **dict.fromkeys(("connected", "visits", "regularity", "interval", "jitter", "beats"), _REAL),
     **dict.fromkeys(("src_local", "dst_local", "expects_no_reply"), _TRUTH),
+    "one_sided": _TRUTH,  # The sensor misses the replies to its source.
+    "sample_rate": pl.UInt32(),
+}
+# Also from `conversations`: what look-ups, handshakes and requests show.
+NAMED: Columns = {
+    "target": _TEXT,  # What it goes by in place of its address. See `contacts`.
+    "domain": _TEXT,  # The registered domain of a remote destination.
+    "dst_name": _TEXT,  # Its one name, or else the domain.
+    "addresses": pl.List(_TEXT),  # All of them, if there are several. `dst_ip` is the first.
+    "popularity": pl.UInt8(),
+    "is_lookup": _TRUTH,  # Its contacts are look-ups, and `dst_ip` is their resolver.
+    "proxied": _TRUTH,  # `dst_ip` is a proxy.
+    "relayed": _TRUTH,  # Its source is a resolver or a proxy, and acted for a client.
+    "explained": _TRUTH,  # Its flows carry look-ups that are logged.
+    "unregistered": _TRUTH,  # The domain did not exist.
+    "asks_blocklist": _TRUTH,
+    "contradicted": _TRUTH,  # The source looked the name up, and got other addresses.
+    **dict.fromkeys(("self_signed", "nameless", "unresolved", "rare_agent"), _TRUTH),
+    **dict.fromkeys(("executable", "after_download"), _TRUTH),
+    **dict.fromkeys(("blind_posts", "name_count", "name_bytes"), pl.UInt32()),
+}
+UNNAMED = {
+    name: pl.lit(None if dtype in (pl.String, pl.List) else 0).cast(dtype)
+    for name, dtype in NAMED.items()
 }
 # From `activities`: what the source's other conversations show.
 GROUPED: Columns = {
     "failed": _TRUTH,  # Most of its flows did.
     "probe": _TRUTH,
     "fan": pl.UInt8(),  # A `ScanShape`. Only `context` can tell a crowd, and sets that.
-    **dict.fromkeys(("hosts", "ports", "failures"), _COUNT),  # Of the whole activity.
+    **dict.fromkeys(("hosts", "ports", "failures", "failed_domains"), _COUNT),  # Of its activity.
+    "sequel": _TEXT,  # After failed domains: the one that resolved, and its address.
 }
 # From `space.context`: what other hosts and the baseline show.
 PLACED: Columns = {
@@ -42,14 +80,17 @@ PLACED: Columns = {
     "from_inside": _TRUTH,
     "background": _TRUTH,  # It is part of the Internet's probing.
     "familiar": _TRUTH,  # The baseline has the same activity.
-    "seen": _TRUTH,  # The baseline has the destination.
-    **dict.fromkeys(("clients", "port_users", "crowd"), _COUNT),
+    "has_names": _TRUTH,  # The log names some destinations.
+    "is_server": _TRUTH,  # The destination gives out names, addresses or logins.
+    **dict.fromkeys(("clients", "served_hosts", "port_users", "crowd"), _COUNT),
+    "crowd_start": _MICROSECONDS,
     **dict.fromkeys(("new", "trust"), _REAL),
 }
 
 # What a point keeps of the conversation that stands for it, besides its value on each axis.
 EXAMPLE = [
-    *ENDS, "familiar", "background", "trust", "last", "flow_count", "src_bytes", "dst_bytes",
+    *IDENTITY, "dst_name", "popularity", "asks_blocklist", "sample_rate", "familiar", "background",
+    "trust", "last", "flow_count", "src_bytes", "dst_bytes",
 ]  # fmt: skip
 
 

@@ -1,119 +1,101 @@
-"""From flows to conversations: all that one source did to one port of one destination."""
+"""From contacts to conversations: all that one source did to one port of one destination."""
 
 import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
 from oddflow.detection.traffic import timing
-from oddflow.detection.traffic.columns import ENDS, MEASURED, declared
-from oddflow.kernels.arrays import frozen
-from oddflow.kernels.groups import Array, Groups, key_of
-from oddflow.net.addresses import Network, is_group, is_local
-from oddflow.net.protocols import ICMP_ERRORS, WITH_PORTS
-from oddflow.readers.schema import END_US
+from oddflow.detection.traffic.columns import ENDS, KEYS, MEASURED, NAMED, PORT, UNNAMED, declared
+from oddflow.detection.traffic.contacts import Contacts
+from oddflow.detection.traffic.outcomes import with_outcomes
+from oddflow.detection.traffic.period import Period
+from oddflow.detection.traffic.signs import SIGNS
+from oddflow.kernels.arrays import Array, frozen
+from oddflow.kernels.groups import Groups, key_of
+from oddflow.net.addresses import Network, is_local, is_multicast
+from oddflow.net.protocols import ICMP_ERRORS
+from oddflow.readers.schema import END_US, START_US
 from oddflow.units import DAY_US
-
-
-def _is_any(name: str, *words: str) -> pl.Expr:
-    """Do what `is_in` does, three times as fast for a few short words."""
-    return pl.any_horizontal(pl.col(name) == word for word in words)
-
-
-# The keys that stand for the ends of a conversation.
-PORT = pl.when(_is_any("protocol", *WITH_PORTS).fill_null(True)).then("dst_port")
-KEYS = {
-    "source": key_of("src_ip"),
-    "destination": key_of("dst_ip"),
-    "port": key_of("protocol", PORT.cast(pl.Int32)),
-}
-CONVERSATION = key_of("source", "destination", "port")
-
-# Sensors differ in what they record, so any one sign of failure is enough.
-FAILED = (
-    _is_any("state", "S0", "REJ", "RSTOS0", "SH")
-    | (pl.col("dst_bytes") == 0)
-    | (
-        (pl.col("protocol") == "tcp")
-        & (pl.col("dst_bytes") <= 40 * pl.col("dst_packets"))
-        & (pl.col("src_packets") <= 3)
-    )
-).fill_null(False)
-
-# Readers put the ICMP type in the source port.
-ICMP_ERROR = ((pl.col("protocol") == "icmp") & pl.col("src_port").is_in(ICMP_ERRORS)).fill_null(
-    False
-)
 
 # Far beyond any real flow, and small enough that totals of damaged rows cannot overflow.
 MOST_BYTES = 2**44
-
 STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add alike in any order.
 
-# Four facts about a flow travel as the bits of one byte.
-_FAILED, _SRC_LOCAL, _DST_LOCAL, _NO_ERROR = 1, 2, 4, 8
-_BITS = {
-    _FAILED: FAILED,
-    _SRC_LOCAL: pl.col("src_local"),
-    _DST_LOCAL: pl.col("dst_local"),
-    _NO_ERROR: ~ICMP_ERROR,
-}
-_START = pl.col("start").dt.epoch("us")
-_NUMBERS = [
-    _START,
-    END_US.alias("end"),
-    pl.col("src_bytes", "dst_bytes").fill_null(0).clip(0, MOST_BYTES),
-    pl.sum_horizontal(bit * fact.cast(pl.UInt8) for bit, fact in _BITS.items()).alias("facts"),
-]
+# Readers put the ICMP type in the source port.
+_IS_ERROR = (pl.col("protocol") == "icmp") & pl.col("src_port").is_in(ICMP_ERRORS)
+_FLAGS = ("failed", "src_local", "dst_local", "one_sided", "wants_reply")
+_NAMED_FLAGS = (*SIGNS, "proxied", "explained", "asks_blocklist", "unregistered")
+_RHYTHM = ("regularity", "interval", "jitter", "beats")
 
 
-def summarize(flows: pl.DataFrame, networks: tuple[Network, ...]) -> tuple[pl.DataFrame, Array]:
-    """Return one row for each conversation, and the conversation of each flow."""
-    keyed = flows.with_columns(**KEYS)
-    groups = Groups(keyed.select(CONVERSATION).to_series())
-    names = keyed.select(*ENDS, *KEYS).rechunk()[groups.first_row].with_columns(PORT)
-    local = is_local(pl.first(), networks).alias("local")
-    sources = _per_address(names["src_ip"], names["source"], local)
-    destinations = _per_address(
-        names["dst_ip"], names["destination"], local, is_group(pl.first()).alias("group")
+def summarize(
+    contacts: Contacts, networks: tuple[Network, ...], period: Period
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give a row for each conversation, and each contact's start, bytes and `conversation`."""
+    table = with_outcomes(contacts.table).with_columns(wants_reply=~_IS_ERROR.fill_null(False))
+    is_named = "target" in table
+    table = table if is_named else table.with_columns(target=pl.lit(None, pl.String))
+    keys = {name: KEYS[name] for name in ("source", "destination", "port")}
+    table = table.with_columns(**keys if is_named else keys | {"destination": key_of("dst_ip")})
+    groups = Groups(table.select(key_of(*keys)).to_series())
+    links = table.select(
+        START_US,
+        pl.col("src_bytes", "dst_bytes").fill_null(0).clip(0, MOST_BYTES),
+        conversation=groups.of_row,
+    ).rechunk()
+    ends = table.select(END_US).to_series().to_numpy()
+    starts, ends = period.without_strays(links["start"].to_numpy(), ends)
+    links = links.with_columns(start=starts)
+    order, offsets = groups.sort(np.argsort(starts))
+
+    conversations = table.select(*ENDS, *keys).rechunk()[groups.first_row].with_columns(PORT)
+    conversations = conversations.with_columns(
+        **_measure(table, links[order], frozen(ends[order]), order, offsets)
     )
-    conversations = names.with_columns(**_measure(flows, groups)).with_columns(
-        pl.col("src_local") | sources["local"],
-        pl.col("dst_local") | destinations["local"],
-        pl.col("expects_no_reply") | (destinations["group"] & pl.col("protocol").ne_missing("tcp")),
-    )
-    # A broadcast or an ICMP error asks for no answer, so only its volume can be odd.
-    excused = pl.col("same_size_flows", "failed_flows", "visits", "regularity", "connected")
-    conversations = conversations.with_columns(excused * ~pl.col("expects_no_reply"))
-    return declared(conversations, MEASURED), groups.of_row
+    if is_named:
+        conversations = _with_names(conversations, table, groups, order, offsets, starts)
+        conversations = _with_polling(conversations, contacts.requests, groups)
+    else:
+        conversations = conversations.with_columns(**UNNAMED)
+    return declared(_with_places(conversations, networks), MEASURED, NAMED), links
 
 
-def _per_address(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
-    """Look at each distinct address once."""
-    hosts = Groups(keys)
-    return addresses.gather(hosts.first_row).to_frame().select(facts)[hosts.of_row]
-
-
-def _measure(flows: pl.DataFrame, groups: Groups) -> dict[str, Array]:
-    numbers = flows.select(_NUMBERS).rechunk()
-    order, offsets = groups.sort(np.argsort(numbers["start"].to_numpy()))
-    starts, ends, sent, received, facts = (frozen(column.to_numpy()) for column in numbers[order])
-    firsts = offsets[:-1]
-    flags = np.bitwise_or.reduceat(facts, firsts)
+def _measure(
+    table: pl.DataFrame, links: pl.DataFrame, ends: Array, order: Array, offsets: Array
+) -> dict[str, Array]:
+    starts, sent, received = (frozen(links[name].to_numpy()) for name in links.columns[:3])
+    firsts, counts = offsets[:-1], np.diff(offsets)
+    flags = _packed(table, _FLAGS)[order]
+    packets = table["src_packets"].fill_null(0).clip(0, MOST_BYTES).to_numpy()[order]
+    rates = table["sample_rate"]
     return {
         "first": starts[firsts],
         "last": np.maximum.reduceat(ends, firsts),
-        "flow_count": np.diff(offsets),
-        "failed_flows": np.add.reduceat(facts & _FAILED, firsts, dtype=np.int64),
+        "flow_count": counts,
+        "failed_flows": np.add.reduceat(flags & 1, firsts, dtype=np.int64),
+        "src_packets": np.add.reduceat(packets, firsts),
         "src_bytes": np.add.reduceat(sent, firsts),
         "dst_bytes": np.add.reduceat(received, firsts),
-        "src_local": flags & _SRC_LOCAL > 0,
-        "dst_local": flags & _DST_LOCAL > 0,
-        "expects_no_reply": flags & _NO_ERROR == 0,
         "same_size_flows": _same_size_flows(sent + received, offsets),
         "daily_sent": timing.peaks(starts, sent, offsets, DAY_US),
         "daily_received": timing.peaks(starts, received, offsets, DAY_US),
+        "sample_rate": np.ones(len(counts), np.uint32)
+        if rates.null_count() == len(rates)
+        else np.maximum.reduceat(rates.fill_null(1).to_numpy()[order], firsts),
+        **_any_of_each(flags, firsts, _FLAGS),
         **timing.pace(starts, ends, offsets),
     }
+
+
+def _packed(table: pl.DataFrame, names: tuple[str, ...]) -> Array:
+    """Give truth values as the bits of one number, which is cheaper to sort and reduce."""
+    bits = (pl.col(name).cast(pl.UInt16) * (1 << bit) for bit, name in enumerate(names))
+    return table.select(pl.sum_horizontal(bits)).to_series().to_numpy()
+
+
+def _any_of_each(flags: Array, firsts: Array, names: tuple[str, ...]) -> dict[str, Array]:
+    found = np.bitwise_or.reduceat(flags, firsts)
+    return {name: found & (1 << bit) > 0 for bit, name in enumerate(names)}
 
 
 def _same_size_flows(sizes: Array, offsets: Array) -> Array:
@@ -123,3 +105,103 @@ def _same_size_flows(sizes: Array, offsets: Array) -> Array:
     mean = np.add.reduceat(steps, offsets[:-1]) / counts
     variance = np.add.reduceat(steps * steps, offsets[:-1]) / counts - mean * mean
     return np.where((mean > 0) & (variance <= (tuning.SAME_SIZE_DOUBLINGS * STEPS) ** 2), counts, 1)
+
+
+def _with_names(
+    conversations: pl.DataFrame,
+    table: pl.DataFrame,
+    groups: Groups,
+    order: Array,
+    offsets: Array,
+    starts: Array,
+) -> pl.DataFrame:
+    def ordered(name: str) -> Array:
+        return table[name].fill_null(strategy="zero").cast(pl.Int64).to_numpy()[order]
+
+    firsts = offsets[:-1]
+    named = conversations.with_columns(
+        *table.select("target", "domain", "is_lookup")[groups.first_row],
+        **_any_of_each(_packed(table, _NAMED_FLAGS)[order], firsts, _NAMED_FLAGS),
+        popularity=np.minimum.reduceat(ordered("popularity"), firsts),
+        blind_posts=np.add.reduceat(ordered("blind_post"), firsts),
+        name_count=np.add.reduceat(ordered("new_name"), firsts),
+        name_bytes=timing.peaks(frozen(starts[order]), ordered("name_bytes"), offsets, DAY_US),
+    )
+    addresses, names = (_distinct(table[name], groups) for name in ("dst_ip", "dst_name"))
+    several = pl.col("names").list.len() > 1
+    # The program that a host fetched from an address may be what then calls that address.
+    downloads = named.filter("executable", ~pl.col("proxied")).select(key_of("source", "dst_ip"))
+    return named.with_columns(addresses=addresses, names=names, relayed=False).with_columns(
+        dst_ip=pl.col("addresses").list.first(),
+        addresses=pl.when(pl.col("addresses").list.len() > 1).then("addresses"),
+        dst_name=pl.when(several).then("domain").otherwise(pl.col("names").list.first()),
+        after_download=key_of("source", "dst_ip").is_in(downloads.to_series().implode()),
+    )
+
+
+def _distinct(values: pl.Series, groups: Groups) -> pl.Series:
+    """List each conversation's values in order."""
+    table = pl.DataFrame({"row": groups.of_row, "value": values})
+    firsts = table[Groups(table.select(key_of("row", "value")).to_series()).first_row]
+    listed = firsts.group_by("row").agg("value").sort("row")["value"]
+    return listed.list.drop_nulls().list.sort()
+
+
+def _with_polling(
+    conversations: pl.DataFrame, requests: pl.DataFrame | None, groups: Groups
+) -> pl.DataFrame:
+    """Take the rhythm of a conversation's requests, where that is clearer than its flows'."""
+    if requests is None or requests.is_empty():
+        return conversations
+    rows = groups.of_row[requests["row"].to_numpy()]
+    polled = Groups(pl.Series(rows.astype(np.uint64)))
+    order, offsets = polled.sort(np.argsort(requests["start"].to_numpy()))
+    starts, rows = frozen(requests["start"].to_numpy()[order]), rows[polled.first_row]
+    pace = timing.pace(starts, starts, offsets)
+    is_clearer = pace["regularity"] > conversations["regularity"].to_numpy()[rows]
+    last = np.maximum(starts[offsets[1:] - 1], conversations["last"].to_numpy()[rows])
+    return conversations.with_columns(
+        conversations["last"].clone().scatter(rows, last),
+        *(
+            conversations[name].clone().scatter(rows[is_clearer], pace[name][is_clearer])
+            for name in (*_RHYTHM, "visits")
+        ),
+    )
+
+
+def _with_places(conversations: pl.DataFrame, networks: tuple[Network, ...]) -> pl.DataFrame:
+    """Say which ends are local, and excuse what is only a broadcast or the way to a resolver."""
+    is_named = conversations["target"].null_count() < len(conversations)
+    keys = {name: KEYS[name] if is_named else pl.col("destination") for name in ("site", "address")}
+    conversations = conversations.with_columns(**keys)
+    address = pl.first()
+    local = is_local(address, networks).alias("local")
+    sources = _per_address(conversations["src_ip"], conversations["source"], local)
+    destinations = _per_address(
+        conversations["dst_ip"],
+        conversations["address"],
+        local,
+        is_multicast(address).alias("multicast"),
+        address.str.ends_with(".255").alias("last"),
+    )
+    dst_local = pl.col("dst_local") | destinations["local"]
+    is_broadcast = destinations["last"] & dst_local & (pl.col("dst_bytes") == 0)
+    is_to_group = (destinations["multicast"] | is_broadcast) & pl.col("protocol").ne_missing("tcp")
+    conversations = conversations.with_columns(
+        pl.col("src_local") | sources["local"],
+        dst_local=dst_local & pl.col("domain").is_null(),
+        expects_no_reply=~pl.col("wants_reply") | is_to_group,
+    )
+    # Of what asks for no answer, only the volume can be odd. Look-ups speak for their flows.
+    silent, explained = pl.col("expects_no_reply"), pl.col("explained")
+    return conversations.with_columns(
+        pl.col("same_size_flows", "visits", "regularity", "connected") * ~(silent | explained),
+        pl.col("hourly_flows", "daily_sent", "daily_received") * ~explained,
+        pl.col("failed_flows") * ~silent,
+    )
+
+
+def _per_address(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
+    """Look at each distinct address once."""
+    hosts = Groups(keys)
+    return addresses.gather(hosts.first_row).to_frame().select(facts)[hosts.of_row]

@@ -9,26 +9,34 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from oddflow.detection.traffic.conversations import KEYS
+from oddflow.detection.traffic.columns import KEYS
+from oddflow.detection.traffic.period import hourly_counts
 from oddflow.engine.runners import Runner
-from oddflow.engine.spill import SpillStore, TableRef, load
+from oddflow.engine.spill import SpillStore, TableRef, detached, load
 from oddflow.kernels.groups import key_of
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.report import FileReport
-from oddflow.readers.records import FLOW
+from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records, RecordType
 from oddflow.readers.stitch.dedupe import host_pair_hash, merge_records
 
 MB = 1 << 20
 IN_MEMORY_ROWS, IN_MEMORY_BYTES = 2_500_000, 512 * MB  # Any more go through temporary files.
 PARTITION_ROWS = 300_000
 FEWEST_TASKS, MOST_BUCKETS = 6, 2048
+SHARED_TYPES = (CERTIFICATE, LEASE)  # They are few, and belong to no one source.
+
+Shard = dict[RecordType, list[TableRef]]
+"""All the records of some sources."""
+_Entry = tuple[int, RecordType, TableRef]  # A table with its bucket.
 
 
 @dataclass(frozen=True)
 class Partitioned:
     """Logs that have been read, and the store for what will be made of them."""
 
-    partitions: list[list[TableRef]]
+    partitions: list[Shard]
+    shared: Records
+    hours: list[tuple[RecordType, pl.DataFrame]]  # From `hourly_counts`.
     spill: SpillStore
     readings: list[FileReport]
     repeats: int  # Those dropped so far.
@@ -38,18 +46,30 @@ class Partitioned:
 class _Buckets:
     """Tables with their buckets."""
 
-    by_source: list[tuple[int, TableRef]] = field(default_factory=list)
-    by_pair: list[tuple[int, TableRef]] = field(default_factory=list)
+    by_source: list[_Entry] = field(default_factory=list)
+    by_pair: list[_Entry] = field(default_factory=list)
+    shared: list[Records] = field(default_factory=list)
+    hours: list[tuple[RecordType, pl.DataFrame]] = field(default_factory=list)
     readings: list[FileReport] = field(default_factory=list)
     repeats: int = 0
 
-    def scatter(self, records: pl.DataFrame, spill: SpillStore, n_buckets: int) -> None:
+    def add(self, batch: Records, spill: SpillStore, n_buckets: int) -> None:
+        for type_, table in batch.items():
+            if type_ in SHARED_TYPES:
+                self.shared.append(Records({type_: detached(table)}))
+            else:
+                self.hours.append((type_, hourly_counts(table)))
+                self.scatter(type_, table, spill, n_buckets)
+
+    def scatter(
+        self, type_: RecordType, records: pl.DataFrame, spill: SpillStore, n_buckets: int
+    ) -> None:
         key = pl.col("src_ip").hash() % n_buckets
-        if records["one_way"].any():
+        if type_ == FLOW and records["one_way"].any():
             # Until a one-way record meets its reply, nobody knows which end is the source.
             key = pl.when("one_way").then(host_pair_hash() % n_buckets + n_buckets).otherwise(key)
         for bucket, stored in _put_by(key, records, spill):
-            (self.by_source if bucket < n_buckets else self.by_pair).append((bucket, stored))
+            (self.by_source if bucket < n_buckets else self.by_pair).append((bucket, type_, stored))
 
 
 def partition(pieces: Sequence[InputSplit], runner: Runner) -> Partitioned:
@@ -62,16 +82,27 @@ def partition(pieces: Sequence[InputSplit], runner: Runner) -> Partitioned:
     else:
         runner.progress("Reading")
         dealt = [_read(pieces, spill, n_buckets)]
-    unpaired = _gather([entry for part in dealt for entry in part.by_pair])
+    unpaired = [each[FLOW] for each in _gather([e for part in dealt for e in part.by_pair])]
     if spill.room > 0:
         spill = SpillStore(None)
     dealt += runner.map("Pairing requests with replies", _pair, unpaired, spill, n_buckets)
     return Partitioned(
         _gather([entry for part in dealt for entry in part.by_source]),
+        Records.concat(records for part in dealt for records in part.shared),
+        [counts for part in dealt for counts in part.hours],
         spill,
         [reading for part in dealt for reading in part.readings],
         sum(part.repeats for part in dealt),
     )
+
+
+def partition_records(records: Records) -> Partitioned:
+    """Take records that are in memory already as one partition."""
+    shared = Records({type_: records[type_] for type_ in SHARED_TYPES})
+    tables = {type_: table for type_, table in records.items() if type_ not in SHARED_TYPES}
+    hours = [(type_, hourly_counts(table)) for type_, table in tables.items()]
+    shard: Shard = {type_: [table] for type_, table in tables.items()}
+    return Partitioned([shard], shared, hours, SpillStore(None), [], 0)
 
 
 def split_oversized(parts: list[TableRef], spill: SpillStore) -> list[list[TableRef]]:
@@ -79,8 +110,9 @@ def split_oversized(parts: list[TableRef], spill: SpillStore) -> list[list[Table
     n_lanes = sum(part.height for part in parts) // PARTITION_ROWS
     if n_lanes < 4 or spill.folder is None:
         return [parts]
-    key = key_of(*KEYS.values()) % min(4 * n_lanes, MOST_BUCKETS)
-    return _gather([entry for part in parts for entry in _put_by(key, load(part), spill)])
+    key = key_of("src_ip", "dst_ip", KEYS["port"]) % min(4 * n_lanes, MOST_BUCKETS)
+    entries = [(n, FLOW, ref) for part in parts for n, ref in _put_by(key, load(part), spill)]
+    return [shard[FLOW] for shard in _gather(entries)]
 
 
 def _put_by(key: pl.Expr, records: pl.DataFrame, spill: SpillStore) -> list[tuple[int, TableRef]]:
@@ -121,26 +153,26 @@ def _tasks(pieces: Sequence[InputSplit]) -> Iterator[list[InputSplit]]:
 
 
 def _read(pieces: Sequence[InputSplit], spill: SpillStore, n_buckets: int) -> _Buckets:
-    dealt, waiting, n_waiting = _Buckets(), list[pl.DataFrame](), 0
+    dealt, waiting, n_waiting = _Buckets(), list[Records](), 0
     for piece in pieces:
         reader = SplitReader(piece)
-        for records in (batch[FLOW] for batch in reader):
+        for records in reader:
             waiting.append(records)
             n_waiting += len(records)
             if n_waiting > min(10_000 * n_buckets, 2 * PARTITION_ROWS):
-                dealt.scatter(_drain(waiting), spill, n_buckets)
+                dealt.add(_drain(waiting), spill, n_buckets)
                 n_waiting = 0
         dealt.readings.append(reader.report)
     if waiting:
-        dealt.scatter(_drain(waiting), spill, n_buckets)
+        dealt.add(_drain(waiting), spill, n_buckets)
     return dealt
 
 
-def _drain(batches: list[pl.DataFrame]) -> pl.DataFrame:
-    """Move batches into one table, so that they are not in memory twice."""
-    table = pl.concat(batches, rechunk=True)
+def _drain(batches: list[Records]) -> Records:
+    """Move batches into one table of each type, so that they are not in memory twice."""
+    records = Records.concat(batches).map(pl.DataFrame.rechunk)
     batches.clear()
-    return table
+    return records
 
 
 def _pair(parts: list[TableRef], spill: SpillStore, n_buckets: int) -> _Buckets:
@@ -148,21 +180,22 @@ def _pair(parts: list[TableRef], spill: SpillStore, n_buckets: int) -> _Buckets:
     flows, repeats = merge_records(records)
     dealt = _Buckets(repeats=repeats)
     as_records = pl.concat([records.clear(), flows.with_columns(one_way=False)], how="diagonal")
-    dealt.scatter(as_records, spill, n_buckets)
+    dealt.scatter(FLOW, as_records, spill, n_buckets)
     return dealt
 
 
-def _gather(entries: list[tuple[int, TableRef]]) -> list[list[TableRef]]:
+def _gather(entries: list[_Entry]) -> list[Shard]:
     """Join whole buckets into partitions of up to PARTITION_ROWS."""
-    buckets: dict[int, list[TableRef]] = {}
-    for bucket, stored in entries:
-        buckets.setdefault(bucket, []).append(stored)
-    partitions, room = list[list[TableRef]](), 0
+    buckets: dict[int, list[tuple[RecordType, TableRef]]] = {}
+    for bucket, type_, stored in entries:
+        buckets.setdefault(bucket, []).append((type_, stored))
+    partitions, room = list[Shard](), 0
     for parts in buckets.values():
-        rows = sum(part.height for part in parts)
+        rows = sum(stored.height for _, stored in parts)
         if rows > room:
-            partitions.append([])
+            partitions.append({})
             room = PARTITION_ROWS
-        partitions[-1] += parts
+        for type_, stored in parts:
+            partitions[-1].setdefault(type_, []).append(stored)
         room -= rows
     return partitions

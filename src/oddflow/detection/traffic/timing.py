@@ -41,6 +41,7 @@ def pace(starts: Array, ends: Array, offsets: Array) -> dict[str, Array]:
     rhythm = np.zeros((4, len(connected)))
     _rhythms(starts, fresh, offsets, np.empty((3, N_BINS + 1)), rhythm)
     return {
+        "beats": np.diff(offsets).astype(np.float64),
         "hourly_flows": peaks(starts, fresh, offsets, HOUR_US),
         "connected": connected / SECOND_US,
         **dict(zip(("visits", "regularity", "interval", "jitter"), rhythm, strict=True)),
@@ -68,9 +69,9 @@ def _stretches(starts: Array, ends: Array, offsets: Array, fresh: Array, out: Ar
         is_open = False
         for flow in range(offsets[conversation], offsets[conversation + 1]):
             start, end = starts[flow], ends[flow]
-            if is_open and abs(start - until) <= MAX_RECORD_GAP_US:
-                fresh[flow] = 0
             if end - start >= MIN_RECORD_US:
+                if is_open and abs(start - until) <= MAX_RECORD_GAP_US:
+                    fresh[flow] = 0
                 if not is_open or start > until + MAX_RECORD_GAP_US:
                     since, until, is_open = start, end, True
                 until = max(until, end)

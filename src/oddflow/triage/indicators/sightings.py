@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from oddflow.detection.traffic.conversations import FAILED
+from oddflow.detection.traffic.outcomes import FAILED
 from oddflow.net.domains import (
     Popularity,
     is_shared_host,

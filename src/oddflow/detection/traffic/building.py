@@ -1,0 +1,148 @@
+"""From a partition's records to its conversations."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from oddflow.detection import tuning
+from oddflow.detection.results import Coverage
+from oddflow.detection.traffic.activities import with_activities
+from oddflow.detection.traffic.contacts import Contacts, contacts_of
+from oddflow.detection.traffic.conversations import summarize
+from oddflow.detection.traffic.partitions import Shard, split_oversized
+from oddflow.detection.traffic.period import Period
+from oddflow.detection.traffic.prevalence import Prevalence
+from oddflow.engine.spill import SpillStore, TableRef, load
+from oddflow.kernels.groups import key_of
+from oddflow.net.addresses import Network
+from oddflow.net.services import IS_TCP
+from oddflow.readers.records import FLOW, HANDSHAKE, LOOKUP, REQUEST, Records
+from oddflow.readers.schema import FLOW_SCHEMA
+from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.readers.stitch.side_records import distinct
+from oddflow.units import moment
+
+NAMING_TYPES = (LOOKUP, HANDSHAKE, REQUEST)
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The contacts of some sources, and their conversations."""
+
+    contacts: list[TableRef]  # They have at least the columns of a flow.
+    links: list[TableRef]  # For each contact: its start, its bytes and its conversation's row.
+    spill: SpillStore
+    side_records: Shard = field(default_factory=dict)
+    # Stored one by one, so that a step writes only what it changes and reads only what it needs.
+    columns: Mapping[str, TableRef] = field(default_factory=dict)
+
+    def adding(self, table: pl.DataFrame) -> "Partition":
+        stored = self.spill.put_all([column.to_frame() for column in table])
+        return replace(
+            self, columns={**self.columns, **dict(zip(table.columns, stored, strict=True))}
+        )
+
+    def conversations(self, *names: str) -> pl.DataFrame:
+        """Give the named columns, or all."""
+        return pl.DataFrame([load(self.columns[name])[name] for name in names or self.columns])
+
+    def flows(self) -> pl.DataFrame:
+        """Give the contacts as named flows, each with the row of its `conversation`."""
+        links = load(*self.links, columns=["conversation"])
+        return load(*self.contacts, columns=FLOW_SCHEMA.names()).with_columns(links)
+
+    def records(self) -> Records:
+        """Give the records that are not flows."""
+        return distinct(
+            Records({type_: load(*parts) for type_, parts in self.side_records.items()})
+        )
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What every partition needs to know of the whole log."""
+
+    networks: tuple[Network, ...]
+    period: Period
+    self_signed: pl.Series  # The IDs of certificates.
+
+
+@dataclass(frozen=True)
+class Built:
+    partition: Partition
+    prevalence: Prevalence
+    coverage: Coverage
+    relays: pl.DataFrame | None
+
+
+def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Built | None:
+    """Give None if the records make no contact."""
+    side_records = {type_: parts for type_, parts in shard.items() if type_ != FLOW}
+    part = Partition([], [], spill, side_records)
+    records = part.records()
+    has_side_records = any(len(records[type_]) for type_ in NAMING_TYPES)
+    parts = shard.get(FLOW) or [FLOW.schema.to_frame()]
+    tables, relays, flow_count, repeats = list[pl.DataFrame](), None, 0, 0
+    # A name may be at several addresses, so named flows cannot be split by address.
+    for lane in [parts] if has_side_records else split_oversized(parts, spill):
+        flows = load(*lane)
+        merged, dropped = merge_records(flows)
+        is_changed = dropped or flows["one_way"].any()
+        contacts = Contacts(merged if is_changed else flows)
+        if has_side_records or merged["dst_name"].null_count() < len(merged):
+            contacts = contacts_of(merged, records, setting.self_signed, setting.networks)
+            is_changed, relays = True, contacts.relays
+        if contacts.table.is_empty():
+            return None
+        table, links = summarize(contacts, setting.networks, setting.period)
+        links = links.with_columns(pl.col("conversation") + sum(map(len, tables)))
+        part.contacts.extend(
+            [spill.put(contacts.table[FLOW_SCHEMA.names()])] if is_changed else lane
+        )
+        part.links.append(
+            spill.put(links.with_columns(is_logged=pl.int_range(pl.len()) < len(merged)))
+        )
+        tables.append(table)
+        flow_count, repeats = flow_count + len(merged), repeats + dropped
+    conversations = with_activities(pl.concat(tables, rechunk=True))
+    coverage = replace(
+        _coverage(conversations, load(*part.links)),
+        flow_count=flow_count,
+        repeated_flows=repeats,
+        record_counts={type_.name: len(table) for type_, table in records.items()},
+    )
+    return Built(part.adding(conversations), Prevalence.of(conversations), coverage, relays)
+
+
+def with_relayed(built: Built, relayed: pl.Series) -> Built:
+    """Note what resolvers and proxies did for their clients, given keys from `relay_keys`."""
+    pairs = built.partition.conversations("source", "site")
+    is_relayed = pairs.select(relayed=key_of("source", "site").is_in(relayed.implode()))
+    if not is_relayed.to_series().any():
+        return built
+    part = built.partition.adding(is_relayed)
+    return replace(built, partition=part, prevalence=Prevalence.of(part.conversations()))
+
+
+def relay_keys(parts: Sequence[Built]) -> pl.Series | None:
+    tables = [part.relays for part in parts if part.relays is not None and len(part.relays)]
+    key = key_of(key_of("relay"), key_of("domain"))
+    return pl.concat(tables).select(key.unique()).to_series() if tables else None
+
+
+def _coverage(conversations: pl.DataFrame, links: pl.DataFrame) -> Coverage:
+    logged = links.filter("is_logged")
+    lasts = conversations["last"].gather(logged["conversation"])
+    one_sided = conversations.filter("one_sided", IS_TCP, pl.col("failed_flows") == 0)
+    return Coverage(
+        conversation_count=len(conversations),
+        start=moment(logged.select(pl.min("start")).item()) if len(logged) else None,
+        end=moment(lasts.to_frame().select(pl.max("last")).item()) if len(logged) else None,
+        seems_sampled=bool(
+            one_sided["src_packets"].sum()
+            < tuning.MAX_SAMPLED_PACKETS * one_sided["flow_count"].sum()
+        ),
+        one_sided_hosts=one_sided["source"].n_unique(),
+        sample_rate=conversations.select(pl.max("sample_rate")).item(),
+    )

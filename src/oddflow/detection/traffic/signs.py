@@ -1,0 +1,80 @@
+"""What a connection's handshake, requests and look-ups give away about the program that made it."""
+
+import polars as pl
+
+from oddflow.detection import tuning
+from oddflow.kernels.groups import key_of
+from oddflow.net.services import IS_ROUTINE
+from oddflow.readers.records import FILE, LOOKUP, Records
+from oddflow.readers.stitch.names import with_carriers
+
+SIGNS = ("self_signed", "nameless", "unresolved", "contradicted", "executable", "rare_agent")
+
+_IS_EXECUTABLE = pl.col("mime_type").str.contains(
+    "dosexec|msdownload|portable-executable|x-executable|x-sharedlib|x-elf|mach-o|x-msi$|/hta$"
+)
+_NAME = pl.col("dst_name")
+IS_SELF_SIGNED = pl.col("subject") == pl.col("issuer")
+
+
+def with_signs(
+    contacts: pl.DataFrame,
+    records: Records,
+    handshakes: pl.DataFrame,
+    requests: pl.DataFrame,
+    self_signed: pl.Series,
+) -> pl.DataFrame:
+    """Add each of SIGNS, and `blind_post`. Handshakes and requests have the `row` of their flow."""
+
+    def any_of(*tables: pl.DataFrame) -> pl.Series:
+        rows = pl.concat(table["row"] for table in tables).drop_nulls()
+        return pl.repeat(False, len(contacts), eager=True).scatter(rows, True)
+
+    sent = requests.filter(pl.col("method").is_not_null())
+    files = records[FILE].filter(_IS_EXECUTABLE)
+    is_self_signed = pl.col("self_signed") | IS_SELF_SIGNED
+    # Where the sensor lost the client's packets, it lost the name too.
+    is_heard = (pl.col("src_bytes") > 0).fill_null(pl.col("dst_bytes").is_null())
+    contacts = contacts.with_columns(
+        self_signed=any_of(
+            handshakes.filter(is_self_signed | pl.col("certificate").is_in(self_signed.implode()))
+        ),
+        nameless=any_of(handshakes, sent) & _NAME.is_null() & is_heard,
+        executable=any_of(requests.filter(_IS_EXECUTABLE), with_carriers(files, contacts)),
+        blind_post=any_of(sent.filter(pl.col("method") == "POST", ~pl.col("has_referrer"))),
+        rare_agent=any_of(_with_rare_agents(sent, contacts)),
+    )
+    return _with_unresolved(contacts, records[LOOKUP])
+
+
+def _with_rare_agents(requests: pl.DataFrame, contacts: pl.DataFrame) -> pl.DataFrame:
+    """Keep the requests whose user agent their source shows to hardly any site."""
+    sites = contacts.select(pl.coalesce("domain", "dst_ip")).to_series()
+    uses = requests.select(
+        "row", agent=key_of("src_ip", "user_agent"), site=sites.gather(requests["row"]).hash()
+    )
+    rare = (
+        uses.group_by("agent")
+        .agg(pl.n_unique("site"))
+        .filter(pl.col("site") <= tuning.MAX_RARE_AGENT_SITES)
+    )
+    return uses.join(rare, "agent", "semi")
+
+
+def _with_unresolved(contacts: pl.DataFrame, lookups: pl.DataFrame) -> pl.DataFrame:
+    """Tell which addresses were never looked up, on hosts whose look-ups the sensor sees."""
+    is_direct = ~(pl.col("is_lookup") | pl.col("proxied") | IS_ROUTINE)
+    sites = contacts.lazy().filter(is_direct, pl.col("domain").is_not_null())
+    shares = (
+        sites.group_by("src_ip", "domain")
+        .agg(pl.col("resolved").any())
+        .group_by("src_ip")
+        .agg(pl.mean("resolved"))
+    )
+    visible = shares.filter(pl.col("resolved") >= tuning.MIN_RESOLVED_SHARE).collect()["src_ip"]
+    unresolved = is_direct & ~pl.col("resolved") & pl.col("src_ip").is_in(visible.implode())
+    answered = lookups.filter(pl.col("answers").list.len() > 0)
+    asked = answered.select(key_of("src_ip", "query").unique()).to_series()
+    return contacts.with_columns(unresolved=unresolved.fill_null(False)).with_columns(
+        contradicted=pl.col("unresolved") & key_of("src_ip", "dst_name").is_in(asked.implode())
+    )
