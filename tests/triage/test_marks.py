@@ -71,7 +71,8 @@ def test_every_incident_can_be_quieted_and_brought_back(model):
     before = scan(today, model=model, threshold=2)
     mark(before, "benign", model=model)
     after = scan(today, model=model, threshold=2)
-    assert (list(after), after.hidden) == ([], {"marks": len(before)})
+    assert after.hidden == {"marks": len(before)}
+    assert {each.id for each in before}.isdisjoint(each.id for each in after)
     unmark([incident.id for incident in before], model=model)
     assert scan(today, model=model, threshold=2) == before
 

@@ -28,6 +28,8 @@ IS_INFRASTRUCTURE = _on(None, 53, 67, 88, 389, 636)
 IS_ROUTINE = _on("udp", 53, 67, 68, 123, 137, 138, 161, 547)
 # Of those, DNS and NTP, whose clients spread their questions over many servers.
 IS_POOLED = _on("udp", 53, 123)
+# Relays for voice and video calls.
+IS_CALLING = _on("udp", 3478, 3479, 3480, 3481)
 # NetBIOS, multicast DNS and LLMNR, which sensors log as DNS.
 IS_LOCAL_NAMING = _on(None, 137, 5353, 5355)
 # What ordinary programs use on the Internet: the web, DNS, time, mail clients, SSH, VPNs, calls,

@@ -71,7 +71,13 @@ Report = Annotated[
 ]
 FailOn = Annotated[
     Literal["low", "medium", "high", "critical"] | None,
-    typer.Option(help=f"Exit with {FOUND_EXIT_CODE} if an incident is at least this severe."),
+    typer.Option(
+        help=f"Exit with {FOUND_EXIT_CODE} if an incident or a story is at least this severe."
+    ),
+]
+By = Annotated[
+    Literal["incident", "host"],
+    typer.Option(help="List incidents, or hosts, each with the story of what it did."),
 ]
 Scheduler = Annotated[
     str | None,
@@ -84,6 +90,7 @@ def command(
     baseline: Baseline = None,
     model: Model = None,
     allow: Allow = None,
+    by: By = "incident",
     top: Top = None,
     budget: Budget = 10,
     threshold: Threshold = None,
@@ -122,7 +129,7 @@ def command(
     if model:
         result = _remembered(result, model)
     with suppress(typer.Exit):  # Under `| head`, the report and the exit code still matter.
-        print_result(result, output_format, in_full=top is not None)
+        print_result(result, output_format, in_full=top is not None, by_host=by == "host")
     if report:
         write_report(report, result)
     if fail_on and _reaches(result, fail_on):
@@ -169,4 +176,5 @@ def write_report(path: Path, result: "ScanResult", *, demo: bool = False) -> Non
 def _reaches(result: "ScanResult", severity: "Severity") -> bool:
     from oddflow.detection.results import SEVERITIES
 
-    return any(incident.severity in SEVERITIES[SEVERITIES.index(severity) :] for incident in result)
+    found = {each.severity for each in result} | {story.severity for story in result.stories}
+    return not found.isdisjoint(SEVERITIES[SEVERITIES.index(severity) :])

@@ -15,6 +15,7 @@ from oddflow.detection.space.axis import Axis, doublings, scarcity
 from oddflow.net.domains import Popularity
 from oddflow.net.services import (
     IS_ADMINISTRATION,
+    IS_CALLING,
     IS_EVERYDAY,
     IS_LOGIN,
     IS_POOLED,
@@ -29,6 +30,7 @@ _REPEAT = pl.when(IS_ROUTINE).then(0.5).otherwise(1)
 _POOL = pl.when(IS_POOLED).then(3).otherwise(0)  # Eight times as many hosts.
 _SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
 _STAYING = pl.when(pl.col("internal")).then(0.4).otherwise(1)  # Backups stay in the network.
+_SITTING = pl.when(pl.col("internal") | IS_CALLING).then(0.5).otherwise(1)  # People stay a while.
 _LEAVING = pl.when("from_inside").then("daily_sent").otherwise("daily_received")
 _ARRIVING = pl.when("from_inside").then("daily_received").otherwise("daily_sent")
 # A call sends about as much as it gets. With no replies in view, a download is all ACKs.
@@ -113,7 +115,7 @@ _AXES = (
         label="Time connected",
         unit="seconds",
         about="Longest time connected, from 2 min",
-        scale=doublings("connected", 120, 21_600),
+        scale=doublings("connected", 120, 21_600) * _SITTING,
         weight=0.7,
         phrase="stayed connected for {}",
     ),

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from oddflow.detection.results import SEVERITIES, Incident, Neighbor, ScanResult
+from oddflow.detection.results import SEVERITIES, Coverage, Incident, Neighbor, ScanResult
 from oddflow.report.text import printable
 from oddflow.units import count_text
 
@@ -20,28 +20,43 @@ def endpoint(address: str, port: int | None, protocol: str | None = None) -> str
     >>> endpoint("2001:db8::1", 53, "udp"), endpoint("10.0.0.1", 0, "icmp")
     ('[2001:db8::1]:53/udp', '10.0.0.1 icmp')
     """
-    address, protocol = clipped(address, 45), protocol and clipped(protocol, 12)
+    address, protocol = _tail(address, 45), protocol and clipped(protocol, 12)
     if port is None or protocol == "icmp":
         return f"{address} {protocol}" if protocol else address
     host = f"[{address}]" if ":" in address else address
     return f"{host}:{port}/{protocol}" if protocol else f"{host}:{port}"
 
 
+def _tail(name: str, limit: int) -> str:
+    """Shorten a name from its start, since its end says who owns it."""
+    name = printable(name[-4 * limit :])
+    return name if len(name) <= limit else "..." + name[3 - limit :]
+
+
 def source(incident: Incident) -> str:
-    return clipped(incident.src_ip or count_text(incident.source_count, "host"), 45)
+    name = f" ({clipped(incident.src_name, 30)})" if incident.src_name else ""
+    return clipped(incident.src_ip or count_text(incident.source_count, "host"), 45) + name
 
 
 def destination(incident: Incident) -> str:
-    host = incident.dst_ip or count_text(incident.destination_count, "host")
+    is_local = incident.direction in ("internal", "inbound")
+    known = (
+        (incident.dst_ip or incident.dst_name)
+        if is_local
+        else (incident.dst_name or incident.dst_ip)
+    )
+    host = known or count_text(
+        incident.destination_count, "domain" if incident.kind == "dga" else "host"
+    )
     if incident.dst_port is None and incident.port_count > 1:
         return f"{clipped(host, 45)}, {count_text(incident.port_count, 'port')}"
-    if incident.dst_ip is None and incident.dst_port is not None and incident.protocol != "icmp":
+    if known is None and incident.dst_port is not None and incident.protocol != "icmp":
         return host + ", " + endpoint("", incident.dst_port, incident.protocol).removeprefix(":")
     return endpoint(host, incident.dst_port, incident.protocol)
 
 
 def conversation(neighbor: Neighbor) -> str:
-    server = endpoint(neighbor.dst_ip, neighbor.dst_port, neighbor.protocol)
+    server = endpoint(neighbor.dst_name or neighbor.dst_ip, neighbor.dst_port, neighbor.protocol)
     return f"{clipped(neighbor.src_ip, 45)} -> {server}"
 
 
@@ -53,6 +68,15 @@ def severity_counts(result: ScanResult) -> dict[str, int]:
     """Count the listed incidents of each severity that occurs, worst first."""
     counts = Counter(incident.severity for incident in result)
     return {name: counts[name] for name in reversed(SEVERITIES) if counts[name]}
+
+
+def contents(log: Coverage) -> str:
+    """Count a log's flows, and the other records that name their destinations."""
+    nouns = {"lookup": "look-up", "handshake": "handshake", "request": "request"}
+    counts = [(log.record_counts.get(name, 0), noun) for name, noun in nouns.items()]
+    texts = [count_text(*each) for each in [(log.flow_count, "flow"), *counts] if each[0]]
+    *others, last = texts or ["0 flows"]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def summary(result: ScanResult) -> str:
@@ -67,6 +91,6 @@ def summary(result: ScanResult) -> str:
         found += f" ({', '.join(f'{count:,} {name}' for name, count in counts)})"
     baseline = result.baseline
     against = f"baseline of {baseline.flow_count:,}" if baseline else "no baseline"
-    line = f"{found} in {count_text(result.logs.flow_count, 'flow')}; {against}"
+    line = f"{found} in {contents(result.logs)}; {against}"
     hidden = [f"{count:,} hidden by {cause}" for cause, count in result.hidden.items() if count]
     return "; ".join([line, *hidden]) + "."

@@ -11,7 +11,8 @@ from ipaddress import ip_address
 from statistics import mode
 from typing import Any
 
-from oddflow.detection.results import Incident, Match, SampleFlow, SensorAlert, Technique
+from oddflow.detection.results import Incident, Match, SampleFlow, SensorAlert, Story, Technique
+from oddflow.detection.space.kinds import KINDS
 from oddflow.net.protocols import protocol_number
 from oddflow.report.scan.community_id import community_id
 from oddflow.report.scan.sentences import message
@@ -20,7 +21,11 @@ ECS_VERSION = "9.0.0"
 
 # From low up, these are the numbers that Elastic Security gives to the same words.
 _SEVERITY_NUMBERS = {"info": 0, "low": 21, "medium": 47, "high": 73, "critical": 99}
-_PARENT_TECHNIQUES = {"T1110": Technique("T1110", "Brute Force")}
+_PARENT_TECHNIQUES = {
+    "T1071": "Application Layer Protocol",
+    "T1110": "Brute Force",
+    "T1568": "Dynamic Resolution",
+}
 _LARGEST_LONG = 2**63 - 1
 _INDICATOR_TYPES = {"domain": "domain-name", "url": "url"}
 _DIGESTS = {"fingerprint": "software", "certificate": "x509-certificate"}
@@ -40,35 +45,50 @@ def ecs_event(incident: Incident) -> dict[str, Any]:
     ``event.created`` is the time of the call. ``observer.name`` is the environment variable
     ``ODDFLOW_SENSOR``, or else this machine's name.
     """
-    source = _address(incident.src_ip or mode(flow.src_ip for flow in incident.flows))
-    destination = _address(incident.dst_ip)
-    event = {
-        "@timestamp": iso_time(incident.start),
-        "ecs": {"version": ECS_VERSION},
+    source = valid_address(incident.src_ip or mode(flow.src_ip for flow in incident.flows))
+    destination = valid_address(incident.dst_ip)
+    event = alert_frame(incident, incident.id, "oddflow.incident") | {
         "message": message(incident),
-        "event": _event(incident),
-        "source": {"ip": source, "bytes": incident.src_bytes},
-        "destination": {"ip": destination, "port": incident.dst_port, "bytes": incident.dst_bytes},
+        "source": {"ip": source, "domain": incident.src_name, "bytes": incident.src_bytes},
+        "destination": {
+            "ip": destination,
+            "domain": None if valid_address(incident.dst_name) else incident.dst_name,
+            "port": incident.dst_port,
+            "bytes": incident.dst_bytes,
+        },
         "network": _network(incident, source or destination),
         "related": {"ip": related_addresses(incident)},
-        "observer": {"type": "ids", "product": "oddflow", "name": _sensor_name()},
         "rule": {"name": incident.kind},
         "threat": _threat(incident.technique) | _enrichments(incident.matches),
         "oddflow": _evidence(incident),
     }
-    return {name: kept for name, value in event.items() if (kept := _cleaned(value))}
+    return {name: kept for name, value in event.items() if (kept := cleaned(value))}
+
+
+def alert_frame(alert: Incident | Story, id_: str, dataset: str) -> dict[str, Any]:
+    """Give the fields that every alert has."""
+    return {
+        "@timestamp": iso_time(alert.start),
+        "ecs": {"version": ECS_VERSION},
+        "event": _event(alert, id_, dataset),
+        "observer": {"type": "ids", "product": "oddflow", "name": _sensor_name()},
+    }
 
 
 def ecs_lines(incidents: Iterable[Incident]) -> str:
     """Give one alert a line, in ASCII."""
-    return "".join(json.dumps(ecs_event(each), separators=(",", ":")) + "\n" for each in incidents)
+    return json_lines(map(ecs_event, incidents))
+
+
+def json_lines(events: Iterable[dict[str, Any]]) -> str:
+    return "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events)
 
 
 def related_addresses(incident: Incident) -> list[str]:
     """Give the valid addresses among the incident's own and those of its sample flows."""
     ends = [incident.src_ip, incident.dst_ip]
     ends += (end for flow in incident.flows for end in (flow.src_ip, flow.dst_ip))
-    return [address for address in map(_address, dict.fromkeys(ends)) if address]
+    return [address for address in map(valid_address, dict.fromkeys(ends)) if address]
 
 
 def iso_time(time: datetime) -> str:
@@ -79,15 +99,15 @@ def _sensor_name() -> str:
     return os.environ.get("ODDFLOW_SENSOR") or socket.gethostname()
 
 
-def _event(incident: Incident) -> dict[str, Any]:
+def _event(incident: Incident | Story, id_: str, dataset: str) -> dict[str, Any]:
     nanoseconds = (incident.end - incident.start) // timedelta(microseconds=1) * 1_000
     return {
-        "id": incident.id,
+        "id": id_,
         "kind": "alert",
         "category": ["intrusion_detection", "network"],
         "type": ["info"],
         "module": "oddflow",
-        "dataset": "oddflow.incident",
+        "dataset": dataset,
         "created": iso_time(datetime.now(UTC)),
         "start": iso_time(incident.start),
         "end": iso_time(incident.end),
@@ -117,8 +137,11 @@ def _threat(technique: Technique | None) -> dict[str, Any]:
     if technique is None:
         return {}
     fields = _technique(technique)
-    if parent := _PARENT_TECHNIQUES.get(technique.id.partition(".")[0]):
-        fields = _technique(parent) | {"subtechnique": fields}
+    parent, _, child = technique.id.partition(".")
+    if child:
+        fields = _technique(Technique(parent, _PARENT_TECHNIQUES[parent])) | {
+            "subtechnique": fields
+        }
     return {"framework": "MITRE ATT&CK", "technique": fields}
 
 
@@ -139,7 +162,7 @@ def _enrichment(match: Match) -> dict[str, Any]:
             if is_address
             else _INDICATOR_TYPES.get(match.type, _DIGESTS.get(match.field)),
             "name": match.indicator,
-            "ip": _address(match.seen) if is_address else None,
+            "ip": valid_address(match.seen) if is_address else None,
             "provider": match.list,
             "description": match.label,
         },
@@ -161,6 +184,8 @@ def _with_times(fact: Match | SensorAlert) -> dict[str, Any]:
 def _evidence(incident: Incident) -> dict[str, Any]:
     return {
         "kind": incident.kind,
+        "stage": incident.stage,
+        "next_step": KINDS[incident.kind].next_step if incident.kind in KINDS else None,
         "severity": incident.severity,
         "score": incident.score,
         "flow_count": incident.flow_count,
@@ -168,9 +193,10 @@ def _evidence(incident: Incident) -> dict[str, Any]:
         "source_count": incident.source_count,
         "destination_count": incident.destination_count,
         "port_count": incident.port_count,
+        "users": incident.users or None,
         "flow_ids": incident.flow_ids,
         "reasons": [asdict(reason) for reason in incident.reasons],
-        "neighbors": [asdict(neighbor) for neighbor in incident.neighbors],
+        "neighbors": [asdict(neighbor) | {"values": None} for neighbor in incident.neighbors],
         "flows": [_flow(flow) for flow in incident.flows],
         "matches": [_with_times(match) for match in incident.matches] or None,
         "alerts": [_with_times(alert) for alert in incident.alerts] or None,
@@ -184,7 +210,7 @@ def _flow(flow: SampleFlow) -> dict[str, Any]:
     return fields | {"start": iso_time(flow.start), "community_id": community_id(flow)}
 
 
-def _address(text: str | None) -> str | None:
+def valid_address(text: str | None) -> str | None:
     """Give the address if it is one: a single bad `ip` field makes an index refuse the alert."""
     bare = (text or "").partition("%")[0]
     try:
@@ -194,10 +220,10 @@ def _address(text: str | None) -> str | None:
     return bare
 
 
-def _cleaned(value: Any) -> Any:
+def cleaned(value: Any) -> Any:
     """Drop nulls, and numbers that JSON cannot hold."""
     if isinstance(value, dict):
-        return {name: kept for name, item in value.items() if (kept := _cleaned(item)) is not None}
+        return {name: kept for name, item in value.items() if (kept := cleaned(item)) is not None}
     if isinstance(value, list | tuple):
-        return [_cleaned(item) for item in value]
+        return [cleaned(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -18,13 +18,14 @@ _HEADINGS = (
 _NUMERIC = ("#", "Score", "Flows", "Lasted")
 # What leaves the row first on a narrow terminal, to be worded under the reason.
 _SPARE = ("ID", "Lasted", "Start (UTC)", "Flows", "Score", "Destination", "Source")
-_STYLES = {"critical": "1;31", "high": "31", "medium": "33", "low": "36", "info": "2"}
+SEVERITY_STYLES = {"critical": "1;31", "high": "31", "medium": "33", "low": "36", "info": "2"}
 _BOLD, _DIM = "1", "2"
 
 _CSV_COLUMNS = (
     "rank", "id", "severity", "score", "kind", "technique", "start", "end", "direction", "src_ip",
     "dst_ip", "dst_port", "protocol", "service", "source_count", "destination_count", "port_count",
     "flow_count", "src_bytes", "dst_bytes", "reason", "neighbors", "flow_ids", "community_id",
+    "src_name", "dst_name",
 )  # fmt: skip
 
 _Cells = dict[str, str]
@@ -52,7 +53,7 @@ def incident_table(
         if len(_line(headings, widths)) > width:
             del widths[name]
     entries = [_entry(row, incident, widths, width, color) for row, incident in pairs]
-    top = _styled(_line(headings, widths).rstrip(), _DIM, color) + "\n"
+    top = styled(_line(headings, widths).rstrip(), _DIM, color) + "\n"
     return top * header + "".join(entries)
 
 
@@ -92,12 +93,12 @@ def _cells(rank: int, incident: Incident) -> _Cells:
 
 
 def _line(row: _Cells, widths: dict[str, int], *, color: bool = False) -> str:
-    styles = {"Severity": _STYLES.get(row["Severity"]), "Kind": _BOLD, "ID": _DIM}
+    styles = {"Severity": SEVERITY_STYLES.get(row["Severity"]), "Kind": _BOLD, "ID": _DIM}
     padded = {
         name: row[name].rjust(width) if name in _NUMERIC else row[name].ljust(width)
         for name, width in widths.items()
     }
-    return "  ".join(_styled(text, styles.get(name), color) for name, text in padded.items())
+    return "  ".join(styled(text, styles.get(name), color) for name, text in padded.items())
 
 
 def _entry(row: _Cells, incident: Incident, widths: dict[str, int], width: int, color: bool) -> str:
@@ -112,7 +113,7 @@ def _entry(row: _Cells, incident: Incident, widths: dict[str, int], width: int, 
 
     asides = [line for text in (", ".join(extras), *nearest) for line in wrapped(text)]
     lines = [_line(row, widths, color=color).rstrip(), *wrapped(_reason(incident))]
-    return "\n".join([*lines, *(_styled(line, _DIM, color) for line in asides)]) + "\n\n"
+    return "\n".join([*lines, *(styled(line, _DIM, color) for line in asides)]) + "\n\n"
 
 
 def _in_words(row: _Cells, incident: Incident) -> _Cells:
@@ -131,5 +132,5 @@ def _reason(incident: Incident) -> str:
     return captions.clipped(incident.reason, 1_000)
 
 
-def _styled(text: str, style: str | None, color: bool) -> str:
+def styled(text: str, style: str | None, color: bool) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if color and style else text
