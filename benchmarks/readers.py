@@ -48,11 +48,16 @@ def _time_polars(name: str, path: Path) -> dict[str, Timing]:
     scan, parser = partial(_SCANS.get(name, pl.scan_csv), path), LogParser(name)
     with path.open("rb") as file:
         parser.feed(b"".join(file.readlines(1 << 14)))
-    layout = parser.headers.layout
-    assert layout
-    places = sorted(set(layout.positions.values()))
-    keys = {layout.names[place].partition("/")[0] for place in places}
-    used = pl.nth(places) if layout.dialect else pl.selectors.by_name(keys, require_all=False)
+    header = parser.headers.header
+    assert header
+    names = header.layouts(())[0].used
+    places = sorted(header.names.index(name) for name in names)
+    keys = {name.partition("/")[0] for name in names}
+    used = (
+        pl.nth(places)
+        if header.syntax.name == "delimited"
+        else pl.selectors.by_name(keys, require_all=False)
+    )
     return {
         "Polars' parse alone": time_call(lambda: scan().collect()),
         "the same, of the columns used": time_call(lambda: scan().select(used).collect()),

@@ -37,6 +37,9 @@ LOOKUP = _on_connection(
     query_type=_TEXT,  # A, AAAA, TXT and so on.
     rcode=_TEXT,  # NOERROR, NXDOMAIN and so on, or null if no answer was seen.
     answers=pl.List(_TEXT),  # Addresses, aliases and text.
+    # Where a sensor logs the question and the answer apart, until `stitch.side_records` joins them.
+    is_reply=_TRUTH,
+    query_id=pl.Int32(),
 )
 HANDSHAKE = _on_connection(
     "handshake",  # Of TLS or QUIC.

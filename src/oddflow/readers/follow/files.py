@@ -177,7 +177,7 @@ class Files(Source):
             yield with_origin(records, cursor.origin), cursor.offset * stream.on_disk
             if stream.on_disk and not cursor.reach(stream):  # It was truncated meanwhile.
                 return
-        if self._once and cursor.offset and not parser.headers.layout and not parser.report.format:
+        if self._once and cursor.offset and not parser.headers.header and not parser.report.format:
             raise UnknownContentError(parser.why_no_format())
         if self._once and stream.on_disk and cursor.offset < end:
             logger.info("%s: the last line has no end yet, so it is left for later.", entry.name)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.cursors import ListingState, storable
-from oddflow.readers.logs.inputs import STILL_OPEN, list_files
+from oddflow.readers.logs.inputs import list_files
 
 _MOST_HELD, _HELD_SECONDS = 16, 60
 _MOST_ACTIVE = 200  # The newest files, which are checked between listings.
@@ -109,7 +109,7 @@ class Listing:
         return [
             str(path)
             for path in list_files(self.path)
-            if not STILL_OPEN.match(path.name) and not path.name.startswith("nfcapd.current")
+            if not path.name.startswith("nfcapd.current")
         ]
 
     def _with_rotations(self) -> list[str]:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from oddflow.net.protocols import ICMP_PARTNERS
-from oddflow.readers.formats import values
+from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.values import ValueType
+from oddflow.readers.records import FLOW, RecordType
 
 ETHERNET_HEADER = 14
-TIMES = ("start", "end")
+# "received" is when a record was logged. It stands in for a start that is missing.
+TIMES = ("start", "end", "received")
 
-# The kind of each field that any format may have, times apart.
+# The type of each field that any format may have, times apart.
 VALUE_TYPES = {
     "flow_id": values.IDENTIFIER,
     "src_ip": values.ADDRESS,
@@ -34,36 +36,90 @@ VALUE_TYPES = {
     "tcp_flags": values.FLAGS,
     "observer": values.OBSERVER,
     "sample_rate": values.COUNT,
+    "dst_name": texts.DESTINATION,
+    "icmp_type": values.PORT,
+    "icmp_code": values.PORT,
+    **dict.fromkeys(("query", "host_name", "mac"), texts.NAME),
+    **dict.fromkeys(("host", "server_name"), texts.HOST),
+    **dict.fromkeys(("fingerprint", "subject", "issuer", "user_agent"), texts.TEXT),
+    **dict.fromkeys(("client", "signature"), texts.TEXT),
+    **dict.fromkeys(("certificate", "mime_type"), texts.FIRST),
+    **dict.fromkeys(("request_bytes", "response_bytes", "size", "attempts"), values.COUNT),
+    **dict.fromkeys(("established", "success"), values.TRUTH),
+    **dict.fromkeys(("status", "priority"), values.CODE),
+    "query_type": values.QUERY_TYPE,
+    "rcode": values.RCODE,
+    "answers": texts.ANSWERS,
+    "self_signed": values.SELF_SIGNED,
+    "method": texts.METHOD,
+    "authority": texts.AUTHORITY,
+    "path": texts.PATH,
+    "has_referrer": texts.PRESENT,
+    "requested_ip": values.ADDRESS,
 }
 
 _PARTNER_OF_TYPE = pl.Series([ICMP_PARTNERS.get(kind) for kind in range(256)], dtype=pl.Int32)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Format:
-    """A sensor's way of writing flows."""
+# The names that a field's column may have, separated by "|". A slash leads into a nested object.
+# A tuple names several columns, of which each row gives the first that it fills.
+Spellings = str | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Family:
+    """A sensor's formats, whose rows may be mixed in one file."""
 
     name: str
-    # Each field's spellings, separated by "|". A slash leads into a nested JSON object.
-    columns: Mapping[str, str]
-    # A header is this format's if it has one of these columns, and a start and two addresses.
+    # For a family whose lines are sorted by `Format.line_pattern`: text that only it writes,
+    opening: str | None = None
+    # and a pattern for all of its sound lines, those of no use too.
+    other_lines: str = "^$"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Format:
+    """A sensor's way of writing one type of record."""
+
+    name: str
+    record_type: RecordType = FLOW
+    # The syntaxes that it is written in. With none given, any: users convert their logs.
+    syntaxes: tuple[str, ...] = ()
+    columns: Mapping[str, Spellings]
+    # A header is this format's if it has one of these columns, and the type's required fields.
     signature_columns: tuple[str, ...]
-    # Turns the fields, all present and typed, into the columns of a record.
-    finish: Callable[[pl.LazyFrame], pl.LazyFrame]
-    # The kinds of its own fields, and of those that it writes in its own way.
+    # If given, a header with any other column is not this format's.
+    only_columns: tuple[str, ...] = ()
+    # The types of its own fields, and of those that it writes in its own way.
     value_types: Mapping[str, ValueType] = field(default_factory=dict)
-    # Given the cells as written, true for rows that are sound but are not flows.
+    # Rearranges the cells as written, before their values are read.
+    prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda cells: cells
+    # Turns the fields, all present and typed, into the columns of a record.
+    finish: Callable[[pl.LazyFrame], pl.LazyFrame] = lambda records: records
+    # Given the cells as written, true for rows that are sound but are not such records.
     other_rows: pl.Expr | None = None
     # Whole lines that are not rows, such as a footer.
     other_lines: str | None = None
     # A pattern for a row, and the header that it implies, for files that come without one.
     headless: tuple[tuple[str, str], ...] = ()
+    family: Family | None = None
+    # Tells its lines from the rest of the family's, where each line names its own cells.
+    line_pattern: str | None = None
+    # A pattern for what Zeek's #path calls the log.
+    log_name: str | None = None
     # The order of its dates, such as "dmY", for files in which no date shows it.
     usual_date_order: str | None = None
+    # Its times may start at zero, as a sandbox's do.
+    counts_from_zero: bool = False
 
     def value_type(self, name: str) -> ValueType:
-        """Give the kind of a field that is not a time."""
+        """Give the type of a field that is not a time."""
         return self.value_types.get(name) or VALUE_TYPES[name]
+
+
+def has_key(*keys: str) -> str:
+    """Give a pattern for JSON that has one of these keys. Text in a value cannot match it."""
+    return f'(?i)"(?:{"|".join(key.replace(".", "[._]") for key in keys)})" ?:'
 
 
 def as_one_way(records: pl.LazyFrame) -> pl.LazyFrame:

@@ -18,6 +18,30 @@ def _spellings(sides: tuple[str, ...], *nouns: str) -> str:
     )
 
 
+def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
+    cells = with_date(cells) if "date" in cells else cells
+    return _with_ipv6(cells) if "src_ipv6" in cells and "dst_ipv6" in cells else cells
+
+
+def with_date(cells: pl.DataFrame) -> pl.DataFrame:
+    """Put the date in front of a time of day, where each has a column of its own."""
+    date, time = (pl.col(name).cast(pl.String).str.strip_chars() for name in ("date", "start"))
+    if not cells.select(time.str.contains(r"^\d\d?:\d\d").any()).item():
+        return cells
+    return cells.with_columns(start=date + " " + time)
+
+
+def _with_ipv6(cells: pl.DataFrame) -> pl.DataFrame:
+    """Take the IPv6 addresses of a table that has columns for each version, where it has any."""
+    is_set = (
+        pl.col("src_ipv6", "dst_ipv6").cast(pl.String).str.contains("[1-9A-Fa-f].*:|:.*[1-9A-Fa-f]")
+    )
+    return cells.with_columns(
+        pl.when(pl.any_horizontal(is_set)).then(f"{name}v6").otherwise(name).alias(name)
+        for name in ("src_ip", "dst_ip")
+    )
+
+
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     # NetFlow's "in" counts are one side's only beside "out" counts. Alone, they are a record's.
     has_reply = pl.any_horizontal(pl.col("dst_packets", "dst_bytes").is_not_null())
@@ -92,6 +116,7 @@ GENERIC = Format(
         "bytes": "bytes|octets|octetDeltaCount|total_bytes",
         "tcp_flags": "tcp_flags|tcpControlBits",
         "state": "state|conn_state",
+        "dst_name": "dst_name|destination.domain|dst_hostname|dest_hostname|dhost|sni|server_name",
     },
     value_types={
         "milliseconds": values.SECONDS,
@@ -99,5 +124,6 @@ GENERIC = Format(
         **dict.fromkeys(("in_packets", "in_bytes"), values.COUNT),
         **dict.fromkeys(("date", "src_ipv6", "dst_ipv6"), values.IDENTIFIER),
     },
+    prepare=_prepare,
     finish=_finish,
 )

@@ -1,12 +1,22 @@
-"""Suricata's EVE flow events."""
+"""Suricata's EVE log: what its events share, and those that are flows."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
 from oddflow.net.states import connection_state
 from oddflow.readers.formats import values
-from oddflow.readers.formats.base import Format, with_icmp_ports, without_frames
+from oddflow.readers.formats.base import (
+    Family,
+    Format,
+    Spellings,
+    as_one_way,
+    with_icmp_ports,
+    without_frames,
+)
+from oddflow.readers.records import FLOW, RecordType
 
 
 def _hexadecimal(text: str) -> int | None:
@@ -25,37 +35,88 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
 
 _FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())
 
-SURICATA = Format(
-    name="Suricata EVE",
-    signature_columns=("event_type",),
-    columns={
-        "event": "event_type",
+_EVENT = '(?i)"event_type" ?: ?"(?:{})"'
+
+FAMILY = Family(
+    "Suricata",
+    opening=_EVENT.format("flow|netflow|alert|stats|dns|tls|http|fileinfo|anomaly")
+    + r'|"flow_id" ?: ?[0-9]+,.*"event_type"',
+    other_lines=r'(?i)^\s*\{.*"event_type" ?:.*\}\s*$',
+)
+CONNECTION: dict[str, Spellings] = {
+    "flow_id": "flow_id",
+    "src_ip": "src_ip",
+    "src_port": "src_port",
+    "dst_ip": "dest_ip",
+    "dst_port": "dest_port",
+    "protocol": "proto",
+}
+_FLOW = CONNECTION | {
+    "service": "app_proto",
+    "icmp_type": "icmp_type",
+    "icmp_code": "icmp_code",
+    "observer": "in_iface",
+}
+
+
+def event_format(
+    events: str,
+    record_type: RecordType,
+    columns: Mapping[str, Spellings],
+    value_types: Mapping[str, values.ValueType] | None = None,
+    other_rows: pl.Expr | None = None,
+    **details: Any,
+) -> Format:
+    """Declare the format of some types of event. Its objects may be in others, such as alerts."""
+    is_other = ~pl.col("event").cast(pl.String).str.contains(rf"(?i)^\s*(?:{events})\s*$")
+    return Format(
+        name="Suricata EVE",
+        record_type=record_type,
+        family=FAMILY,
+        signature_columns=("event_type",),
+        line_pattern=_EVENT.format(events),
+        columns={"event": "event_type", **columns},
+        value_types={"event": values.LOWER, **(value_types or {})},
+        other_rows=is_other if other_rows is None else is_other | other_rows,
+        **details,
+    )
+
+
+def _finish_netflow(records: pl.LazyFrame) -> pl.LazyFrame:
+    sizes = without_frames(pl.col("src_bytes"), pl.col("src_packets"))
+    icmp = pl.coalesce("icmp_type", "src_port"), pl.coalesce("icmp_code", "dst_port")
+    return as_one_way(with_icmp_ports(records, *icmp).with_columns(src_bytes=sizes))
+
+
+SURICATA = event_format(
+    "flow",
+    FLOW,
+    _FLOW
+    | {
         "start": "flow/start",
         "end": "flow/end",
-        "flow_id": "flow_id",
-        "src_ip": "src_ip",
-        "src_port": "src_port",
-        "dst_ip": "dest_ip",
-        "dst_port": "dest_port",
-        "protocol": "proto",
-        "service": "app_proto",
         "src_packets": "flow/pkts_toserver",
         "dst_packets": "flow/pkts_toclient",
         "src_bytes": "flow/bytes_toserver",
         "dst_bytes": "flow/bytes_toclient",
-        "icmp_type": "icmp_type",
-        "icmp_code": "icmp_code",
         "client_flags": "tcp/tcp_flags_ts",
         "server_flags": "tcp/tcp_flags_tc",
     },
-    value_types={
-        "event": values.LOWER,
-        "icmp_type": values.PORT,
-        "icmp_code": values.PORT,
-        "client_flags": _FLAGS,
-        "server_flags": _FLAGS,
-    },
-    # Alerts carry a flow object too.
-    other_rows=~pl.col("event").cast(pl.String).str.contains(r"(?i)^\s*flow\s*$"),
+    {"client_flags": _FLAGS, "server_flags": _FLAGS},
     finish=_finish,
+)
+
+NETFLOW = event_format(
+    "netflow",
+    FLOW,
+    _FLOW
+    | {
+        "start": "netflow/start",
+        "end": "netflow/end",
+        "src_packets": "netflow/pkts",
+        "src_bytes": "netflow/bytes",
+        "tcp_flags": "tcp/tcp_flags",
+    },
+    {"tcp_flags": _FLAGS},
+    finish=_finish_netflow,
 )

@@ -1,8 +1,8 @@
-"""The kinds of value in a flow record, each with the one function that reads it."""
+"""The types of value in a record, each with the one function that reads it."""
 
 import socket
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -28,13 +28,18 @@ _ZEEK_SERVICES = {
     "ftp_data": "ftp-data", "mdns": "dns", "llmnr": "dns", "icmp": None, "icmpv6": None,
     "failed": None, "unknown": None,
 }  # fmt: skip
+_QUERY_TYPES = {
+    1: "A", 2: "NS", 5: "CNAME", 6: "SOA", 10: "NULL", 12: "PTR", 15: "MX", 16: "TXT", 25: "KEY",
+    28: "AAAA", 33: "SRV", 64: "SVCB", 65: "HTTPS", 252: "AXFR", 255: "*",
+}  # fmt: skip
+_RCODES = dict(enumerate(("NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN", "NOTIMP", "REFUSED")))
 _TRUTH = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
 _FLAG_LETTERS = "FSRPAUEC"
 
 
 @dataclass(frozen=True)
 class ValueType:
-    """A kind of value. `read` takes cells and the decimal mark, and gives null for a bad cell."""
+    """A type of value. `read` takes cells and the decimal mark, and gives null for a bad cell."""
 
     expected: str | None  # None if no cell is bad: what is not understood is just missing.
     dtype: pl.DataType
@@ -127,7 +132,21 @@ def _read_addresses(cells: pl.Series, _: str | None) -> pl.Series:
 
 
 def _service(text: str) -> str | None:
-    return _ZEEK_SERVICES.get(text.lower(), text.lower())
+    """Give Zeek's names for a list of services. A minus marks one that turned out not to be."""
+    listed = (name.strip("[]'\" ") if "[" in text else name for name in text.lower().split(","))
+    names = {_ZEEK_SERVICES.get(name, name) for name in listed if not name.startswith("-")}
+    return ",".join(sorted(filter(None, names))) or None
+
+
+def _by_number(names: Mapping[int, str]) -> Callable[[str], str]:
+    """Make a rule for a code that is written by name or by number."""
+    by_text = {f"{number}{end}": name for number, name in names.items() for end in ("", ".0")}
+    return lambda text: by_text.get(text, text[:20].upper())
+
+
+def _is_self_signed(verdict: str) -> bool:
+    """Read OpenSSL's verdict. A self-signed root further up the chain is another matter."""
+    return verdict.lower().replace("-", " ") == "self signed certificate"
 
 
 def flag_bits(letters: str) -> int:
@@ -144,7 +163,7 @@ def _flags(text: str) -> int | None:
 
 
 def words(expected: str | None, rule: Callable[[str], object], dtype: pl.DataType) -> ValueType:
-    """Make a kind that has few distinct values."""
+    """Make a type that has few distinct values."""
     return ValueType(
         expected, dtype, lambda cells, _: _respell(_as_text(cells), rule, dtype), pl.String()
     )
@@ -173,4 +192,8 @@ STATE = words(None, lambda text: text.upper() if text.upper() in STATES else Non
 PROTOCOL = words(None, protocol_name, pl.String())
 TRUTH = ValueType("T or F", pl.Boolean(), _read_truth, pl.String())
 OBSERVER = words(None, lambda name: zlib.crc32(name.encode()), pl.UInt32())
+CODE = ValueType(None, pl.Int32(), lambda cells, _: _within(_whole(cells, "."), 999, pl.Int32()))
+QUERY_TYPE = words(None, _by_number(_QUERY_TYPES), pl.String())
+RCODE = words(None, _by_number(_RCODES), pl.String())
+SELF_SIGNED = words(None, _is_self_signed, pl.Boolean())
 FLAGS = words("TCP flags", _flags, pl.UInt8())

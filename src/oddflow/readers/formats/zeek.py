@@ -5,7 +5,14 @@ from dataclasses import replace
 import polars as pl
 
 from oddflow.readers.formats import values
-from oddflow.readers.formats.base import Format, smallest_ip_header, smallest_transport_header
+from oddflow.readers.formats.base import (
+    Family,
+    Format,
+    Spellings,
+    has_key,
+    smallest_ip_header,
+    smallest_transport_header,
+)
 
 _FIRST = (
     "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes "
@@ -14,17 +21,42 @@ _FIRST = (
 _LAST = "missed_bytes history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes tunnel_parents"
 _ROW = r"[-+:.0-9TZ]+\t\w+\t(?:[^\t]+\t[0-9]+\t){2}(?:[^\t]+\t){5}[A-Z0-3]+\t[-TF]\t"
 
+_CONN_LOGS = "conn|conn_red|open_conn|conn_long"
+_SIGNATURE = "conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes"
+
+FAMILY = Family(
+    "Zeek",
+    opening=has_key(
+        "_path", "@stream", "(?:id.)?orig_h", "fuid", "uids", "suppress_for", "certificate.subject"
+    ),
+    other_lines=r'(?i)^\s*\{.*"(?:ts|_path|@timestamp)" ?:.*\}\s*$',
+)
+# What most of Zeek's logs begin with.
+CONNECTION: dict[str, Spellings] = {
+    "start": "ts|@timestamp|timestamp",
+    "flow_id": "uid",
+    "src_ip": "id.orig_h|orig_h",
+    "src_port": "id.orig_p|orig_p",
+    "dst_ip": "id.resp_h|resp_h",
+    "dst_port": "id.resp_p|resp_p",
+    "protocol": "proto",
+}
+
+
+def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
+    is_unnamed = pl.col("protocol") == "unknown_transport"
+    return flows.with_columns(protocol=pl.coalesce(pl.when(is_unnamed).then("number"), "protocol"))
+
+
 ZEEK = Format(
     name="Zeek conn",
-    signature_columns=("conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes", "_path"),
-    columns={
-        "start": "ts|@timestamp|timestamp",
-        "flow_id": "uid",
-        "src_ip": "id.orig_h|orig_h",
-        "src_port": "id.orig_p|orig_p",
-        "dst_ip": "id.resp_h|resp_h",
-        "dst_port": "id.resp_p|resp_p",
-        "protocol": "proto",
+    family=FAMILY,
+    log_name=_CONN_LOGS,
+    signature_columns=(*_SIGNATURE, "_path"),
+    line_pattern=f'{has_key(*_SIGNATURE)}|"_path" ?: ?"conn"',
+    columns=CONNECTION
+    | {
+        "number": "ip_proto",
         "service": "service",
         "duration": "duration",
         "src_packets": "orig_pkts",
@@ -34,14 +66,18 @@ ZEEK = Format(
         "state": "conn_state",
         "src_local": "local_orig",
         "dst_local": "local_resp",
-        "path": "_path",
+        "dst_name": "id.resp_h_name.vals",  # Corelight's.
+        "observer": "_system_name|_node_name",
+        "log": "_path|@stream",
     },
-    value_types={"path": values.LOWER},
-    finish=lambda flows: flows,
+    value_types={"log": values.LOWER, "number": values.PROTOCOL},
+    other_rows=~pl.col("log").cast(pl.String).str.contains(f"(?i)^(?:{_CONN_LOGS})$"),
+    finish=_finish,
     headless=(
         (_ROW + r"[-TF]\t", f"{_FIRST} local_resp {_LAST}"),
         (_ROW + r"[0-9]+\t", f"{_FIRST} {_LAST}"),
     ),
+    counts_from_zero=True,
 )
 
 
@@ -57,13 +93,17 @@ ZEEK_PAYLOAD = replace(
     ZEEK,
     name="Zeek conn (payload only)",
     columns={**ZEEK.columns, "src_bytes": "orig_bytes", "dst_bytes": "resp_bytes"},
-    finish=lambda flows: flows.with_columns(_ip_bytes("src"), _ip_bytes("dst")),
+    finish=lambda flows: _finish(flows.with_columns(_ip_bytes("src"), _ip_bytes("dst"))),
     headless=(),
 )
 
-# A JSON stream may mix Zeek's logs, with or without saying which each line is from.
-OTHER_LOGS = pl.coalesce(
-    ~pl.col("path").is_in(["conn", "conn_red"]),
-    pl.col("start").is_not_null()
-    & pl.all_horizontal(pl.col("state", "src_packets", "src_bytes").is_null()),
+# Cut down further, to no counts or state. Only a lack of other logs' columns then tells it.
+ZEEK_CUT_DOWN = replace(
+    ZEEK,
+    family=None,
+    log_name=None,
+    line_pattern=None,
+    signature_columns=("id.orig_h",),
+    only_columns=(*_FIRST.split()[:9], "local_orig", "local_resp", "history", "ip_proto"),
+    headless=(),
 )

@@ -1,4 +1,4 @@
-"""Flows that already have columns: Parquet files, and Polars or pandas frames."""
+"""Records that already have columns: Parquet files, and Polars or pandas frames."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers.logs.layout import describe_lack, find_layout
+from oddflow.readers.logs.layout import find_layouts, why_not_flows
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import LINES_SHOWN, FileReport
-from oddflow.readers.logs.to_records import convert
+from oddflow.readers.logs.rows import convert_all
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.frames import as_frame
@@ -31,21 +31,21 @@ def read_frames(
 ) -> Iterator[Records]:
     """Yield the records in the batches of one table. Rows stand in for lines in the account."""
     clock = TimeParser(options.time_zone, options.day_first, options.year)
+    mapped = tuple(options.columns.items())
     for frame in map(_flat, frames):
-        layout = find_layout(frame.columns, options.columns)
-        if not layout:
-            lack = describe_lack(frame.columns, options.columns)
-            raise UnknownContentError(lack or "no columns give a start time and two addresses")
-        report.format, report.unmatched = layout.format_name, layout.unmatched(options.columns)
-        report.overlooked = layout.overlooked()
-        cells = {field: _plain(frame.to_series(place)) for field, place in layout.positions.items()}
-        converted = convert(pl.DataFrame(cells), layout, clock)
-        if len(bad := converted.bad_rows):
-            shown = (bad[:LINES_SHOWN] + 1).tolist()
-            report.add_bad_rows(shown, len(bad), converted.describe(layout, 0))
+        if not (layouts := find_layouts(tuple(frame.columns), mapped)):
+            cause = why_not_flows(frame.columns, mapped)
+            raise UnknownContentError(cause or "no columns give a start time and two addresses")
+        report.add_header(frame.columns, layouts, mapped)
+        used = {name for layout in layouts for name in layout.used}
+        table = pl.DataFrame({name: _plain(frame.get_column(name)) for name in used})
+        for each in convert_all(table, layouts, clock, "."):
+            if len(bad := each.bad_rows):
+                report.add_bad_rows((bad[:LINES_SHOWN] + 1).tolist(), len(bad), each.describe(0))
+                report.bad_side_rows += len(bad) * (each.layout.format.record_type is not FLOW)
+            report.add_records(each.layout.format, len(each.records))
+            yield Records({each.layout.format.record_type: each.records})
         report.lines += len(frame)
-        report.records += len(converted.records)
-        yield Records({FLOW: converted.records})
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
@@ -58,6 +58,10 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 def _plain(column: pl.Series) -> pl.Series:
     if column.dtype == pl.List(pl.String):
         return column.list.join(",")
+    if column.dtype == pl.List(pl.Null):
+        return column.list.first().cast(pl.String)
+    if column.dtype == pl.List(pl.Struct):
+        return "[" + column.list.eval(pl.element().struct.json_encode()).list.join(",") + "]"
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise OddflowError(f"column {column.name!r} holds {column.dtype}, expected text or numbers")
     is_text = column.dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Time)

@@ -1,115 +1,151 @@
 """Follow the headers of a text log, each of which governs the rows below it."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
-from oddflow.readers.logs.layout import (
-    FORMATS,
-    Layout,
-    describe_lack,
-    find_json_layout,
-    find_layout,
-)
-from oddflow.readers.text.delimited import Dialect, guess_dialect, is_blank
-from oddflow.readers.text.json_lines import sample_values
+from oddflow.readers.formats import suricata, zeek
+from oddflow.readers.formats.catalog import FAMILIES, FORMATS
+from oddflow.readers.formats.generic import GENERIC
+from oddflow.readers.logs.layout import Layout, Mapped, find_layouts, why_not_flows
+from oddflow.readers.text.delimited import ZEEK_DIALECT, Dialect, guess_dialect, is_blank
+from oddflow.readers.text.json_lines import JSON_LINES
 from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.syntax import KeyedSyntax, Syntax
+
+KEYED_SYNTAXES: dict[str, KeyedSyntax] = {each.name: each for each in (JSON_LINES,)}
+# How the rows begin that tell their own format, with no header above them.
+ROW_PATTERNS = (
+    *(each.row_pattern for each in KEYED_SYNTAXES.values()),
+    *(pattern for each in FORMATS for pattern, _ in each.headless),
+)
+MAX_HEADERS = 500  # Different ones, in a chunk.
 
 # Lines that could open a new log: Zeek's directives, and names with no address or time among them.
 _HEADER_LIKE = r"^\s*#|^([^0-9]|[A-Za-z_ ][0-9]+|\.[0-9]\b)+$"
-_MAX_HEADERS_TRIED = 500
 # Here nfdump and ra join ports to addresses, and leave cells blank.
 _FOR_THE_SCREEN = r"Src IP Addr:Port|StartTime .* Flgs "
-_DIRECTIVE = r'\s*"?#(separator|\w+_field|path|fields|types|open|close)'
+_EXPORT_IT = "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
+_DIRECTIVE = re.compile(r'\s*"?#(separator|\w+_field|path|fields|types|open|close)')
+_TRACEROUTE = ("ts", "src", "dst", "proto")  # The keys of this one of Zeek's logs.
 
-_ZEEK = Dialect("\t", quote=None, decimal_mark=".", missing=("-", "(empty)"))
 _MISSING = ("-",)
-_SAMPLE_LINES = 200
+_SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 20
 _MAX_HEADER_CHARACTERS = 1 << 18
+
+
+@dataclass(frozen=True)
+class Header:
+    """How some rows are written. For keyed rows, `names` are the keys of a sample."""
+
+    syntax: Syntax
+    names: tuple[str, ...]
+    log_name: str | None = None  # What a Zeek log calls itself.
+    family: str | None = None  # Each line may be of any format of this family.
+
+    def layouts(self, mapped: Mapped) -> tuple[Layout, ...]:
+        keyed = self.syntax.name in KEYED_SYNTAXES and not self.family
+        return find_layouts(
+            self.names, mapped, syntax=self.syntax.name, log_name=self.log_name, keyed=keyed
+        )
 
 
 @dataclass
 class Headers:
     """What the header lines so far have said."""
 
-    layout: Layout | None = None
-    zeek: Dialect = _ZEEK
-    zeek_path: str = "conn"
+    mapped: Mapped = ()
+    header: Header | None = None
+    zeek: Dialect = ZEEK_DIALECT
+    zeek_path: str | None = None
     other_log: str | None = None  # The name of the Zeek log being passed over.
-    why_not_flows: str | None = field(default=None, compare=False)  # Why a near miss was not flows.
+    why_not_flows: str | None = field(default=None, compare=False)  # Of a near miss.
 
-    def read(self, line: str, mapping: Mapping[str, str]) -> bool:
+    def read(self, line: str) -> bool:
         """Take in a line if it is part of a header, and say whether it was."""
-        if directive := re.match(_DIRECTIVE, line):
-            self._read_directive(directive[1], line[directive.end() :].lstrip('"'), mapping)
+        if directive := _DIRECTIVE.match(line):
+            self._read_directive(directive[1], line[directive.end() :].lstrip('"'))
             return True
-        if line.lstrip().startswith("{"):
+        if _keyed_syntax(line):
             return False
         dialect = replace(guess_dialect(line), missing=_MISSING)
         if dialect.separator == " " and re.search(_FOR_THE_SCREEN, line[:1000]):
-            self.why_not_flows = (
-                "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
-            )
+            self.why_not_flows = _EXPORT_IT
             return False
-        names = dialect.split(line[:_MAX_HEADER_CHARACTERS])
-        if layout := find_layout(names, mapping, dialect):
-            self.layout, self.other_log = layout, None
-        elif not self.layout and dialect.separator != " ":
-            self.why_not_flows = self.why_not_flows or describe_lack(names, mapping)
-        return layout is not None
+        header = Header(dialect, tuple(dialect.split(line[:_MAX_HEADER_CHARACTERS])))
+        if is_header := bool(header.layouts(self.mapped)):
+            self.header, self.other_log = header, None
+        elif not self.header and dialect.separator != " ":
+            self.why_not_flows = self.why_not_flows or why_not_flows(header.names, self.mapped)
+        return is_header
 
-    def read_rows(self, lines: Lines, mapping: Mapping[str, str]) -> bool:
-        """Try to tell the layout from rows that have no header, and say whether that worked."""
+    def implied_by(self, lines: Lines) -> Header | None:
+        """Give the header that the first of some lines implies, if it is a row that does."""
         line = lines.text(0)
-        layout = self._json_layout(lines, mapping) if line.lstrip()[:1] == "{" else _headless(line)
-        if layout:
-            self.layout, self.other_log = layout, None
-        return layout is not None
+        syntax = _keyed_syntax(line)
+        return self._keyed_header(lines, syntax) if syntax else _usual_header(line)
 
-    def classify_lines(
-        self, texts: pl.Series, mapping: Mapping[str, str]
-    ) -> tuple[pl.Series, pl.Series]:
+    def classify_lines(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Among lines that are not rows, tell which open another log and which are no fault."""
         dated = texts.str.contains("^#(open|close)")
         if dated.all():
             return ~dated, dated
-        headers, changes = [], []
-        candidates = texts.filter(texts.str.contains(_HEADER_LIKE) & ~dated)
+        harmless = is_blank(texts)
+        candidates = texts.filter(~(dated | harmless))
         distinct = candidates.unique(maintain_order=True)
-        for text in distinct.head(_MAX_HEADERS_TRIED):
-            if (trial := replace(self)).read(text, mapping):
+        distinct = distinct.filter(distinct.str.contains(_HEADER_LIKE))
+        headers, changes = [], len(distinct) > MAX_HEADERS
+        for text in distinct.head(MAX_HEADERS):
+            if (trial := replace(self)).read(text):
                 headers.append(text)
-                changes += [text] * (trial != self)
+                changes |= trial != self
         is_header = texts.is_in(headers) | texts.str.contains("^#(separator|path|fields)")
+        harmless |= is_header | texts.str.starts_with("#")
+        for layout in self.header.layouts(self.mapped) if self.header else ():
+            if layout.format.other_lines:
+                harmless |= texts.str.contains(layout.format.other_lines)
         # Joined logs that all have the same header can be read as one.
-        opens = is_header if changes or len(distinct) > _MAX_HEADERS_TRIED else texts.is_null()
-        if not self.layout or self.layout.dialect or changes:
-            is_json = texts.str.starts_with('{"')
-            opens |= is_json & ~is_json.shift(fill_value=False)
-        harmless = is_header | is_blank(texts) | texts.str.starts_with("#")
-        if self.layout and self.layout.format.other_lines:
-            harmless |= texts.str.contains(self.layout.format.other_lines)
-        return opens, harmless
+        return is_header & changes, harmless
 
-    def _json_layout(self, lines: Lines, mapping: Mapping[str, str]) -> Layout | None:
-        layout = find_json_layout(list(sample_values(lines, 1)), mapping)
-        if layout and layout.format.signature_columns:
-            return layout
-        # Zeek's other logs may come first, and say nothing of the conn lines to follow.
-        if (found := lines.data.find(b'"conn_state"')) >= 0:
-            lines = lines.between(lines.number_at(found))
-        keys = list(sample_values(lines, _SAMPLE_LINES))
-        if layout := find_json_layout(keys, mapping):
-            return layout
-        self.why_not_flows = self.why_not_flows or describe_lack(keys, mapping)
-        return None
+    def describe_other_log(self) -> str:
+        usual = f"this is Zeek's {self.other_log} log. Flows are in its conn log"
+        return self.why_not_flows or usual
 
-    def _read_directive(self, name: str, rest: str, mapping: Mapping[str, str]) -> None:
+    def state(self) -> dict[str, Any]:
+        """Give what has been learnt, in values that JSON can hold."""
+        state = asdict(self)
+        del state["mapped"], state["why_not_flows"]
+        return state
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], mapped: Mapped) -> "Headers":
+        state = _from_version_1(state) if "layout" in state else state
+        if header := state["header"]:
+            plain = {"syntax": _syntax(header["syntax"]), "names": tuple(header["names"])}
+            header = Header(**header | plain)
+        return cls(**state | {"mapped": mapped, "header": header, "zeek": _syntax(state["zeek"])})
+
+    def _keyed_header(self, lines: Lines, syntax: KeyedSyntax) -> Header | None:
+        header = Header(syntax, tuple(syntax.sample(lines, _SAMPLE_LINES)))
+        layouts = header.layouts(self.mapped)
+        if layouts and layouts[0].format is not GENERIC:
+            return header
+        top = pl.Series([lines.data[:_SAMPLE_BYTES].decode(errors="ignore")])
+        for family in FAMILIES.values() if header.names else ():
+            if family.opening and top.str.contains(family.opening).item():
+                return replace(header, family=family.name)
+        if header.names == _TRACEROUTE and syntax is JSON_LINES and not self.mapped:
+            return replace(header, family=zeek.FAMILY.name)
+        if not layouts:
+            self.why_not_flows = self.why_not_flows or why_not_flows(header.names, self.mapped)
+        return header if layouts else None
+
+    def _read_directive(self, name: str, rest: str) -> None:
         value = rest[1:].strip('\t,;" ')
         if name == "separator":
-            self.zeek, self.zeek_path = _ZEEK, "conn"
+            self.zeek, self.zeek_path = ZEEK_DIALECT, None
         elif name == "unset_field":
             self.zeek = replace(self.zeek, missing=(value, self.zeek.missing[1]))
         elif name == "empty_field":
@@ -117,32 +153,57 @@ class Headers:
         elif name == "path":
             self.zeek_path = value[:40]
         elif name == "fields" and rest[:1].isascii() and rest[:1] not in '\r\0"':
-            self._read_fields(rest[0], rest[1:], mapping)
+            self._read_fields(rest[0], rest[1:])
 
-    def _read_fields(self, separator: str, line: str, mapping: Mapping[str, str]) -> None:
+    def _read_fields(self, separator: str, line: str) -> None:
         # Whatever #separator said, the one that follows "#fields" is the one in use.
-        dialect = self.zeek
+        dialect, path = self.zeek, self.zeek_path
         if separator != "\t":
             dialect = replace(dialect, separator=separator, quote='"', decimal_mark=None)
-        names = [name.strip('"') for name in dialect.split(line)]
-        is_conn = not re.match("open_|conn.long|conn.summary", self.zeek_path)
-        layout = find_layout(names, mapping, dialect) if is_conn else None
+        header = Header(dialect, tuple(name.strip('"') for name in dialect.split(line)), path)
+        layouts = header.layouts(self.mapped)
+        may_be_conn = path in (None, "conn")
         # Some of Zeek's other logs would pass for a table with times and addresses.
-        is_flows = layout and (layout.is_zeek or self.zeek_path == "conn" or "src_ip" in mapping)
-        self.layout = layout if is_flows else None
-        self.other_log = None if self.layout else self.zeek_path
-        if self.other_log == "conn":
-            self.why_not_flows, self.other_log = describe_lack(names, mapping), "unnamed"
+        is_read = layouts and (
+            layouts[0].format.family is zeek.FAMILY or may_be_conn or "src_ip" in dict(self.mapped)
+        )
+        self.header, self.other_log = (header, None) if is_read else (None, path or "unnamed")
+        if not is_read and may_be_conn:
+            self.why_not_flows = self.why_not_flows or why_not_flows(header.names, self.mapped)
 
 
-def _headless(line: str) -> Layout | None:
-    for candidate in FORMATS.values():
-        for pattern, header in candidate.headless:
+def _keyed_syntax(line: str) -> KeyedSyntax | None:
+    return next((s for s in KEYED_SYNTAXES.values() if re.match(s.row_pattern, line)), None)
+
+
+def _usual_header(line: str) -> Header | None:
+    """Give the default header of the format whose rows look like this."""
+    for candidate in FORMATS:
+        for pattern, usual in candidate.headless:
             if re.match(pattern, line[:2000]):
-                dialect = (
-                    _ZEEK if "uid" in header else replace(guess_dialect(line), missing=_MISSING)
-                )
-                names = header.split()
+                dialect = replace(guess_dialect(line), missing=_MISSING)
+                dialect = ZEEK_DIALECT if candidate.family is zeek.FAMILY else dialect
+                names = usual.split()
                 names += [""] * (len(dialect.split(line)) - len(names))
-                return find_layout(names, {}, dialect)
+                return Header(dialect, tuple(names))
     return None
+
+
+def _syntax(saved: dict[str, Any]) -> Any:
+    if "separator" in saved:
+        return Dialect(**saved | {"missing": tuple(saved["missing"])})
+    return KEYED_SYNTAXES[saved["name"]]
+
+
+def _from_version_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 saved a format's name and the place of each field, which are now worked out."""
+    header = None
+    if layout := state["layout"]:
+        header = {
+            "syntax": layout["dialect"] or {"name": JSON_LINES.name},
+            "names": layout["names"],
+        }
+        sensor = layout["format_name"].partition(" ")[0]
+        if not layout["dialect"] and sensor in (zeek.FAMILY.name, suricata.FAMILY.name):
+            header["family"] = sensor
+    return {name: state[name] for name in ("zeek", "zeek_path", "other_log")} | {"header": header}

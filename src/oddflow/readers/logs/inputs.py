@@ -1,7 +1,6 @@
 """Plan logs as splits that any process can read on its own, in bounded batches."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.frames import read_frames, to_polars
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parallel_parse import feed_overlapped
-from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.parser import LogParser, why_of_no_use
 from oddflow.readers.logs.ranges import HeaderChangedError, find_ranges
 from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import Records
@@ -34,8 +33,6 @@ Result = TypeVar("Result")
 SPLIT_BYTES = 64 << 20
 
 _FRAME_ROWS = 500_000
-# Zeek's reports on connections that are still open look like its conn log, and repeat it.
-STILL_OPEN = re.compile(r"open_conn|conn_long")
 
 
 @dataclass(frozen=True)
@@ -138,11 +135,19 @@ class SplitReader:
         with naming(split.name):
             try:
                 yield from (records for records in self._read() if len(records))
-            except UnknownContentError as error:
-                if not split.in_folder or self.report.format:
-                    raise
-                self.report = FileReport(split.name, passed_over=str(error), cut=self.report.cut)
+            except OddflowError as error:
+                self._carry_on_after(error)
         self.report.continues = bool(split.offset)
+
+    def _carry_on_after(self, error: OddflowError) -> None:
+        """Raise an error again, unless it is about a folder's foreign file or a log of no flows."""
+        report = self.report
+        if report.format and not report.has_flows:
+            report.cut, report.stopped_by = True, str(error).rstrip(".")
+        elif isinstance(error, UnknownContentError) and self.split.in_folder and not report.format:
+            self.report = FileReport(report.name, passed_over=str(error), cut=report.cut)
+        else:
+            raise error
 
     def _read(self) -> Iterator[Records]:
         split, options = self.split, self.split.options
@@ -150,8 +155,6 @@ class SplitReader:
             batches = list(split.frame.iter_slices(_FRAME_ROWS)) or [split.frame]
             yield from read_frames(batches, options, self.report)
             return
-        if split.in_folder and STILL_OPEN.match(Path(split.path).name):
-            raise UnknownContentError("this lists connections that were still open")
         with open_stream(split.path) as stream:
             if stream.head.startswith(parquet.MAGIC):
                 yield from read_frames(
@@ -170,6 +173,8 @@ class SplitReader:
     def _read_text(self, stream: Stream) -> Iterator[Records]:
         split = self.split
         stream.require_text()
+        if split.in_folder and (cause := why_of_no_use(stream.top(), split.options)):
+            raise UnknownContentError(cause)
         parser = LogParser(split.name, split.options, split.state if split.offset else None)
         self.report = parser.report
         if split.offset:
@@ -177,24 +182,21 @@ class SplitReader:
         chunks = stream.chunks(limit=sys.maxsize if split.offset is None else split.size)
         # The ranges of a file are read side by side already.
         is_range = split.offset is not None
-        for records in map(parser.feed, chunks) if is_range else feed_overlapped(parser, chunks):
-            yield records
-            if split.in_folder and parser.headers.other_log and not self.report.format:
-                break
+        yield from map(parser.feed, chunks) if is_range else feed_overlapped(parser, chunks)
         if split.state and parser.state()["headers"] != split.state["headers"]:
             raise HeaderChangedError
         if self.report.format or split.offset:
             return
         cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()
         # These come with a shell's wildcards. If nothing else is read, the cause is reported.
-        if not (stream.cut or parser.headers.other_log or not stream.head.strip()):
+        if not (stream.cut or parser.is_sensors_other_log or not stream.head.strip()):
             raise UnknownContentError(cause)
         self.report = FileReport(split.name, passed_over=cause)
 
     def _read_converted(self, converter: external_tools.Converter) -> Iterator[Records]:
         parser = LogParser(self.split.name)
         self.report = parser.report
-        self.report.format = converter.name
+        self.report.format, self.report.has_flows = converter.name, True
         parser.feed(converter.header)
         with converter.run() as rows:
             for chunk in rows.chunks():

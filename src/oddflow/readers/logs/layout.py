@@ -1,33 +1,29 @@
-"""Recognise a format from column names, and find each field among them."""
+"""Recognise a format from column names, and find each of its fields among them."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 
-import polars as pl
-
-from oddflow.readers.formats.argus import ARGUS
-from oddflow.readers.formats.aws import AWS
-from oddflow.readers.formats.base import Format
-from oddflow.readers.formats.cicflowmeter import CICFLOWMETER
+from oddflow.readers.formats.base import Family, Format
+from oddflow.readers.formats.catalog import FORMATS
 from oddflow.readers.formats.generic import GENERIC
-from oddflow.readers.formats.nfdump import NFDUMP
-from oddflow.readers.formats.suricata import SURICATA
-from oddflow.readers.formats.zeek import OTHER_LOGS, ZEEK, ZEEK_PAYLOAD
-from oddflow.readers.schema import REQUIRED
-from oddflow.readers.text.delimited import Dialect, simplify
+from oddflow.readers.records import FLOW
+from oddflow.readers.text.delimited import simplify
 
-FORMATS = {
-    found.name: found
-    for found in (ZEEK, ZEEK_PAYLOAD, SURICATA, NFDUMP, ARGUS, AWS, CICFLOWMETER, GENERIC)
-}
+# The columns that the user gave for fields, as pairs so that results can be cached.
+Mapped = tuple[tuple[str, str], ...]
 
 _NEEDS = {"start": "start time", "src_ip": "source address", "dst_ip": "destination address"}
+# A search hit from Elasticsearch has the document under this key.
+_HIT = re.compile(r"^_source[./]")
+_INCIDENTS = "these are oddflow's incidents. Give it the logs"
+_ZEEK_OTHER = "this is one of Zeek's other logs. Flows are in its conn log"
 # Files that lie among flow logs and have times and addresses too, and the columns that tell them.
 _LOOKALIKES = {
-    "this is one of Zeek's other logs. Flows are in its conn log": "uids|suppress_for|sig_id",
-    "these are oddflow's incidents. Give it the logs": "oddflow.kind|destination_count",
+    "oddflowkind": _INCIDENTS,
+    "destinationcount": _INCIDENTS,
+    "sigid": _ZEEK_OTHER,
 }
 # Fields that detection leans on, and a pattern for the names that they may be under.
 _WANTED = {
@@ -42,128 +38,204 @@ _WANTED = {
 class Layout:
     """Where the fields of a format are in one file."""
 
-    format_name: str
-    names: Sequence[str]  # All columns. In JSON, a slash leads into a nested object.
-    positions: Mapping[str, int]  # The column of each field that the file has.
-    dialect: Dialect | None = None  # None for JSON and for frames.
+    format: Format
+    # The columns that may hold each field. In each row, the first that is filled does.
+    columns: Mapping[str, tuple[str, ...]]
 
     @property
-    def format(self) -> Format:
-        return FORMATS[self.format_name]
+    def used(self) -> set[str]:
+        return {name for names in self.columns.values() for name in names}
 
     @property
-    def is_zeek(self) -> bool:
-        return self.format is ZEEK or self.format is ZEEK_PAYLOAD
-
-    @property
-    def other_rows(self) -> pl.Expr | None:
-        """Given the cells as written, true for rows that are sound but are not flows."""
-        mixed = self.is_zeek and "path" in self.positions
-        return OTHER_LOGS if mixed else self.format.other_rows
-
-    def unmatched(self, mapping: Mapping[str, str]) -> list[str]:
-        """List the columns that the user named and the file lacks."""
-        present = _index(self.names) if mapping else {}
-        return [name for name in mapping.values() if simplify(name) not in present]
-
-    def overlooked(self) -> dict[str, str]:
-        """Give the fields that a table lacks, each with an unused column that may hold it."""
-        unused = [name for at, name in enumerate(self.names) if at not in self.positions.values()]
-        return {
-            fields[0]: name
-            for fields, pattern in _WANTED.items()
-            if self.format is GENERIC and not self.positions.keys() & fields
-            for name in reversed(unused)
-            if re.search(pattern, name, re.IGNORECASE)
-        }
-
-    def column(self, field: str) -> str:
-        """Give the file's name for a field."""
-        return self.names[self.positions[field]]
+    def signature_fields(self) -> list[str]:
+        """The fields whose columns tell this format from others."""
+        signature = _simplified(self.format.signature_columns)
+        return [
+            field
+            for field, names in self.columns.items()
+            if any(_simple(name) in signature for name in names)
+        ]
 
 
-def find_layout(
-    names: Sequence[str], mapping: Mapping[str, str], dialect: Dialect | None = None
-) -> Layout | None:
-    """Give the layout of the format that these columns fit best, if any does."""
-    simple = _index(names)
-    for candidate, positions in _by_fit(simple, mapping):
-        if all(field in positions for field in REQUIRED) and not _lookalike(candidate, simple):
-            return Layout(candidate.name, names, positions, dialect)
-    return None
+@lru_cache(maxsize=256)
+def find_layouts(
+    names: tuple[str, ...],
+    mapped: Mapped,
+    *,
+    syntax: str = "",
+    log_name: str | None = None,
+    keyed: bool = False,
+) -> tuple[Layout, ...]:
+    """Give the layout of the format that these columns fit best, and of any that shares the file.
+
+    With `keyed`, the columns are those of a sample of rows, and other rows may have more.
+    """
+    index = _index(names)
+    candidates = [
+        each
+        for each in FORMATS
+        if (not each.syntaxes or syntax in each.syntaxes)
+        and not (keyed and each.line_pattern)
+        and _has_signature(each, index, log_name)
+    ]
+    fits = [layout for layout in _by_fit(candidates, index, mapped) if not _lacking(layout)]
+    if not fits or _lookalike(index):
+        return ()
+    if family := fits[0].format.family:
+        members = _by_fit(_members(family), index, mapped) if keyed else fits
+        fits = _best_of_each(layout for layout in members if layout.format.family is family)
+    else:
+        fits = fits[:1]
+    return tuple(_completed(layout, names) for layout in fits) if keyed else tuple(fits)
 
 
-def find_json_layout(keys: Sequence[str], mapping: Mapping[str, str]) -> Layout | None:
-    """Do the same for JSON, where Zeek and Suricata leave out the keys that have no value."""
-    simple = _index(keys)
-    layout = find_layout(keys, mapping)
-    for candidate, present in _by_fit(simple, mapping):
-        # Zeek's names for counts and states are borrowed by tables that are not its own.
-        is_zeek = candidate in (ZEEK, ZEEK_PAYLOAD) and (
-            not layout or layout.is_zeek or "_path" in keys
-        )
-        if is_zeek or candidate is SURICATA:
-            absent = [field for field in candidate.columns if field not in present]
-            names = [*keys, *(candidate.columns[field].split("|")[0] for field in absent)]
-            added = {field: place for place, field in enumerate(absent, len(keys))}
-            return Layout(candidate.name, names, present | added)
-    return layout
+@lru_cache(maxsize=256)
+def layout_of_lines(pattern: str, keys: tuple[str, ...], mapped: Mapped) -> Layout:
+    """Give the layout of the lines that match a format's `line_pattern`, given their keys."""
+    candidates = [each for each in FORMATS if each.line_pattern == pattern]
+    return _completed(_by_fit(candidates, _index(keys), mapped)[0], keys)
 
 
-def describe_lack(names: Sequence[str], mapping: Mapping[str, str]) -> str | None:
+def line_patterns(family: Family) -> list[str]:
+    return list(dict.fromkeys(each.line_pattern for each in _members(family) if each.line_pattern))
+
+
+def why_not_flows(names: Sequence[str], mapped: Mapped) -> str | None:
     """Say what keeps these columns from being flows, if they come anywhere near."""
-    simple = _index(names)
-    candidate, positions = _by_fit(simple, mapping)[0]
-    if (cause := _lookalike(candidate, simple)) or len(positions) < 2:
+    index = _index(names)
+    if cause := _lookalike(index):
         return cause
-    lacking = [field for field in REQUIRED if field not in positions]
+    candidates = [
+        each for each in FORMATS if each.record_type is FLOW and _has_signature(each, index, None)
+    ]
+    layout = _by_fit(candidates, index, mapped)[0]
+    if layout.format is GENERIC and "idorigh" in index:
+        return _ZEEK_OTHER
+    if len(layout.columns) < 2 or not (lacking := _lacking(layout)):
+        return None
     needs = " or ".join(_NEEDS[field] for field in lacking)
     shown = ", ".join(name[:30] for name in names[:12]) + (", ..." if len(names) > 12 else "")
     remedy = " ".join(f"--column {field}=NAME" for field in lacking)
     return f"no column gives the {needs} (found {shown}). If one does, name it with {remedy}"
 
 
-def _index(names: Sequence[str]) -> dict[str, int]:
-    """Map each simplified name to the first column that has it."""
-    return {simplify(name): position for position, name in reversed(list(enumerate(names)))}
-
-
-def _by_fit(
-    simple: Mapping[str, int], mapping: Mapping[str, str]
-) -> list[tuple[Format, dict[str, int]]]:
-    """List the possible formats with their positions, first the one that knows most columns."""
-    fits = []
-    for candidate in FORMATS.values():
-        marks = {
-            simple[name] for name in map(simplify, candidate.signature_columns) if name in simple
-        }
-        if marks or not candidate.signature_columns:
-            positions = _locate(candidate, simple, mapping)
-            known = marks.union(positions.values())
-            fits.append(((len(known), len(set(positions.values()))), candidate, positions))
-    return [fit[1:] for fit in sorted(fits, key=lambda fit: fit[0], reverse=True)]
-
-
-def _lookalike(candidate: Format, simple: Mapping[str, int]) -> str | None:
-    causes = (cause for cause, marks in _LOOKALIKES.items() if simple.keys() & _split(marks))
-    return next(causes, None) if candidate is GENERIC else None
-
-
-def _locate(
-    candidate: Format, simple: Mapping[str, int], mapping: Mapping[str, str]
-) -> dict[str, int]:
-    chosen = {
-        field: simple[simplify(name)] for field, name in mapping.items() if simplify(name) in simple
+def overlooked(layout: Layout, names: Sequence[str]) -> dict[str, str]:
+    """Give the fields that a table lacks, each with an unused column that may hold it."""
+    if layout.format is not GENERIC:
+        return {}
+    unused = [name for name in names if name not in layout.used]
+    return {
+        fields[0]: name
+        for fields, pattern in _WANTED.items()
+        if not layout.columns.keys() & fields
+        for name in reversed(unused)
+        if re.search(pattern, name, re.IGNORECASE)
     }
-    positions = {}
-    for field, spellings in candidate.columns.items():
-        found = (simple[name] for name in _split(spellings) if name in simple)
-        position = next((place for place in found if place not in chosen.values()), None)
-        if position is not None:
-            positions[field] = position
-    return positions | chosen
+
+
+def unmatched(names: Sequence[str], mapped: Mapped) -> list[str]:
+    """List the columns that the user named and the file lacks."""
+    present = _index(names) if mapped else {}
+    return [name for _, name in mapped if name and _simple(name) not in present]
+
+
+def _simple(name: str) -> str:
+    return simplify(_HIT.sub("", name) if name[:1] == "_" else name)
 
 
 @cache
-def _split(spellings: str) -> tuple[str, ...]:
-    return tuple(map(simplify, spellings.split("|")))
+def _simplified(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(simplify, names))
+
+
+@cache
+def _alternatives(spellings: str | tuple[str, ...]) -> list[list[str]]:
+    groups = (spellings,) if isinstance(spellings, str) else spellings
+    return [[simplify(name) for name in group.split("|")] for group in groups]
+
+
+def _index(names: Sequence[str]) -> dict[str, str]:
+    """Map each simplified name to the first column that has it."""
+    return {_simple(name): name for name in reversed(names)}
+
+
+def _members(family: Family) -> list[Format]:
+    return [each for each in FORMATS if each.family is family]
+
+
+def _lookalike(index: Mapping[str, str]) -> str | None:
+    return next((cause for name, cause in _LOOKALIKES.items() if name in index), None)
+
+
+def _lacking(layout: Layout) -> list[str]:
+    return [field for field in layout.format.record_type.required if field not in layout.columns]
+
+
+def _has_signature(candidate: Format, index: Mapping[str, str], log_name: str | None) -> bool:
+    if log_name and candidate.log_name:
+        if re.fullmatch(candidate.log_name, log_name):
+            return True
+        if candidate.record_type is not FLOW and not re.search(candidate.log_name, log_name):
+            return False
+    if candidate.only_columns and not index.keys() <= _simplified(candidate.only_columns):
+        return False
+    signature = _simplified(candidate.signature_columns)
+    return not signature or not signature.isdisjoint(index)
+
+
+def _by_fit(candidates: Iterable[Format], index: Mapping[str, str], mapped: Mapped) -> list[Layout]:
+    """Lay out each format, and put first the one that knows the most columns."""
+
+    def fit(layout: Layout) -> tuple[int, int]:
+        signature = _simplified(layout.format.signature_columns) & index.keys()
+        return len(layout.used | {index[name] for name in signature}), len(layout.used)
+
+    return sorted((_locate(each, index, mapped) for each in candidates), key=fit, reverse=True)
+
+
+def _best_of_each(layouts: Iterable[Layout]) -> list[Layout]:
+    """Keep the first of the formats that are variants of one log."""
+    best: dict[object, Layout] = {}
+    for layout in layouts:
+        best.setdefault((layout.format.record_type, layout.format.line_pattern), layout)
+    return list(best.values())
+
+
+def _locate(candidate: Format, index: Mapping[str, str], mapped: Mapped) -> Layout:
+    chosen = {
+        field: (index[_simple(name)],)
+        for field, name in mapped
+        if candidate.record_type is FLOW and name and _simple(name) in index
+    }
+    columns = {}
+    for field, spellings in candidate.columns.items():
+        found = (
+            next((index[s] for s in group if s in index and (index[s],) not in chosen.values()), "")
+            for group in _alternatives(spellings)
+        )
+        if names := tuple(filter(None, found)):
+            columns[field] = names
+    return Layout(candidate, columns | chosen)
+
+
+def _completed(layout: Layout, keys: Sequence[str]) -> Layout:
+    """Add the keys that the sampled rows left out, written in the style of those that they have."""
+    if layout.format is GENERIC:
+        return layout
+    example = layout.columns.get("src_ip", ("",))[0]
+    prefix = hit[0] if (hit := _HIT.match(example)) else ""
+    is_dotted = "." in example[len(prefix) :]
+    columns = dict(layout.columns)
+    for field, spellings in layout.format.columns.items():
+        present = {_simple(name): name for name in columns.get(field, ())}
+        groups = (spellings,) if isinstance(spellings, str) else spellings
+        names = []
+        for group, simple in zip(groups, _alternatives(spellings), strict=True):
+            usual = group.partition("|")[0]
+            usual = prefix + (usual.replace("/", ".") if is_dotted else usual)
+            names.append(next((present.pop(s) for s in simple if s in present), usual))
+        # What is left in `present` is a column that the user named.
+        columns[field] = tuple(present.values()) or tuple(
+            name for name in names if not any(name.startswith(f"{key}/") for key in keys)
+        )
+    return replace(layout, columns={field: names for field, names in columns.items() if names})

@@ -25,7 +25,7 @@ def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[Reco
     attempts: deque[_Attempt] = deque()
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for chunk in chunks:
-            if not attempts and not parser.headers.layout:
+            if not attempts and not parser.headers.header:
                 yield parser.feed(chunk)
                 continue
             copy = LogParser(parser.report.name, parser.options, state := _state(parser))
@@ -41,6 +41,7 @@ def _settle(parser: LogParser, attempt: _Attempt) -> Records:
     if attempt.records.exception() or not _state(parser) == attempt.state == _state(attempt.copy):
         return parser.feed(attempt.chunk)
     parser.report.extend(attempt.copy.report)
+    parser.report.refuse_filler()
     return attempt.records.result()
 
 

@@ -1,41 +1,56 @@
 """The parser of text logs: fed whole lines, it gives records."""
 
 import re
-from dataclasses import asdict, replace
-from itertools import pairwise
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oddflow.readers.logs.headers import Headers
-from oddflow.readers.logs.layout import Layout
+from oddflow.errors import OddflowError
+from oddflow.readers.logs.headers import MAX_HEADERS, ROW_PATTERNS, Header, Headers
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import LINES_SHOWN, FileReport
 from oddflow.readers.logs.rows import Rows, read_rows
 from oddflow.readers.records import FLOW, Records
-from oddflow.readers.schema import RECORD_SCHEMA
 from oddflow.readers.text.delimited import Dialect, guess_dialect, unwrap
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.times import TimeParser
 
 MAX_TITLE_LINES = 100
+MAX_HEADER_LINES = 80_000  # In a chunk: those of 10,000 of Zeek's logs.
 
+_SHORTEST_ROW = 20
 _ROW_LIKE = re.compile(r'":|(\b\d{1,3}(\.\d{1,3}){3}\b.*?){2}')
+_ANY_ROW = f"^(?:{'|'.join(ROW_PATTERNS)})"
 _UNKNOWN = (
-    "this is not a flow log that oddflow knows (Zeek, Suricata, nfdump, Argus, AWS VPC, "
-    "CICFlowMeter, a capture, or a table with times and addresses)"
+    "this is not a flow log that oddflow knows (Zeek, Suricata, NetFlow, a cloud's or a "
+    "firewall's log, a capture, or a table with times and addresses)"
 )
 
 
+@dataclass
+class _Section:
+    """The lines of a chunk that are under one header, and what they gave."""
+
+    lines: Lines
+    header: Header | None
+    rows: Rows
+    opens: NDArray[np.int64]  # The lines at which another log starts.
+    leftovers: NDArray[np.int64]
+    bad: NDArray[np.int64]
+
+
 class LogParser:
-    """Reads one text log split by split, finding its format from its content.
+    """Reads one text log chunk by chunk, finding its format from its content.
 
     Parameters
     ----------
     name : str
-        The log's name, for its account in `report`.
+        The log's name, for its `report`.
     options : ReadOptions, optional
     state : dict, optional
         What `state` returned, to carry on from there.
@@ -55,126 +70,215 @@ class LogParser:
     ) -> None:
         self.options = options or ReadOptions()
         self.report = FileReport(name)
-        self.headers = Headers()
+        self._mapped = tuple(self.options.columns.items())
+        self.headers = Headers(self._mapped)
         self._clock = TimeParser(self.options.time_zone, self.options.day_first, self.options.year)
-        self._title_lines = 0
+        self._title_lines = self._header_lines = 0
+        self._distinct_headers: set[str] = set()
         if state:
-            self._restore(state)
+            self.headers = Headers.restored(state["headers"], self._mapped)
+            self.report.lines, self._clock.day_first = state["lines"], state["day_first"]
 
     def feed(self, chunk: bytes) -> Records:
         """Give the records in some whole lines. Bad rows are counted in `report`."""
-        lines = self._read_header(Lines.of(chunk, lines_before=self.report.lines))
-        rows, starts, bad = self._parse(lines)
-        if not starts:
-            return self._accept(lines, rows, bad)
-        parts = []
-        for start, stop in pairwise([0, *starts, len(lines)]):
-            section = self._read_header(lines.between(start, stop))
-            rows, _, bad = self._parse(section)
-            parts.append(self._accept(section, rows, bad))
-        return Records.concat(parts)
+        self._header_lines, self._distinct_headers = 0, set()
+        lines = self._index(chunk)
+        first = self._read_header(lines, 0, len(lines))
+        section = self._parse(lines.between(first), self.headers)
+        if len(section.opens):
+            sections = self._by_header(lines, [first, *(section.opens + first).tolist()])
+        else:
+            sections = iter([(section, np.arange(first, len(lines)))])
+        records = Records.concat([self._accept(*each) for each in sections])
+        self.report.lines += len(lines)
+        self.report.refuse_filler()
+        return records
 
     def state(self) -> dict[str, Any]:
         """Give all that is needed to carry on, in values that JSON can hold."""
         return {
             "lines": self.report.lines,
             "day_first": self._clock.day_first,
-            "headers": asdict(self.headers),
+            "headers": self.headers.state(),
         }
 
+    @property
+    def is_sensors_other_log(self) -> bool:
+        """Whether all so far was sound, and from logs of a known sensor that are of no use."""
+        return not self.report.format and bool(self.headers.other_log or self.headers.header)
+
     def why_no_format(self) -> str:
-        """Say why no flow format has been found so far."""
-        if self.headers.other_log and not self.headers.why_not_flows:
-            return f"this is Zeek's {self.headers.other_log} log. Flows are in its conn log"
+        """Say why no format has been found so far."""
+        if self.headers.header:
+            return "this is one of Zeek's other logs. Flows are in its conn log"
+        if self.headers.other_log:
+            return self.headers.describe_other_log()
         return self.headers.why_not_flows or (
             _UNKNOWN if self._title_lines else "the file is empty"
         )
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        def dialect(saved: dict[str, Any] | None) -> Any:
-            return saved and replace(Dialect(**saved), missing=tuple(saved["missing"]))
+    def _index(self, chunk: bytes) -> Lines:
+        try:
+            return Lines.of(chunk, lines_before=self.report.lines)
+        except OddflowError:
+            # What kind of log this is decides whether its damage stops the reading of others.
+            if not self.report.lines and (whole := chunk.rfind(b"\n", 0, 1 << 14) + 1):
+                (probe := LogParser("", self.options)).feed(chunk[:whole])
+                self.report.format, self.report.has_flows = (
+                    probe.report.format,
+                    probe.report.has_flows,
+                )
+            raise
 
-        saved = dict(state["headers"])
-        saved.pop("lack", None)
-        layout = saved["layout"]
-        layout = layout and Layout(**layout | {"dialect": dialect(layout["dialect"])})
-        self.headers = Headers(**saved | {"layout": layout, "zeek": dialect(saved["zeek"])})
-        self.report.lines, self._clock.day_first = state["lines"], state["day_first"]
-
-    def _read_header(self, lines: Lines) -> Lines:
-        """Take in the titles and headers that lines start with, and give the rest."""
-        number = 0
-        while number < len(lines):
+    def _read_header(self, lines: Lines, number: int, stop: int) -> int:
+        """Take in the titles and headers from this line on, and give the line of the first row."""
+        start = number
+        while number < stop:
             if not (line := lines.text(number)).strip():
-                number = lines.next_filled(number)
+                number = min(lines.next_filled(number), stop)
             elif span := self._read_wrapped_header(lines, number):
                 number += span
-            elif self.headers.read(line, self.options.columns):
+            elif self.headers.read(line):
                 number += 1
+                self._count_header(line)
             elif self._starts_rows(lines, number):
                 break
             else:
                 number += 1
                 self._pass_title(line, number)
-        self.report.lines += number
-        if layout := self.headers.layout:
-            self.report.format = self.report.format or layout.format_name
-            self.report.unmatched = layout.unmatched(self.options.columns)
-            self.report.overlooked = layout.overlooked()
-        return lines.between(number)
+        self.report.add_filler(number - start, int(lines.offsets[number] - lines.offsets[start]))
+        if (header := self.headers.header) and not (number > start and self.report.format):
+            self.report.add_header(header.names, header.layouts(self._mapped), self._mapped)
+        return number
 
     def _read_wrapped_header(self, lines: Lines, number: int) -> int:
         """Take in a first header that has line breaks in its names, and count its lines."""
-        if self.headers.layout or lines.text(number).count('"') % 2 == 0:
+        if self.headers.header or lines.text(number).count('"') % 2 == 0:
             return 0
         top = lines.between(number, number + MAX_TITLE_LINES)
         top = unwrap(top, guess_dialect(top.data.decode()))
-        return top.next_filled(0) if self.headers.read(top.text(0), self.options.columns) else 0
+        return top.next_filled(0) if self.headers.read(top.text(0)) else 0
+
+    def _count_header(self, line: str) -> None:
+        self._header_lines += 1
+        if not line.startswith(("#open", "#close")):
+            self._distinct_headers.add(line)
+        if self._header_lines > MAX_HEADER_LINES or len(self._distinct_headers) > 2 * MAX_HEADERS:
+            raise (OddflowError if self.report.records else UnknownContentError)(
+                f"the header changes too often: past the limit of {MAX_HEADER_LINES:,} header "
+                f"lines, or {2 * MAX_HEADERS:,} different ones, close together. Give the logs as "
+                "separate files"
+            )
 
     def _starts_rows(self, lines: Lines, number: int) -> bool:
-        layout, is_json = self.headers.layout, lines.text(number).lstrip().startswith("{")
-        if not layout and not self.headers.other_log:
-            rest = lines.between(number, None if is_json and self._title_lines < 2 else number + 1)
-            return self.headers.read_rows(rest, self.options.columns)
-        if is_json and (not layout or layout.dialect):
-            self.headers.read_rows(lines.between(number, number + 1), self.options.columns)
-        return True
+        if not self.headers.header and not self.headers.other_log:
+            # Only the first tries look further ahead, which keeps a foreign file cheap.
+            rest = lines.between(number, None if self._title_lines < 2 else number + 1)
+            self.headers.header = self.headers.implied_by(rest)
+        return bool(self.headers.header or self.headers.other_log)
 
     def _pass_title(self, line: str, number: int) -> None:
         self._title_lines += 1
         if self._title_lines == 1 and re.match(r"\s*\[\s*(\{|$)", line):
             self.headers.why_not_flows = (
-                "this is a JSON array. Write one object on each line: jq -c '.[]'"
+                "this is a JSON array. Write one object a line: jq -c '.[]'"
             )
         if self._title_lines > MAX_TITLE_LINES:
             raise UnknownContentError(self.why_no_format())
         if _ROW_LIKE.search(line[:1000]):
             self.report.add_bad_rows([number], 1, "a row with no header above it")
 
-    def _parse(self, lines: Lines) -> tuple[Rows | None, list[int], NDArray[np.int64]]:
-        """Give the rows, the lines at which another log starts, and the bad lines."""
-        rows, leftovers, layout = None, np.arange(len(lines)), self.headers.layout
-        if layout and len(lines):
-            if layout.dialect and not layout.dialect.decimal_mark:
-                layout = replace(layout, dialect=layout.dialect.fitted_to(lines.data))
-                self.headers.layout = layout
-            if layout.dialect:
-                lines = unwrap(lines, layout.dialect, len(layout.names))
-            rows = read_rows(lines, layout, self._clock)
-            leftovers = rows.leftovers
-        if not len(leftovers):
-            return rows, [], leftovers
-        # A header never reads as a row, so clean text pays nothing for this search.
-        opens, harmless = self.headers.classify_lines(
-            lines.take(leftovers).texts(), self.options.columns
-        )
-        return rows, leftovers[opens.to_numpy()].tolist(), leftovers[~harmless.to_numpy()]
+    def _by_header(
+        self, lines: Lines, starts: list[int]
+    ) -> Iterator[tuple[_Section, NDArray[np.int64]]]:
+        """Read joined logs, taking together all the rows that have the same header."""
+        runs: dict[Header | None, list[range]] = {}
+        reached = 0
+        for start, stop in pairwise([*starts, len(lines)]):
+            if stop > reached:
+                reached = self._read_header(lines, max(start, reached), len(lines))
+                runs.setdefault(self.headers.header, []).append(range(reached, stop))
+        for header, ranges in runs.items():
+            numbers = np.concatenate(
+                [np.arange(run.start, run.stop) for run in ranges if run] or [np.arange(0)]
+            )
+            yield self._parse(lines.take(numbers), replace(self.headers, header=header)), numbers
 
-    def _accept(self, lines: Lines, rows: Rows | None, bad: NDArray[np.int64]) -> Records:
-        if rows and len(bad):
-            shown = (bad[:LINES_SHOWN] + 1).tolist()
-            self.report.add_bad_rows(shown, len(bad), rows.describe(bad[0]))
-        records = rows.converted.records if rows else RECORD_SCHEMA.to_frame()
-        self.report.lines += len(lines)
-        self.report.records += len(records)
-        return Records({FLOW: records})
+    def _parse(self, lines: Lines, headers: Headers) -> _Section:
+        header, rows = headers.header, Rows(misfits=np.arange(len(lines)))
+        if header and len(lines):
+            if isinstance(dialect := header.syntax, Dialect):
+                if not dialect.decimal_mark:
+                    header = replace(header, syntax=dialect.fitted_to(lines.data))
+                    if header == self.headers.header:
+                        self.headers.header = header
+                lines = unwrap(lines, dialect, len(header.names))
+            rows = read_rows(lines, header, self._mapped, self._clock)
+        if not len(leftovers := rows.leftovers):
+            return _Section(lines, header, rows, leftovers, leftovers, leftovers)
+        # A header never reads as a row, so clean text pays nothing for this search.
+        opens, harmless = (
+            each.to_numpy() for each in headers.classify_lines(lines.take(leftovers).texts())
+        )
+        return _Section(lines, header, rows, leftovers[opens], leftovers, leftovers[~harmless])
+
+    def _read_strays(self, section: _Section) -> None:
+        """Read the lines that do not fit the header, but are rows that tell their own format."""
+        strays = np.intersect1d(section.bad, section.rows.misfits)
+        texts = section.lines.take(strays).texts()
+        if not len(strays) or not (is_row := texts.str.contains(_ANY_ROW)).any():
+            return
+        strays, texts = strays[is_row.to_numpy()], texts.filter(is_row)
+        for pattern in ROW_PATTERNS:
+            numbers = strays[texts.str.contains(f"^(?:{pattern})").to_numpy()]
+            alike = section.lines.take(numbers)
+            header = replace(self.headers).implied_by(alike) if len(numbers) else None
+            if header and not self._is_same_format(header, section.header):
+                rows = read_rows(alike, header, self._mapped, self._clock)
+                section.rows.add(rows, numbers)
+                read = np.delete(numbers, rows.leftovers)
+                section.bad = np.setdiff1d(section.bad, read)
+                section.leftovers = np.setdiff1d(section.leftovers, read)
+
+    def _is_same_format(self, one: Header, other: Header | None) -> bool:
+        """Tell whether strays are only damaged rows of the log that they are in."""
+        if not other or one.syntax.name != other.syntax.name:
+            return False
+        if one.family or other.family:
+            return one.family == other.family
+        names = [{each.format.name for each in h.layouts(self._mapped)} for h in (one, other)]
+        return bool(names[0] & names[1])
+
+    def _accept(self, section: _Section, numbers: NDArray[np.int64]) -> Records:
+        self._read_strays(section)
+        sizes = np.diff(section.lines.offsets)[section.leftovers]
+        if not section.header:  # The rows of a log that is passed over.
+            sizes, section.bad = sizes[sizes < _SHORTEST_ROW], section.bad[:0]
+        self.report.add_filler(len(sizes), int(sizes.sum()))
+        for each in section.rows.converted:
+            self.report.add_records(each.layout.format, len(each.records))
+        if len(bad := section.bad):
+            shown = (numbers[bad[:LINES_SHOWN]] + 1).tolist()
+            self.report.add_bad_rows(shown, len(bad), _describe(section, bad[0]))
+            beside = [c for c in section.rows.converted if c.layout.format.record_type is not FLOW]
+            self.report.bad_side_rows += sum(int(np.isin(c.bad_rows, bad).sum()) for c in beside)
+        return Records.concat(
+            Records({each.layout.format.record_type: each.records})
+            for each in section.rows.converted
+        )
+
+
+def why_of_no_use(top: bytes, options: ReadOptions) -> str | None:
+    """Say which of Zeek's logs these first lines are from, if it is one that gives no records."""
+    headers = Headers(tuple(options.columns.items()))
+    for line in takewhile(lambda line: line[:1] == "#", top.decode(errors="replace").splitlines()):
+        headers.read(line)
+    return headers.describe_other_log() if headers.other_log else None
+
+
+def _describe(section: _Section, number: int) -> str:
+    for each in section.rows.converted:
+        if number in each.bad_rows:
+            return each.describe(int(each.bad_rows.searchsorted(number)))
+    assert section.header
+    return section.header.syntax.describe_misfit(section.lines.text(number), section.header.names)

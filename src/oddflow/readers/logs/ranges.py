@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.text.delimited import Dialect
 from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.readers.text.streams import Stream
 
@@ -30,8 +31,8 @@ def find_ranges(stream: Stream, parser: LogParser, size: int, count: int) -> Ite
     if not stream.on_disk or not stream.head.startswith((b"#separator", b'{"')):
         return
     parser.feed(next(stream.chunks(_SAMPLE_BYTES)))
-    layout = parser.headers.layout
-    if not layout or (layout.dialect and not layout.is_zeek):
+    header = parser.headers.header
+    if not header or (isinstance(header.syntax, Dialect) and header.syntax.quote):
         return
     start, state = 0, parser.state() | {"lines": 0}
     while start < size:

@@ -2,18 +2,25 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from oddflow.errors import OddflowError
+from oddflow.readers.formats.base import Format
 from oddflow.readers.formats.suricata import SURICATA
 from oddflow.readers.logs.external_tools import CAPTURE
-from oddflow.readers.text.errors import NoFlowsError
+from oddflow.readers.logs.layout import Layout, Mapped, overlooked, unmatched
+from oddflow.readers.records import FLOW
+from oddflow.readers.text.errors import NoFlowsError, UnknownContentError
 from oddflow.units import count_text
 
 logger = logging.getLogger("oddflow")
 
 LINES_SHOWN = 5
+# A spreadsheet may save a million empty rows.
+MAX_FILLER_LINES = 3_000_000
+_FILLER_LINE_BYTES = 64
 _FILES_SHOWN = 10
 _IF_NO_FLOWS = {
     SURICATA.name: ". Add flow to the types of eve-log in suricata.yaml",
@@ -27,16 +34,51 @@ class FileReport:
 
     name: str
     format: str | None = None
-    records: int = 0
+    has_flows: bool = False  # It is a log of flows, even if it gave none.
+    counts: Counter[str] = field(default_factory=Counter)  # Of records, by the name of their type.
     bad_rows: int = 0
+    bad_side_rows: int = 0  # Those that are known not to be flows.
     bad_lines: list[int] = field(default_factory=list)  # The first few.
     problem: str | None = None  # What is wrong with the first bad row.
     cut: bool = False  # A compressed stream or a capture broke off.
+    stopped_by: str | None = None  # The error that ended the reading of a log with no flows.
     passed_over: str | None = None  # Why the file was not used.
     unmatched: list[str] = field(default_factory=list)  # Columns that were mapped in vain.
     overlooked: dict[str, str] = field(default_factory=dict)  # Columns that may be worth mapping.
     lines: int = 0
+    filler: int = 0  # Lines that are blank, bad or headers. A long one counts as several.
     continues: bool = False  # This range follows another of the same file.
+
+    @property
+    def records(self) -> int:
+        return self.counts.total()
+
+    def add_header(self, names: Sequence[str], layouts: Sequence[Layout], mapped: Mapped) -> None:
+        for layout in layouts:
+            self.add_records(layout.format, 0)
+            if layout.format.record_type is FLOW:
+                self.unmatched, self.overlooked = (
+                    unmatched(names, mapped),
+                    overlooked(layout, names),
+                )
+
+    def add_records(self, format_: Format, count: int) -> None:
+        is_flow = format_.record_type is FLOW
+        if not self.format or (is_flow and not self.has_flows):
+            self.format = format_.name
+        self.has_flows |= is_flow
+        self.counts += {format_.record_type.name: count}
+
+    def add_filler(self, lines: int, size: int) -> None:
+        self.filler += lines + size // _FILLER_LINE_BYTES
+
+    def refuse_filler(self) -> None:
+        """Stop reading a file that goes on and on with next to nothing in it."""
+        if self.filler > MAX_FILLER_LINES + 10 * self.records:
+            raise (OddflowError if self.format else UnknownContentError)(
+                f"by line {self.lines:,} it is past the limit of {MAX_FILLER_LINES:,} lines that "
+                "are blank or are not rows. Repair the file or leave it out"
+            )
 
     def add_bad_rows(self, lines: Iterable[int], count: int, problem: str | None) -> None:
         """Count bad rows, given the numbers of the first ones after the lines read so far."""
@@ -46,9 +88,14 @@ class FileReport:
 
     def extend(self, later: "FileReport") -> None:
         """Add the account of the lines that come next in the file."""
-        self.format, self.cut = self.format or later.format, later.cut
+        if not self.format or (later.has_flows and not self.has_flows):
+            self.format = later.format
+        self.has_flows |= later.has_flows
+        self.cut |= later.cut
         self.add_bad_rows(later.bad_lines, later.bad_rows, later.problem)
-        self.records += later.records
+        self.counts = self.counts + later.counts
+        self.bad_side_rows += later.bad_side_rows
+        self.filler += later.filler
         self.lines += later.lines
 
     def describe_bad_rows(self) -> str:
@@ -79,6 +126,11 @@ class ReadReport:
         return sum(file.records for file in self.files)
 
     @property
+    def counts(self) -> Counter[str]:
+        """How many records of each type were read, by the type's name."""
+        return sum((file.counts for file in self.files), Counter())
+
+    @property
     def bad_rows(self) -> int:
         return sum(file.bad_rows for file in self.files)
 
@@ -88,8 +140,10 @@ class ReadReport:
         return not self.bad_rows and not any(file.cut for file in self.files)
 
 
-def summarize(parts: Iterable[FileReport], duplicates: int = 0) -> ReadReport:
-    """Join the accounts of all splits, in plan order. Refuse unusable logs, and warn of damage."""
+def summarize(
+    parts: Iterable[FileReport], duplicates: int = 0, *, needs_flows: bool = False
+) -> ReadReport:
+    """Join the reports of all splits, in plan order. Refuse unusable logs, and warn of damage."""
     files: list[FileReport] = []
     for part in parts:
         if part.continues:
@@ -97,35 +151,56 @@ def summarize(parts: Iterable[FileReport], duplicates: int = 0) -> ReadReport:
         else:
             files.append(replace(part))
     report = ReadReport(tuple(files), duplicates)
-    _refuse_unusable(report)
+    _refuse_damaged(report)
+    if not (report.counts[FLOW.name] if needs_flows else report.records):
+        raise (NoFlowsError if report.complete else OddflowError)(_why_no_flows(report))
+    _refuse_unmatched(report)
     _warn(report)
     return report
 
 
-def _refuse_unusable(report: ReadReport) -> None:
+def _refuse_damaged(report: ReadReport) -> None:
+    """Refuse a log of flows that is mostly bad. Other logs only cost their own records."""
+    anything = bool(report.records)
     for file in report.read:
+        bad_rows = file.bad_rows - file.bad_side_rows * anything
         # One bad row proves nothing: the newest file of a folder may be half a line long.
-        if file.bad_rows > max(file.records, 1 if report.records else 0):
+        if (file.has_flows or not anything) and bad_rows > max(file.records, anything):
             raise OddflowError(
                 f"{file.name}: {file.bad_rows:,} of {file.bad_rows + file.records:,} rows cannot "
                 f"be read as {file.format} ({file.describe_bad_rows()}). Repair the file or leave "
                 "it out."
             )
-    if report.records:
-        first, *others = report.read
-        for name in first.unmatched:
-            if all(name in file.unmatched for file in others):
-                raise OddflowError(f"{first.name}: there is no column {name!r}. Check --column.")
-        return
+
+
+def _refuse_unmatched(report: ReadReport) -> None:
+    files = [file for file in report.read if file.has_flows]
+    for name in files[0].unmatched if files else ():
+        if all(name in file.unmatched for file in files):
+            raise OddflowError(f"{files[0].name}: there is no column {name!r}. Check --column.")
+
+
+def _why_no_flows(report: ReadReport) -> str:
+    """Name the file that came nearest to giving flows, and what it lacks."""
     if not report.files:
-        raise NoFlowsError("no logs were given.")
-    first, *others = report.read or report.files
-    cause = first.passed_over or f"read as {first.format}, the file holds no flows"
-    cause += _IF_NO_FLOWS.get(first.format or "", "")
-    if first.cut:
-        cause = "the file is cut short or corrupt before its first flow"
-    rest = f" No flows in the other {len(report.files) - 1:,} either." if others else ""
-    raise (NoFlowsError if report.complete else OddflowError)(f"{first.name}: {cause}.{rest}")
+        return "no logs were given."
+
+    def nearness(file: FileReport) -> tuple[bool, ...]:
+        cause = file.passed_over or ""
+        is_foreign = bool(re.match("this is not|the file is empty", cause))
+        return file.has_flows, file.cut, "--column" in cause, not cause, not is_foreign
+
+    file = max(report.files, key=nearness)
+    if file.cut and not file.records:
+        cause = file.stopped_by or "the file is cut short or corrupt before its first flow"
+    else:
+        cause = file.passed_over or f"read as {file.format}, the file holds no flows"
+        cause += _IF_NO_FLOWS.get(file.format or "", "")
+        if not file.has_flows and (file.format or "").startswith("Zeek"):
+            cause += ". Flows are in Zeek's conn log"
+    others = len(report.files) - 1
+    rest = f" No flows in the other {others:,} either." if others else ""
+    return f"{file.name}: {cause}.{rest}"
 
 
 def _warn(report: ReadReport) -> None:
@@ -139,7 +214,10 @@ def _warn(report: ReadReport) -> None:
     for file in report.files:
         if file.cut:
             kept = count_text(file.records, "record")
-            logger.warning("%s: incomplete: cut short or corrupt after %s", file.name, kept)
+            cause = f" ({file.stopped_by})" if file.stopped_by else ""
+            logger.warning(
+                "%s: incomplete: cut short or corrupt after %s%s", file.name, kept, cause
+            )
     for file in [file for file in report.files if file.overlooked][:1]:
         for name, column in file.overlooked.items():
             logger.warning(

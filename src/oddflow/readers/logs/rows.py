@@ -1,69 +1,117 @@
-"""Read the lines under one header: records from the rows, and a verdict on every other line."""
+"""Read the lines under one header: records from the rows, and which lines are left over."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from oddflow.errors import OddflowError
 from oddflow.readers.formats.base import TIMES
-from oddflow.readers.logs.layout import Layout
+from oddflow.readers.formats.catalog import FAMILIES
+from oddflow.readers.logs.headers import Header
+from oddflow.readers.logs.layout import Layout, Mapped, layout_of_lines, line_patterns
 from oddflow.readers.logs.to_records import Converted, convert
-from oddflow.readers.text.delimited import Cells, describe_misfit, read_cells
-from oddflow.readers.text.json_lines import read_objects, sample_values
+from oddflow.readers.records import FLOW
 from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.syntax import KeyedSyntax
 from oddflow.readers.text.times import TimeParser
 
+_SAMPLE_LINES = 8
+_NONE = np.arange(0)
 
-@dataclass(frozen=True)
+
+@dataclass
 class Rows:
-    """What some lines gave."""
+    """What some lines gave. All numbers, those of bad rows too, count these lines."""
 
-    lines: Lines
-    layout: Layout
-    cells: Cells
-    converted: Converted
+    converted: list[Converted] = field(default_factory=list)
+    misfits: NDArray[np.int64] = field(default_factory=_NONE.copy)
 
     @property
     def leftovers(self) -> NDArray[np.int64]:
         """The lines that gave no record and are not another kind of event."""
-        faulty = self.cells.numbers[self.converted.bad_rows]
-        return np.sort(np.concatenate((faulty, self.cells.misfits)))
+        return np.unique(np.concatenate([self.misfits, *(c.bad_rows for c in self.converted)]))
 
-    def describe(self, number: int) -> str:
-        """Say what is wrong with one of the leftovers."""
-        faulty = self.cells.numbers[self.converted.bad_rows]
-        if number in faulty:
-            return self.converted.describe(self.layout, int(faulty.searchsorted(number)))
-        if dialect := self.layout.dialect:
-            return describe_misfit(self.lines.text(number), dialect, len(self.layout.names))
-        return "not a whole JSON object"
+    def add(self, other: "Rows", numbers: NDArray[np.int64]) -> None:
+        """Take in what the lines with these numbers gave."""
+        self.converted += [replace(c, bad_rows=numbers[c.bad_rows]) for c in other.converted]
+        self.misfits = np.concatenate((self.misfits, numbers[other.misfits]))
 
 
-def read_rows(lines: Lines, layout: Layout, clock: TimeParser) -> Rows:
+def read_rows(lines: Lines, header: Header, mapped: Mapped, clock: TimeParser) -> Rows:
     """Read one or more lines."""
-    types = {field: _written_type(lines, layout, field) for field in layout.positions}
-    if layout.dialect:
-        names = {field: str(position) for field, position in layout.positions.items()}
-        wanted = {layout.positions[field]: dtype for field, dtype in types.items()}
-        cells = read_cells(lines, layout.dialect, len(layout.names), wanted)
-    else:
-        names = {field: layout.column(field) for field in types}
-        cells = read_objects(lines, {names[field]: dtype for field, dtype in types.items()})
-    fields = pl.DataFrame({field: cells.frame.get_column(name) for field, name in names.items()})
-    return Rows(lines, layout, replace(cells, frame=fields), convert(fields, layout, clock))
+    syntax = header.syntax
+    if not (header.family and isinstance(syntax, KeyedSyntax)):
+        return _read(lines, header, header.layouts(mapped), clock)
+    rows = Rows()
+    for pattern, numbers in _sort_lines(lines, header.family):
+        if not pattern:
+            rows.misfits = np.concatenate((rows.misfits, numbers))
+            continue
+        alike = lines.take(numbers)
+        keys = tuple(dict.fromkeys((*syntax.sample(alike, _SAMPLE_LINES), *header.names)))
+        rows.add(_read(alike, header, [layout_of_lines(pattern, keys, mapped)], clock), numbers)
+    return rows
 
 
-def _written_type(lines: Lines, layout: Layout, field: str) -> pl.DataType:
-    """Give the type to ask the parser for."""
-    if field not in TIMES:
-        kind = layout.format.value_type(field)
-        return kind.written or kind.dtype
-    # Times are numbers if the first is one, which saves making text of them all.
-    if layout.dialect:
-        row = lines.text(0).split(layout.dialect.separator, len(layout.names))
-        first = dict(enumerate(row)).get(layout.positions[field])
-    else:
-        first = sample_values(lines, 1).get(layout.column(field))
-    return pl.Float64() if re.fullmatch(r"[0-9]+(\.[0-9]*)?", str(first)) else pl.String()
+def _sort_lines(lines: Lines, family: str) -> Iterator[tuple[str | None, NDArray[np.int64]]]:
+    """Give the lines of each of a family's formats, and last those that are none of its own.
+
+    Searching the text first means that a line is parsed once, and for its own columns only.
+    """
+    texts, numbers = lines.texts(), np.arange(len(lines))
+    for pattern in line_patterns(FAMILIES[family]):
+        if (found := texts.str.contains(pattern)).any():
+            yield pattern, numbers[found.to_numpy()]
+            texts, numbers = texts.filter(~found), numbers[~found.to_numpy()]
+        if not len(numbers):
+            return
+    yield None, numbers[~texts.str.contains(FAMILIES[family].other_lines).to_numpy()]
+
+
+def _read(lines: Lines, header: Header, layouts: Sequence[Layout], clock: TimeParser) -> Rows:
+    syntax = header.syntax
+    cells = syntax.read(
+        lines, header.names, _wanted(layouts, syntax.first_row(lines, header.names))
+    )
+    rows = Rows(misfits=cells.misfits)
+    rows.add(Rows(convert_all(cells.frame, layouts, clock, syntax.decimal_mark)), cells.numbers)
+    return rows
+
+
+def convert_all(
+    table: pl.DataFrame, layouts: Sequence[Layout], clock: TimeParser, decimal_mark: str | None
+) -> list[Converted]:
+    """Make the records of each format that a table holds. Only flows can make that fail."""
+    converted = []
+    for layout in layouts:
+        try:
+            converted.append(convert(table, layout, clock, decimal_mark, shared=len(layouts) > 1))
+        except OddflowError as error:
+            if (record_type := layout.format.record_type) is FLOW:
+                raise
+            empty, cause = record_type.schema.to_frame(), str(error).rstrip(".")
+            converted.append(Converted(layout, empty, np.arange(len(table)), cause))
+    return converted
+
+
+def _wanted(layouts: Sequence[Layout], first_row: Mapping[str, object]) -> dict[str, pl.DataType]:
+    """Give the type to ask the parser for in each column: text, if two fields disagree."""
+    wanted: dict[str, pl.DataType] = {}
+    for layout in layouts:
+        for name, columns in layout.columns.items():
+            for column in columns:
+                dtype = _written_type(layout, name, first_row.get(column))
+                wanted[column] = dtype if wanted.get(column, dtype) == dtype else pl.String()
+    return wanted
+
+
+def _written_type(layout: Layout, name: str, first: object) -> pl.DataType:
+    if name in TIMES:
+        # Times are numbers if the first is one, which saves making text of them all.
+        return pl.Float64() if re.fullmatch(r"[0-9]+(\.[0-9]*)?", str(first)) else pl.String()
+    value_type = layout.format.value_type(name)
+    return value_type.written or value_type.dtype

@@ -1,5 +1,6 @@
 """Turn the cells of any format into records, and pick out the rows that cannot be."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -7,117 +8,166 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from oddflow.readers.formats.base import TIMES, VALUE_TYPES
-from oddflow.readers.logs.layout import FORMATS, Layout
-from oddflow.readers.schema import RECORD_SCHEMA, REQUIRED, TIME
-from oddflow.readers.text.numbers import unreadable
+from oddflow.readers.formats import texts
+from oddflow.readers.formats.base import TIMES, Format
+from oddflow.readers.logs.layout import Layout
+from oddflow.readers.records import FLOW, RecordType
+from oddflow.readers.schema import TIME
+from oddflow.readers.text.numbers import extremes, unreadable
 from oddflow.readers.text.times import TimeParser, refuse_day_numbers
 
 _A_TIME = "a time such as 2024-01-15T10:00:00+01:00"
+_YEAR_1973_US = 10**14
+_ZERO_TIME = r"^(1970-01-01|0000-00-00|0$|0\.0)"
 
 
 @dataclass(frozen=True)
 class Converted:
     """The records made from some rows, and the rows that were bad."""
 
+    layout: Layout
     records: pl.DataFrame
     bad_rows: NDArray[np.int64]
-    reasons: pl.DataFrame  # The field and the cell at fault in each bad row.
+    # The field and the cell at fault in each of those, or what is wrong with them all.
+    reasons: pl.DataFrame | str
 
-    def describe(self, layout: Layout, index: int) -> str:
+    def describe(self, index: int) -> str:
         """Say what is wrong with one of the bad rows."""
+        if isinstance(self.reasons, str):
+            return self.reasons
         field, cell = self.reasons.row(index)
-        expected = _A_TIME if field in TIMES else layout.format.value_type(field).expected
+        expected = _A_TIME if field in TIMES else self.layout.format.value_type(field).expected
         found = "missing" if cell is None else repr(cell[:40])
-        return f"{layout.column(field).replace('/', '.')} is {found}, expected {expected}"
+        column = self.layout.columns.get(field, (field,))[0].replace("/", ".")
+        return f"{column} is {found}, expected {expected or 'a value'}"
 
 
-def convert(cells: pl.DataFrame, layout: Layout, clock: TimeParser) -> Converted:
-    """Make records from a frame that has a column of cells for each of the layout's fields."""
+def convert(
+    table: pl.DataFrame,
+    layout: Layout,
+    clock: TimeParser,
+    decimal_mark: str | None = ".",
+    *,
+    shared: bool = False,
+) -> Converted:
+    """Make records from a table that has the layout's columns.
+
+    With `shared`, the table has the rows of other formats too.
+    """
+    format_ = layout.format
+    cells = pl.DataFrame(
+        {field: _first_filled(table, names) for field, names in layout.columns.items()}
+    )
+    cells, rows = _own_rows(format_.prepare(cells), layout, shared=shared)
+    required = format_.record_type.required
+    cells = pl.DataFrame([c for c in cells if c.name in required or c.null_count() < len(c)])
+    fields = pl.DataFrame({c.name: _read(c, format_, clock, decimal_mark) for c in cells})
+    faults = _find_faults(cells, fields := _with_dates(fields, format_), format_)
+    if faults.is_empty() or not (bad := faults["field"].is_not_null()).any():
+        return Converted(layout, _finish(fields, format_), rows[:0], faults)
+    records = _finish(fields.filter(~bad), format_)
+    return Converted(layout, records, rows[bad.to_numpy()], faults.filter(bad))
+
+
+def _first_filled(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+    columns = [table.get_column(name) for name in names]
+    columns = [each for each in columns if each.null_count() < len(each)] or columns[:1]
+    if len(columns) == 1:
+        return columns[0]
+    dtypes = {each.dtype for each in columns}
+    if len(dtypes) > 1 or pl.String() in dtypes:
+        columns = [texts.without_missing(texts.as_text(each)) for each in columns]
+    return pl.select(pl.coalesce(columns)).to_series()
+
+
+def _own_rows(
+    cells: pl.DataFrame, layout: Layout, *, shared: bool
+) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    """Leave out the rows that are sound but are not records of this format."""
+    rules = [] if layout.format.other_rows is None else [layout.format.other_rows]
+    if shared and layout.format.line_pattern and (signature := layout.signature_fields):
+        rules.append(pl.all_horizontal(pl.col(signature).is_null()))
     rows = np.arange(len(cells))
-    if (other_rows := layout.other_rows) is not None:
-        others = _complete(cells.lazy(), layout).select(other_rows.fill_null(False)).collect()
-        if (skipped := others.to_series()).any():
-            cells, rows = cells.filter(~skipped), rows[~skipped.to_numpy()]
-    cells = _with_date(cells) if "date" in cells else cells
-    cells = _with_ipv6(cells) if "src_ipv6" in cells and "dst_ipv6" in cells else cells
-    fields = pl.DataFrame({column.name: _read(column, layout, clock) for column in cells})
-    reasons = _find_faults(cells, fields, layout)
-    if not reasons.is_empty():
-        bad = reasons["field"].is_not_null()
-        fields, rows, reasons = fields.filter(~bad), rows[bad.to_numpy()], reasons.filter(bad)
-    return Converted(_finish(fields, layout), rows[: len(reasons)], reasons)
+    if not rules or not len(cells):
+        return cells, rows
+    is_other = pl.any_horizontal(rules).fill_null(False)
+    others = _complete(cells, layout.format).with_columns(other=is_other).select("other")
+    if (skipped := others.collect().to_series()).any():
+        return cells.filter(~skipped), rows[~skipped.to_numpy()]
+    return cells, rows
 
 
-def _with_date(cells: pl.DataFrame) -> pl.DataFrame:
-    """Put the date in front of a time of day, where each has a column of its own."""
-    date, time = (pl.col(name).cast(pl.String).str.strip_chars() for name in ("date", "start"))
-    if not cells.select(time.str.contains(r"^\d\d?:\d\d").any()).item():
-        return cells
-    return cells.with_columns(start=date + " " + time)
+def _read(
+    cells: pl.Series, format_: Format, clock: TimeParser, decimal_mark: str | None
+) -> pl.Series:
+    if cells.name not in TIMES:
+        return format_.value_type(cells.name).read(cells, decimal_mark)
+    times = clock.read(cells, decimal_mark, usual_order=format_.usual_date_order)
+    if not format_.counts_from_zero:
+        refuse_day_numbers(times)
+    return times
 
 
-def _with_ipv6(cells: pl.DataFrame) -> pl.DataFrame:
-    """Take the IPv6 addresses of a table that has columns for each version, where it has any."""
-    is_set = (
-        pl.col("src_ipv6", "dst_ipv6").cast(pl.String).str.contains("[1-9A-Fa-f].*:|:.*[1-9A-Fa-f]")
-    )
-    return cells.with_columns(
-        pl.when(pl.any_horizontal(is_set)).then(f"{name}v6").otherwise(name).alias(name)
-        for name in ("src_ip", "dst_ip")
-    )
+def _with_dates(fields: pl.DataFrame, format_: Format) -> pl.DataFrame:
+    """Where a start is missing, or is zero among real dates, work it out from a later time."""
+    times = [each for each in fields if each.name in TIMES]
+    start = fields.get_column("start").to_physical()
+    if format_.counts_from_zero or (not start.has_nulls() and extremes(start)[0] > 0):
+        return fields
+    if any(extremes(each.to_physical())[1] > _YEAR_1973_US for each in times):
+        names = [each.name for each in times]
+        fields = fields.with_columns(pl.when(pl.col(n).to_physical() != 0).then(n) for n in names)
+    seconds = pl.col("duration").fill_null(0) if "duration" in fields else pl.lit(0)
+    elapsed = pl.duration(microseconds=(seconds * 1e6).cast(pl.Int64))
+    later = [pl.col(name) - elapsed for name in ("end", "received") if name in fields]
+    return fields.with_columns(pl.coalesce("start", *later))
 
 
-def _read(cells: pl.Series, layout: Layout, clock: TimeParser) -> pl.Series:
-    decimal_mark = layout.dialect.decimal_mark if layout.dialect else "."
-    if cells.name in TIMES:
-        times = clock.read(cells, decimal_mark, usual_order=layout.format.usual_date_order)
-        if not layout.is_zeek:  # Whose sandbox logs do count their seconds from zero.
-            refuse_day_numbers(times)
-        return times
-    return layout.format.value_type(cells.name).read(cells, decimal_mark)
-
-
-def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame, format_: Format) -> pl.DataFrame:
     """Give each row's first faulty field and its cell, or no rows if nothing can be at fault."""
     faults = []
     for written, read in zip(cells, fields, strict=True):
-        required = read.name in REQUIRED
-        if read.name not in TIMES and not layout.format.value_type(read.name).expected:
+        required = read.name in format_.record_type.required
+        if not (required or read.name in TIMES or format_.value_type(read.name).expected):
             continue
         if read.null_count() > (0 if required else written.null_count()):
             faulty = read.is_null() if required else unreadable(written, read)
             cell = pl.col(read.name).cast(pl.String)
+            if read.name in TIMES and not required:
+                faulty &= ~written.cast(pl.String).str.contains(_ZERO_TIME)
             faults.append(pl.when(faulty).then(pl.struct(field=pl.lit(read.name), cell=cell)))
     return cells.select(pl.coalesce(faults).struct.unnest()) if faults else pl.DataFrame()
 
 
-def _finish(fields: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    records = _complete(fields.lazy(), layout)
-    if "end" in layout.positions:
-        elapsed = (pl.col("end") - pl.col("start")).dt.total_microseconds().clip(0) / 1e6
-        records = records.with_columns(duration=pl.coalesce("duration", elapsed))
-    return layout.format.finish(records).select(_record_columns()).collect()
+def _finish(fields: pl.DataFrame, format_: Format) -> pl.DataFrame:
+    records = format_.finish(_with_duration(_complete(fields, format_), "end" in fields))
+    return records.select(_record_columns(format_.record_type)).collect()
 
 
-def _complete(fields: pl.LazyFrame, layout: Layout) -> pl.LazyFrame:
+def _with_duration(records: pl.LazyFrame, has_end: bool) -> pl.LazyFrame:
+    elapsed = (pl.col("end") - pl.col("start")).dt.total_microseconds().clip(0) / 1e6
+    return records.with_columns(duration=pl.coalesce("duration", elapsed)) if has_end else records
+
+
+def _complete(fields: pl.DataFrame, format_: Format) -> pl.LazyFrame:
     """Add the fields that the file lacks, as nulls."""
-    blanks = _blanks(layout.format_name)
-    return fields.with_columns(blanks[name] for name in blanks if name not in layout.positions)
+    blanks, present = _blanks(format_), set(fields.columns)
+    return fields.lazy().with_columns(blanks[name] for name in blanks if name not in present)
 
 
 @cache
-def _blanks(format_name: str) -> dict[str, pl.Expr]:
-    kinds = VALUE_TYPES | dict(FORMATS[format_name].value_types)
-    types = {**RECORD_SCHEMA, "end": TIME} | {name: kind.dtype for name, kind in kinds.items()}
+def _blanks(format_: Format) -> dict[str, pl.Expr]:
+    types: dict[str, pl.DataType] = dict(format_.record_type.schema)
+    for name in (*format_.columns, *format_.value_types, "duration", "end"):
+        types[name] = TIME if name in TIMES else format_.value_type(name).dtype
     blanks = {name: pl.lit(None, dtype) for name, dtype in types.items()}
-    return {
-        name: blank.alias(name) for name, blank in (blanks | {"one_way": pl.lit(False)}).items()
-    }
+    if format_.record_type is FLOW:
+        blanks["one_way"] = pl.lit(False)
+    return {name: blank.alias(name) for name, blank in blanks.items()}
 
 
 @cache
-def _record_columns() -> list[pl.Expr]:
+def _record_columns(record_type: RecordType) -> list[pl.Expr]:
     # Zeek's JSON has more digits than its TSV, and the same flow should be equal in both.
     tidy = {"duration": pl.col("duration").round(6) + 0.0}
-    return [tidy.get(name, pl.col(name)).cast(dtype) for name, dtype in RECORD_SCHEMA.items()]
+    return [tidy.get(name, pl.col(name)).cast(dtype) for name, dtype in record_type.schema.items()]

@@ -10,10 +10,12 @@ from oddflow.readers.logs.inputs import InputSplit, Logs, SplitReader, in_ranges
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import FileReport, ReadReport, summarize
 from oddflow.readers.records import FLOW
-from oddflow.readers.schema import FLOW_SCHEMA, RECORD_SCHEMA
+from oddflow.readers.schema import FLOW_SCHEMA
 from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.readers.stitch.names import with_names
+from oddflow.readers.stitch.side_records import distinct
 
-__all__ = ["Logs", "read_flows", "read_logs"]
+__all__ = ["Logs", "read_flows", "read_logs", "read_records"]
 
 # Polars spreads each chunk over all cores; a few threads keep it fed while files are unpacked.
 _THREADS = 4
@@ -76,15 +78,29 @@ def in_order(flows: pl.DataFrame) -> pl.DataFrame:
 def read_logs(
     logs: Logs, options: ReadOptions | None = None, *, progress: Callable[[str], None] | None = None
 ) -> tuple[pl.DataFrame, ReadReport]:
-    """Give the flows, unsorted and with the sensor's local flags, and an account of the files."""
+    """Give the flows, unsorted, named and with the sensor's local flags, and the files' report."""
+    records, report = read_records(logs, options, progress=progress, needs_flows=True)
+    return records[FLOW], report
+
+
+def read_records(
+    logs: Logs,
+    options: ReadOptions | None = None,
+    *,
+    progress: Callable[[str], None] | None = None,
+    needs_flows: bool = False,
+) -> tuple[Records, ReadReport]:
+    """Give the records of every type, each once, with the flows put together and named."""
     batches, reports = in_ranges(partial(_read_all, progress=progress), plan_inputs(logs, options))
-    flows, duplicates = merge_records(pl.concat(batches or [RECORD_SCHEMA.to_frame()]))
-    return flows, summarize(reports, duplicates)
+    records = distinct(Records.concat(batches))
+    flows, duplicates = merge_records(records[FLOW])
+    report = summarize(reports, duplicates, needs_flows=needs_flows)
+    return Records(dict(records.items()) | {FLOW: with_names(flows, records)}), report
 
 
 def _read_all(
     splits: Sequence[InputSplit], progress: Callable[[str], None] | None
-) -> tuple[list[pl.DataFrame], list[FileReport]]:
+) -> tuple[list[Records], list[FileReport]]:
     def announced(reader: SplitReader) -> SplitReader:
         if progress:
             progress(f"Reading {reader.split.name}")
@@ -95,4 +111,4 @@ def _read_all(
     side_by_side = all(split.portable for split in splits)
     n_threads = min(_THREADS, pl.thread_pool_size()) if side_by_side else 1
     batches = run_steps(announced, readers, n_threads)
-    return [batch[FLOW] for batch in batches], [reader.report for reader in readers]
+    return batches, [reader.report for reader in readers]

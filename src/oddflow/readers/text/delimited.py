@@ -2,21 +2,20 @@
 
 import csv
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.numbers import MISSING
+from oddflow.readers.text.syntax import MAX_COLUMNS, Cells
 
-MAX_COLUMNS = 5000
 SEPARATORS = "\t,;| "
 
 _SAMPLE_BYTES = 1 << 18
@@ -32,6 +31,25 @@ class Dialect:
     # None while nothing in the file has shown it.
     decimal_mark: str | None = field(default=None, compare=False)
     missing: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return "delimited"
+
+    def first_row(self, lines: Lines, names: Sequence[str]) -> Mapping[str, object]:
+        return dict(zip(names, lines.text(0).split(self.separator, len(names)), strict=False))
+
+    def read(self, lines: Lines, names: Sequence[str], wanted: Mapping[str, pl.DataType]) -> Cells:
+        places = {
+            names.index(name): pl.String() if dtype.is_nested() else dtype
+            for name, dtype in wanted.items()
+        }
+        cells = read_cells(lines, self, len(names), places)
+        cells.frame.columns = list(wanted)
+        return cells
+
+    def describe_misfit(self, line: str, names: Sequence[str]) -> str:
+        return describe_misfit(line, self, len(names))
 
     def split(self, line: str) -> list[str]:
         """Split a single line, such as a header, into trimmed cells."""
@@ -72,13 +90,7 @@ class Dialect:
         return self
 
 
-@dataclass(frozen=True)
-class Cells:
-    """The rows of a chunk, and the lines that are not rows."""
-
-    frame: pl.DataFrame
-    numbers: NDArray[np.int64]  # The line of each row.
-    misfits: NDArray[np.int64]  # Lines that have the wrong shape. Empty lines are among them.
+ZEEK_DIALECT = Dialect("\t", quote=None, decimal_mark=".", missing=("-", "(empty)"))
 
 
 @lru_cache(maxsize=4096)

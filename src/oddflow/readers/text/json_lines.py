@@ -1,59 +1,64 @@
-"""JSON lines as cells."""
+"""JSON lines as cells. In a column's name, a slash leads into a nested object."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from oddflow.readers.text.delimited import MAX_COLUMNS, Cells
 from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.syntax import MAX_COLUMNS, Cells
 
-_MAX_DEPTH = 3
+_MAX_DEPTH = 6
 # Polars recurses once for each level of nesting. No sensor comes near this many brackets.
 _MAX_BRACKETS = 2000
 
 
-def sample_values(lines: Lines, count: int) -> dict[str, Any]:
-    """Give each key of `count` lines, from the first on and evenly spread, with a value it has.
+@dataclass(frozen=True)
+class JsonLines:
+    """One object on each line."""
 
-    A slash marks nesting.
-    """
-    values: dict[str, Any] = {}
-    for number in range(0, len(lines), -(-len(lines) // count) or 1):
-        with suppress(ValueError, RecursionError):
-            for key, value in _flatten(json.loads(lines.text(number)), "", _MAX_DEPTH):
-                if values.get(key) is None and len(values) < MAX_COLUMNS:
-                    values[key] = value
-    return values
+    name: str = "JSON"
+    decimal_mark: str = "."
+    row_pattern: str = r"\s*\{"
+
+    def sample(self, lines: Lines, count: int) -> dict[str, object]:
+        values: dict[str, object] = {}
+        for text in lines.spread(count):
+            with suppress(ValueError, RecursionError):
+                for key, value in _flatten(json.loads(text), "", _MAX_DEPTH):
+                    if values.get(key) is None and len(values) < MAX_COLUMNS:
+                        values[key] = value
+        return values
+
+    def first_row(self, lines: Lines, names: Sequence[str]) -> Mapping[str, object]:
+        return self.sample(lines, 1)
+
+    def read(self, lines: Lines, names: Sequence[str], wanted: Mapping[str, pl.DataType]) -> Cells:
+        numbers = np.flatnonzero(_is_shallow(lines))
+        if (frame := _parse_all(lines.take(numbers), wanted)) is None:
+            texts = lines.take(numbers).texts().str.strip_chars(" \t\r\0")
+            closed = texts.str.starts_with("{") & texts.str.ends_with("}")
+            numbers, texts = numbers[closed.to_numpy()], texts.filter(closed)
+            frame = None if closed.all() else _parse_all(Lines.join(texts), wanted)
+        if frame is None:
+            # Written out afresh, what is left holds nothing that the quick parser would refuse.
+            texts = texts.str.json_path_match("$")
+            numbers = numbers[texts.is_not_null().to_numpy()]
+            frame = _parse(Lines.join(texts.drop_nulls()), _as_text(wanted), lenient=True)
+        return Cells(frame, numbers, lines.others(numbers))
+
+    def describe_misfit(self, line: str, names: Sequence[str]) -> str:
+        return "not a whole JSON object of this log"
 
 
-def read_objects(lines: Lines, wanted: Mapping[str, pl.DataType]) -> Cells:
-    """Read some keys of the lines that are objects. Columns are named by key.
-
-    They come with the types asked for if every value has it, and otherwise as text.
-    """
-    numbers = np.arange(len(lines))
-    shallow = _is_shallow(lines)
-    as_text = dict.fromkeys(wanted, pl.String())
-    if shallow.all() and lines.data.startswith(b"{"):
-        for types in (wanted, as_text):
-            with suppress(pl.exceptions.PolarsError):
-                if len(frame := _parse(lines, types)) == len(lines):
-                    return Cells(frame, numbers, numbers[:0])
-    numbers = numbers[shallow]
-    texts = lines.take(numbers).texts().str.strip_chars(" \t\r\0")
-    # Written out afresh, what is left holds nothing that the quick parser would refuse.
-    texts = texts.str.json_path_match("$").zip_with(texts.str.starts_with("{"), texts.clear(1))
-    sound = texts.is_not_null()
-    frame = _parse(Lines.join(texts.filter(sound)), as_text, lenient=True)
-    numbers = numbers[sound.to_numpy()]
-    return Cells(frame, numbers, np.setdiff1d(np.arange(len(lines)), numbers, assume_unique=True))
+JSON_LINES = JsonLines()
 
 
-def _is_shallow(lines: Lines) -> np.ndarray[Any, np.dtype[np.bool_]]:
+def _is_shallow(lines: Lines) -> NDArray[np.bool_]:
     short = np.diff(lines.offsets) <= _MAX_BRACKETS
     return short if short.all() else lines.count("[") + lines.count("{") <= _MAX_BRACKETS
 
@@ -65,6 +70,18 @@ def _flatten(value: object, prefix: str, depth: int) -> Iterator[tuple[str, obje
                 yield from _flatten(inner, f"{prefix}/{key}" if prefix else key, depth - 1)
     elif prefix:
         yield prefix, value
+
+
+def _as_text(wanted: Mapping[str, pl.DataType]) -> Mapping[str, pl.DataType]:
+    return dict.fromkeys(wanted, pl.String())
+
+
+def _parse_all(lines: Lines, wanted: Mapping[str, pl.DataType]) -> pl.DataFrame | None:
+    """Give a row for each line, or None unless all are sound objects."""
+    for types in (wanted, _as_text(wanted)) if lines.data[:1] in b"{" else ():
+        with suppress(pl.exceptions.PolarsError):
+            return frame if len(frame := _parse(lines, types)) == len(lines) else None
+    return None
 
 
 def _parse(
@@ -90,4 +107,5 @@ def _follow(frame: pl.DataFrame, key: str) -> pl.Series:
     column = frame.get_column(outer)
     for name in inner:
         column = column.struct.field(name)
-    return column
+    # The same key may be an object in some rows and a value in others.
+    return column.struct.json_encode() if column.dtype == pl.Struct else column

@@ -69,6 +69,16 @@ class Lines:
         # A first line of our own keeps Polars from taking the bytes for a compressed file.
         return pl.read_lines(b"\n" + self.data).to_series().slice(1)
 
+    def spread(self, count: int) -> list[str]:
+        """Give up to `count` lines, from the first on and evenly spread."""
+        return [self.text(number) for number in range(0, len(self), -(-len(self) // count) or 1)]
+
+    def others(self, numbers: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Give the numbers of all lines but these."""
+        return (
+            numbers[:0] if len(numbers) == len(self) else np.delete(np.arange(len(self)), numbers)
+        )
+
     def next_filled(self, number: int) -> int:
         """Give the first line after this one that is not all white space, or the line count."""
         filled = _FILLED.search(self.data, self.offsets[number + 1])
@@ -80,6 +90,8 @@ class Lines:
 
     def between(self, start: int, stop: int | None = None) -> "Lines":
         """Give a run of lines."""
+        if not start and (stop is None or stop >= len(self)):
+            return self
         offsets = self.offsets[start : None if stop is None else stop + 1]
         return Lines(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
 

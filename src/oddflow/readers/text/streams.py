@@ -32,6 +32,7 @@ STDIN = "-"
 _CHUNK_LINES = 500_000
 _STRIDE = 251  # Lines are counted in a sample of the bytes. A prime keeps in step with few widths.
 _BLOCK_BYTES = 1 << 20
+_TOP_BYTES = 4096
 _MOST_LINES_IN_A_CELL = 1000
 
 _DAMAGE: tuple[Any, ...] = (
@@ -90,7 +91,12 @@ class Stream:
     def __init__(self, file: io.BufferedReader, *, on_disk: bool) -> None:
         self.file = file
         self.on_disk = on_disk  # A plain, regular file, which other readers can open by its path.
-        self.head = file.peek(512)[:512]
+        self._top = file.peek(_TOP_BYTES)[:_TOP_BYTES]
+        self.head = self._top[:512]
+
+    def top(self) -> bytes:
+        """Give the first few whole lines, without reading them."""
+        return self._top[: self._top.rfind(b"\n") + 1]
 
     @property
     def cut(self) -> bool:
