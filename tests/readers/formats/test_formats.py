@@ -204,7 +204,7 @@ def test_zeeks_other_logs_are_no_flows_even_if_they_have_two_addresses(name, flo
     saved(tsv, "logs/tsv.log")
     saved(json.dumps(row) + "\n", "logs/json.log")
     found, report = read_logs(saved(zeek_tsv(flows), "logs/conn.log").parent)
-    assert (len(found), len(report.passed_over)) == (60, 2)
+    assert (len(found), report.counts["flow"], report.bad_rows) == (60, 60, 0)
     assert len(read_flows(saved(zeek_tsv(flows) + tsv))) == 60
 
 

@@ -9,7 +9,7 @@ from oddflow.kernels.parallel import run_steps
 from oddflow.readers.logs.inputs import InputSplit, Logs, SplitReader, in_ranges, plan_inputs
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import FileReport, ReadReport, summarize
-from oddflow.readers.records import FLOW
+from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import FLOW_SCHEMA
 from oddflow.readers.stitch.dedupe import merge_records
 from oddflow.readers.stitch.names import with_names
