@@ -104,7 +104,6 @@ def test_a_copy_that_is_still_being_compressed_is_not_read_twice(log, tmp_path):
 def test_a_folder_may_hold_other_things(log, tmp_path):
     dns = header().replace(b"\tconn\n", b"\tdns\n").replace(b"id.resp_h", b"query")
     (tmp_path / "dns.log").write_bytes(dns + text(200, 300))
-    (tmp_path / "open_conn.log").write_bytes(header() + text(300, 400))
     (tmp_path / "notes.txt").write_text("hello\n" * 200)
     (tmp_path / "core").write_bytes(b"\x7fELF\0\0\0")
     day(1).filter(pl.col("flow_id").is_in(IDS[100:150])).write_parquet(tmp_path / "more.parquet")

@@ -12,8 +12,8 @@ from benchmarks.log_writers import WRITERS, made_up_flows, zeek_json, zeek_tsv
 from fuzz import seeds, targets
 from oddflow import OddflowError, read_flows
 from oddflow.readers.logs.whole import read_logs
-from oddflow.readers.text.delimited import MAX_COLUMNS
 from oddflow.readers.text.lines import MAX_LINE_BYTES
+from oddflow.readers.text.syntax import MAX_COLUMNS
 from oddflow.tables.reading.table import read_table
 
 DNS = "#separator \\x09\n#path\tdns\n#fields\tts\tid.orig_h\tid.resp_h\n1.5\t10.0.0.1\t10.0.0.2\n"

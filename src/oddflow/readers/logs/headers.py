@@ -125,7 +125,7 @@ class Headers:
         if header := state["header"]:
             plain = {"syntax": _syntax(header["syntax"]), "names": tuple(header["names"])}
             header = Header(**header | plain)
-        return cls(**state | {"mapped": mapped, "header": header, "zeek": _syntax(state["zeek"])})
+        return cls(mapped, header, _syntax(state["zeek"]), state["zeek_path"], state["other_log"])
 
     def _keyed_header(self, lines: Lines, syntax: KeyedSyntax) -> Header | None:
         header = Header(syntax, tuple(syntax.sample(lines, _SAMPLE_LINES)))
@@ -191,7 +191,7 @@ def _usual_header(line: str) -> Header | None:
 
 def _syntax(saved: dict[str, Any]) -> Any:
     if "separator" in saved:
-        return Dialect(**saved | {"missing": tuple(saved["missing"])})
+        return replace(Dialect(**saved), missing=tuple(saved["missing"]))
     return KEYED_SYNTAXES[saved["name"]]
 
 

@@ -9,7 +9,6 @@ import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.readers.text.delimited import (
-    MAX_COLUMNS,
     Dialect,
     guess_dialect,
     is_blank,
@@ -17,6 +16,7 @@ from oddflow.readers.text.delimited import (
     unwrap,
 )
 from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.syntax import MAX_COLUMNS
 from oddflow.tables.encoding.labels import LABEL_NAMES
 from oddflow.tables.reading.known_datasets import published_names
 

@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from oddflow.errors import OddflowError
 from oddflow.readers.text import parquet
 from oddflow.readers.text.delimited import (
-    Cells,
     describe_misfit,
     is_blank,
     read_cells,
@@ -27,6 +26,7 @@ from oddflow.readers.text.delimited import (
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.numbers import to_numbers
 from oddflow.readers.text.streams import STDIN, Stream, naming, open_stream
+from oddflow.readers.text.syntax import Cells
 from oddflow.tables.reading.column_types import Needed, holds_numbers, infer_types, with_types
 from oddflow.tables.reading.header import TableHeader, distinct_names, find_header
 
