@@ -7,10 +7,12 @@ import numpy as np
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.kernels.jit import inlined, kernel
 from oddflow.kernels.parallel import run_blocks, spans, thread_count
+from oddflow.kernels.simd import prefetch
 
 LEAF_SIZE = 32
 FAN_OUT = 16
 _SMALLEST_LEAF = 4
+_AHEAD = 48
 _ROWS_A_BLOCK = 1 << 18
 _ROWS_WORTH_A_THREAD = 1 << 13
 
@@ -102,6 +104,8 @@ def _halve(matrix: Floats, rows: Ints, order: Ints, spare: Ints, moments: Floats
     column, mean = _widest_column(matrix, rows, order, moments)
     # A pass of its own lets the CPU wait for many cache misses at once.
     for place, point in enumerate(order):
+        later = rows[order[min(place + _AHEAD, len(order) - 1)]]
+        prefetch(matrix, later * matrix.shape[1] + column)
         spare[place] = matrix[rows[point], column] <= mean
     n_below = n_above = 0
     for place, point in enumerate(order):
