@@ -23,6 +23,14 @@ def kernel(function: Function) -> Function:
         return cast(Function, compile_with())
 
 
+def specialized(compiled: Function, *arguments: object) -> Function:
+    """Give a kernel for arguments of exactly these types, which it then takes on trust.
+
+    Working out the types of nested tuples on each call takes longer than a small search.
+    """
+    return cast(Function, cast(Any, compiled).compile(tuple(map(numba.typeof, arguments))))
+
+
 def inlined(function: Function) -> Function:
     """Compile a step that only kernels call, and that becomes part of them."""
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oddflow.kernels.arrays import Floats, Ints
-from oddflow.kernels.jit import kernel
+from oddflow.kernels.jit import kernel, specialized
 from oddflow.neighbors.dedupe import Duplicates
 from oddflow.neighbors.metrics import Metric
 from oddflow.neighbors.top_k import LANES
@@ -37,21 +37,26 @@ class FewQueries:
         self, tree: Tree, metric: Metric, owners: Owners, stored: Duplicates, largest: float
     ) -> None:
         self._index = tree, metric, owners, stored.rows, stored.starts, stored.counts, largest
-        self._idle: list[_Kit] = []
+        self._idle = [self._new_kit()]
+        floats, rows = np.empty((1, 1)), np.empty((1, 1), np.int64)
+        self._answer = specialized(_answer, self._idle[0], floats, floats, rows)
 
     def nearest_rows(self, queries: Floats, k: int) -> tuple[Floats, Ints] | None:
         """Give what `Search.nearest_rows` would, or None if a cell is beyond the largest."""
         try:
             kit = self._idle.pop()
         except IndexError:
-            tree = self._index[0]
-            size = tree.ends[0] + LANES
-            kit = _Kit(*self._index, new_workspace(tree), np.empty(size), np.empty(size, np.int64))
+            kit = self._new_kit()
         shape = len(queries), k
         distances, rows = np.empty(shape), np.empty(shape, np.int64)
-        usable = _answer(kit, queries, distances, rows)
+        usable = self._answer(kit, np.array(queries, np.float64, order="C"), distances, rows)
         self._idle.append(kit)
         return (distances, rows) if usable else None
+
+    def _new_kit(self) -> _Kit:
+        tree = self._index[0]
+        size = tree.ends[0] + LANES
+        return _Kit(*self._index, new_workspace(tree), np.empty(size), np.empty(size, np.int64))
 
 
 @kernel

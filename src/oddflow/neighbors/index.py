@@ -158,12 +158,12 @@ class NeighborIndex:
         """Give `search(...).nearest_rows()`, with less overhead where the queries are few."""
         if (
             len(queries) <= MAX_QUERIES
-            and queries.shape[1] == self.n_columns
+            and queries.shape[1:] == (self.n_columns,)
             and 0 < n_neighbors <= self.n_rows
             and self.duplicates == "count"
         ):
             placed = queries if self._unscaled is None else self._placed(queries)
-            if found := self._few_queries.nearest_rows(placed.copy(), n_neighbors):
+            if found := self._few_queries.nearest_rows(placed, n_neighbors):
                 return found
         return self.search(queries, n_neighbors).nearest_rows()
 
