@@ -190,3 +190,31 @@ def test_an_archive_that_has_only_gained_other_logs_is_nothing_new(tmp_path):
     (archive / "dns.log").write_text("#path\tdns\n#fields\tts\tquery\n1.5\ta\n")
     learned = learn(archive, model, update=True)
     assert (learned.added.flow_count, learned.baseline.flow_count) == (0, len(day(0)))
+
+
+@pytest.mark.parametrize(("rows", "days"), [(1, 27_000), (1, 60), (3_000, 365), (3_000, 27_000)])
+def test_an_update_with_a_wrong_date_ages_nothing_out(model, rows, days):
+    wrong = day(0).head(rows).with_columns(pl.col("start") + timedelta(days=days))
+    before = Model.read(model).baseline.coverage
+    after = learn(wrong, model, update=True).baseline
+    assert after.flow_count >= before.flow_count
+    assert (after.start, after.end) == (before.start, before.end)
+    assert learn(day(1), model, update=True).added.flow_count > 0.9 * len(day(1))
+
+
+def test_after_a_real_pause_of_a_year_the_old_traffic_ages_out(model):
+    for days in (365, 366):
+        flows = day(0).with_columns(pl.col("start") + timedelta(days=days))
+        learned = learn(flows, model, update=True)
+    assert learned.baseline.start > day(0)["start"].min() + timedelta(days=300)
+
+
+def test_the_command_lists_what_it_learns_and_what_it_leaves_out(oddflow, model, tmp_path):
+    log = write(tmp_path / "conn.log", together(day(1), port_scan()))
+    first = oddflow("learn", log, "-o", "first.model").stderr
+    assert "port-scan" in first.partition("learnt with the rest")[2]
+    update = oddflow("learn", log, "-o", model, "--update").stderr
+    left_out, _, learnt = update.partition("now taken as normal")
+    assert "port-scan" in left_out.partition("Left out")[2]
+    assert "port-scan" not in learnt
+    assert " -> " in learnt

@@ -56,7 +56,8 @@ def print_result(
         print_stories(result.stories[:most], output_format)
     else:
         print_incidents(result.incidents[:most], output_format)
-    say(captions.summary(result))
+    for line in (*captions.changes(result), captions.summary(result)):
+        say(line)
     if most and len(listed) > most:
         say(f"The worst {most} are shown. For all of them, add --top {len(listed)}.")
     if result.stories and output_format == "table" and sys.stdout.isatty() and not by_host:

@@ -1,7 +1,12 @@
 """Results, on standard output."""
 
+import os
+import select
+import stat
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -18,9 +23,13 @@ _ROWS_AT_ONCE = 100_000
 
 
 def write(data: str | bytes) -> None:
-    """Write to standard output at once. If its reader has gone, end the command quietly."""
+    """Write all of it to standard output at once. If its reader has gone, end quietly."""
+    left = memoryview(data.encode(errors="replace") if isinstance(data, str) else data)
     try:
-        sys.stdout.buffer.write(data.encode(errors="replace") if isinstance(data, str) else data)
+        while left:  # An unbuffered stream takes what fits, and fails only on the next write.
+            if (count := sys.stdout.buffer.write(left)) is None:
+                select.select([], [sys.stdout], [])
+            left = left[count or 0 :]
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         silence(sys.stdout)
@@ -28,6 +37,22 @@ def write(data: str | bytes) -> None:
     except OSError as error:
         silence(sys.stdout)
         raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def end_torn_line() -> None:
+    """If standard output is a file that an earlier run left in mid-line, start a new line."""
+    try:
+        status = os.fstat(descriptor := sys.stdout.fileno())
+    except OSError:
+        return
+    if not (stat.S_ISREG(status.st_mode) and status.st_size):
+        return
+    # The descriptor is for writing only. Where the file cannot be read, a blank line is safer.
+    with suppress(OSError), Path(f"/dev/fd/{descriptor}").open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        if file.read(1) == b"\n":
+            return
+    write("\n")
 
 
 def print_rows(batches: "Iterable[pl.DataFrame]", output_format: Format) -> None:

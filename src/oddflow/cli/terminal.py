@@ -14,7 +14,7 @@ def say(message: str) -> None:
     """Print one line for the user, with any control characters spelled out."""
     try:
         print(printable(message), file=sys.stderr, flush=True)
-    except BrokenPipeError:  # Under `2>&1 | head`, the rest of the work still matters.
+    except OSError:  # Under `2>&1 | head`, or on a full disk, the rest of the work still matters.
         silence(sys.stderr)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,11 +14,11 @@ PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 def widest_mode(sources: Iterable[StrPath], target: Path, group: int) -> int:
     """Give the permissions that a file of `group` may have, if it is made from `sources`.
 
-    A source is a file or ``-``. It is as private as any folder on the way to it,
-    apart from those that hide the target too.
+    A source is a file, a folder of files, or ``-``. It is as private as any folder on the way to
+    it, apart from those that hide the target too.
     """
     mode, checked = 0o777, set(target.parents)
-    for source in map(Path, sources):
+    for source in _files(sources):
         with suppress(OSError):  # It has been rotated away since it was read.
             if str(source) == "-":
                 mode &= _mode_for(os.fstat(0), group, stat.S_IROTH)
@@ -38,3 +38,15 @@ def _mode_for(status: os.stat_result, group: int, others_bit: int) -> int:
     if members_may and others_may:
         return 0o777
     return 0o770 if members_may and status.st_gid == group else 0o700
+
+
+def _files(sources: Iterable[StrPath]) -> Iterator[Path]:
+    """List what a reader of these would read: through links, but not hidden names."""
+    waiting, seen = list(map(Path, sources)), set[Path]()
+    while waiting:
+        if str(path := waiting.pop()) == "-" or not path.is_dir():
+            yield path
+        elif (folder := path.resolve()) not in seen:
+            seen.add(folder)
+            with suppress(OSError):
+                waiting += [each for each in folder.iterdir() if not each.name.startswith(".")]

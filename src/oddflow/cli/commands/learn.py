@@ -1,5 +1,6 @@
 """``oddflow learn``: save ordinary traffic as a model."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,10 @@ from oddflow.cli.log_options import Columns, DayFirst, TimeZone, Year, read_opti
 from oddflow.cli.terminal import progress, say
 
 if TYPE_CHECKING:
+    from oddflow.detection.results import Incident
     from oddflow.jobs.learn import Learned
+
+_MOST_FLAGGED = 20
 
 Output = Annotated[
     Path,
@@ -58,7 +62,24 @@ def command(
             scheduler=scheduler,
             progress=step,
         )
+    _list("Left out, since a scan would flag them", learned.left_out, _MOST_FLAGGED)
+    flagged = [each for each in learned.unusual if each.severity != "info"]
+    if flagged:
+        _list("These stand out, and are learnt with the rest. Check them", flagged, _MOST_FLAGGED)
+    else:
+        _list("The least usual of what is now taken as normal", learned.unusual[:3], 3)
     _sum_up(learned, output, update=update)
+
+
+def _list(heading: str, incidents: "Sequence[Incident]", most: int) -> None:
+    from oddflow.report.scan.captions import clipped, headline
+
+    if incidents:
+        say(f"{heading}:")
+    for each in incidents[:most]:
+        say(f"  {headline(each)}: {clipped(each.reason, 200)}")
+    if len(incidents) > most:
+        say("  There are more, which `oddflow scan` shows.")
 
 
 def _sum_up(learned: "Learned", output: Path, *, update: bool) -> None:

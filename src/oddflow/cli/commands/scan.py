@@ -131,7 +131,7 @@ def command(
     with suppress(typer.Exit):  # Under `| head`, the report and the exit code still matter.
         print_result(result, output_format, in_full=top is not None, by_host=by == "host")
     if report:
-        write_report(report, result)
+        write_report(report, result, [*logs, *(baseline or ()), *filter(None, (model, allow))])
     if fail_on and _reaches(result, fail_on):
         raise typer.Exit(FOUND_EXIT_CODE)
 
@@ -165,11 +165,13 @@ def check_report_path(path: Path, inputs: Sequence[str] = ()) -> None:
         )
 
 
-def write_report(path: Path, result: "ScanResult", *, demo: bool = False) -> None:
+def write_report(
+    path: Path, result: "ScanResult", made_from: Sequence[str | Path] = (), *, demo: bool = False
+) -> None:
     from oddflow.report.scan.page import scan_page
     from oddflow.storage.atomic import write_text
 
-    write_text(path, scan_page(result, demo=demo))
+    write_text(path, scan_page(result, demo=demo), made_from)
     say(f"Report: {path}")
 
 

@@ -14,6 +14,7 @@ import typer
 
 from oddflow.cli.commands.scan import Allow, Budget, LocalNetworks, Threshold
 from oddflow.cli.log_options import Columns, DayFirst, TimeZone, Year, read_options
+from oddflow.cli.output import end_torn_line
 from oddflow.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -131,6 +132,8 @@ def _print(
 ) -> None:
     from oddflow.cli.incidents import print_incidents
 
+    if not printed:
+        end_torn_line()
     print_incidents(incidents, output_format, first_rank=printed + 1)
     with suppress(OSError):  # In a file, alerts must be as durable as the note that they were sent.
         os.fsync(sys.stdout.fileno())

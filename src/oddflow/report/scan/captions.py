@@ -64,6 +64,30 @@ def moment(time: datetime) -> str:
     return time.replace(tzinfo=None).isoformat(" ", "seconds")
 
 
+def headline(incident: Incident) -> str:
+    """Name an incident in one line."""
+    what = incident.kind if incident.severity == "info" else f"{incident.severity} {incident.kind}"
+    return f"{what}, {source(incident)} -> {destination(incident)} ({incident.id})"
+
+
+def history(incident: Incident) -> str:
+    """Say in a sentence whether an incident is new, if that is known."""
+    if not (past := incident.history):
+        return ""
+    if past.last_seen:
+        return f"Returned, last seen {past.last_seen:%Y-%m-%d}."
+    return f"Ongoing since {past.since:%Y-%m-%d}." if past.state == "ongoing" else "New."
+
+
+def changes(result: ScanResult) -> list[str]:
+    """Say what has changed since earlier scans with the model, and name the worst that ended."""
+    states = Counter[str](each.history.state for each in result if each.history)
+    states["ended"] = len(result.ended)
+    counts = [f"{states[n]:,} {n}" for n in ("new", "returned", "ongoing", "ended") if states[n]]
+    ended = [f"Ended: {headline(each)}, last seen {moment(each.end)}." for each in result.ended[:5]]
+    return [f"What changed: {', '.join(counts)}.", *ended] if counts else []
+
+
 def severity_counts(result: ScanResult) -> dict[str, int]:
     """Count the listed incidents of each severity that occurs, worst first."""
     counts = Counter(incident.severity for incident in result)

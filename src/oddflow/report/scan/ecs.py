@@ -11,7 +11,15 @@ from ipaddress import ip_address
 from statistics import mode
 from typing import Any
 
-from oddflow.detection.results import Incident, Match, SampleFlow, SensorAlert, Story, Technique
+from oddflow.detection.results import (
+    History,
+    Incident,
+    Match,
+    SampleFlow,
+    SensorAlert,
+    Story,
+    Technique,
+)
 from oddflow.detection.space.kinds import KINDS
 from oddflow.net.protocols import protocol_number
 from oddflow.report.scan.community_id import community_id
@@ -177,8 +185,8 @@ def _enrichment(match: Match) -> dict[str, Any]:
     }
 
 
-def _with_times(fact: Match | SensorAlert) -> dict[str, Any]:
-    return asdict(fact) | {"first": iso_time(fact.first), "last": iso_time(fact.last)}
+def _with_times(fact: Match | SensorAlert | History) -> dict[str, Any]:
+    return {n: iso_time(v) if isinstance(v, datetime) else v for n, v in asdict(fact).items()}
 
 
 def _evidence(incident: Incident) -> dict[str, Any]:
@@ -200,6 +208,7 @@ def _evidence(incident: Incident) -> dict[str, Any]:
         "flows": [_flow(flow) for flow in incident.flows],
         "matches": [_with_times(match) for match in incident.matches] or None,
         "alerts": [_with_times(alert) for alert in incident.alerts] or None,
+        "history": incident.history and _with_times(incident.history),
         "behavior": dict(incident.behavior),
         "peaks": dict(incident.peaks),
     }

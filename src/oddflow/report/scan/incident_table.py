@@ -25,7 +25,7 @@ _CSV_COLUMNS = (
     "rank", "id", "severity", "score", "kind", "technique", "start", "end", "direction", "src_ip",
     "dst_ip", "dst_port", "protocol", "service", "source_count", "destination_count", "port_count",
     "flow_count", "src_bytes", "dst_bytes", "reason", "neighbors", "flow_ids", "community_id",
-    "src_name", "dst_name",
+    "src_name", "dst_name", "history", "since",
 )  # fmt: skip
 
 _Cells = dict[str, str]
@@ -72,6 +72,8 @@ def _flat(rank: int, incident: Incident) -> list[object]:
         "neighbors": " | ".join(map(captions.conversation, incident.neighbors)),
         "flow_ids": " ".join(incident.flow_ids),
         "community_id": community_id(incident.flows[0]) if incident.flows else None,
+        "history": incident.history and incident.history.state,
+        "since": incident.history and iso_time(incident.history.since),
     }
     return [worded[name] if name in worded else getattr(incident, name) for name in _CSV_COLUMNS]
 
@@ -129,7 +131,7 @@ def _in_words(row: _Cells, incident: Incident) -> _Cells:
 
 
 def _reason(incident: Incident) -> str:
-    return captions.clipped(incident.reason, 1_000)
+    return f"{captions.clipped(incident.reason, 1_000)} {captions.history(incident)}".rstrip()
 
 
 def styled(text: str, style: str | None, color: bool) -> str:

@@ -11,13 +11,12 @@ _ACTIVE = re.compile(r"\.(?=[^\W\d_])|:(?=//)|[@<]")
 
 def notice(incident: Incident) -> tuple[str, str]:
     """Give a title and a body. Names come from logs, so none is left as a link or a mention."""
-    ends = f"{captions.source(incident)} to {captions.destination(incident)}"
     lines = [
         captions.clipped(incident.reason, 1_000),
         f"From {captions.moment(incident.start)} to {captions.moment(incident.end)} UTC.",
-        f"Score {incident.score:.1f}. ID {incident.id}.",
+        f"Score {incident.score:.1f}. {captions.history(incident)}".rstrip(),
     ]
-    return _inert(f"oddflow: {incident.severity} {incident.kind}, {ends}"), _inert("\n".join(lines))
+    return _inert(f"oddflow: {captions.headline(incident)}"), _inert("\n".join(lines))
 
 
 def _inert(text: str) -> str:
