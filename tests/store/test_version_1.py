@@ -14,7 +14,7 @@ from oddflow.readers.records import FLOW
 from oddflow.store.locations import state_folder
 from oddflow.store.version_1 import recent_cases
 from tests.network import CAROL, beacon, day, incident_of, port_scan, together
-from tests.watch.watching import watch_of
+from tests.watch.watching import incidents_into, watch_of
 
 MODEL = Path(__file__).with_name("version_1") / "small.model"
 
@@ -66,7 +66,7 @@ def test_a_watch_that_stopped_in_mid_log_carries_on(office, tmp_path, elsewhere)
     assert not list(old.glob("flows-*"))
     news = []
     with watch_of(log, office, state=state, once=True) as watch:
-        watch.run(news.extend, lambda: False)
+        watch.run(incidents_into(news), lambda: False)
     flows = watch.window.records[FLOW]
     assert len(flows) == flows["flow_id"].n_unique() == expected["flow_count"]
     (sweep,) = (each for each in news if each.kind == "sweep" and each.src_ip == "10.1.0.22")

@@ -69,8 +69,10 @@ def test_verdicts_apply_both_ways_with_no_baseline(workspace, log, oddflow):
         id_ = scanners(workspace)[BOB]
         change = set_status(workspace, [id_], "benign", note="our audit")
         assert id_ in oddflow("mark", "list").stdout
-        until(lambda: BOB in scanners(workspace, "status = 'benign'"))
+        until(lambda: BOB in scanners(workspace, "hidden_by = 'marks' AND status = 'benign'"))
+        until(lambda: not workspace.story(BOB))
         undo(workspace, change)
+        until(lambda: workspace.story(BOB))
         assert not list_marks(workspace.model)
         assert oddflow("mark", "malicious", id_[:6]).returncode == 0
         assert BOB in scanners(workspace, "status = 'malicious'")

@@ -55,7 +55,7 @@ def test_a_webhook_that_hangs_and_then_fails_blocks_and_loses_nothing(log, model
         hook.gate.set()
         until(lambda: len(set(hook.refused)) > 1)
         hook.status = 200
-        until(lambda: len(hook.received) == len(news))
+        until(lambda: len(hook.received) == watch.alert_count)
     assert all(any(each.id in title for title in hook.received) for each in news)
 
 

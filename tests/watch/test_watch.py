@@ -43,7 +43,7 @@ from tests.network import (
 )
 from tests.readers.follow.test_files import append
 from tests.report.incidents import incident as made_up_incident
-from tests.watch.watching import feed, records, watch_of
+from tests.watch.watching import feed, incidents_into, records, watch_of
 
 
 def test_a_replay_finds_what_scan_finds_and_repeats_only_what_gets_worse(log, model):
@@ -119,13 +119,13 @@ def test_a_slow_beacon_outlasts_the_traffic_that_overflows_the_window():
 
 def test_an_incident_that_is_renamed_keeps_its_first_id():
     known, first = Alerts(DAY_US), made_up_incident(id="first", severity="low")
-    assert known.take_in([first]) == ([first], {"first"})
-    assert known.take_in([replace(first, id="second")]) == ([first], set())
+    assert known.take_incidents([first]) == ([first], {"first"})
+    assert known.take_incidents([replace(first, id="second")]) == ([first], set())
     known = Alerts(DAY_US, known)
-    assert known.take_in([replace(first, id="second", severity="high")])[1] == {"first"}
+    assert known.take_incidents([replace(first, id="second", severity="high")])[1] == {"first"}
     later = replace(first, start=first.end + timedelta(2), end=first.end + timedelta(2))
-    assert known.take_in([later])[1] == {"first"}
-    assert not known.take_in([first])[1]
+    assert known.take_incidents([later])[1] == {"first"}
+    assert not known.take_incidents([first])[1]
 
 
 def test_marks_rules_and_updates_apply_without_a_restart(log, model, tmp_path, caplog):
@@ -159,7 +159,7 @@ def test_every_format_can_be_followed_across_a_restart(name, tmp_path, model):
         with open_watch(
             str(log), ReloadingDetector(model), Window(timedelta(1), 10**6), **options
         ) as watch:
-            watch.run(news.extend, lambda: False)
+            watch.run(incidents_into(news), lambda: False)
     expected = scan(log, model=model, options=options["options"])
     assert "port-scan" in [each.kind for each in expected]
     assert watch.detector(watch.window.records).incidents == expected.incidents
@@ -214,10 +214,10 @@ def test_a_crash_before_any_write_loses_no_flow_and_no_alert(log, model, monkeyp
         monkeypatch.setattr(Checkpoint, "saving", failing)
         append(log, rows(part))
         with suppress(Crash), watch_of(log, model) as watch:
-            watch.step(news.extend)
+            watch.step(incidents_into(news))
     monkeypatch.setattr(Checkpoint, "saving", write)
     with watch_of(log, model) as watch:
-        watch.step(news.extend)
+        watch.step(incidents_into(news))
     assert sorted(watch.window.records[FLOW]["flow_id"]) == sorted(together(*parts)["flow_id"])
     assert watch.window.arrived == sum(map(len, parts))
     assert {each.id for each in news} == {each.id for each in scan(log, model=model)}

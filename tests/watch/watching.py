@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from oddflow.detection.results import Incident
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
 from oddflow.readers.records import Records
 from oddflow.watch.detector import ReloadingDetector
@@ -19,12 +20,16 @@ def watch_of(log, model, *, hours=24, most_flows=1_000_000, allow=None, **option
 
 
 def feed(watch, log, flows=None):
-    """Append flows, and give the alerts that follow."""
+    """Append flows, and give the alerts on incidents that follow."""
     if flows is not None:
         append(log, rows(flows))
     news = []
-    watch.step(news.extend)
+    watch.step(incidents_into(news))
     return news
+
+
+def incidents_into(found):
+    return lambda news: found.extend(each for each in news if isinstance(each, Incident))
 
 
 def records(flows):

@@ -73,6 +73,8 @@ def _cases(text: str) -> Iterator[Case]:
             if broken > 100:
                 raise OddflowError("it is not JSON lines from scan or watch") from None
             continue
-        yield Case.of_alert(alert.get("_source", alert))  # As Elasticsearch wraps it.
+        alert = alert.get("_source", alert)  # As Elasticsearch wraps it.
+        if alert.get("rule") != {"name": "story"}:  # A watch prints those among its incidents.
+            yield Case.of_alert(alert)
     if broken:
         logger.warning("Passed over JSON that is cut short or damaged.")

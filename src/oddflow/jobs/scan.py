@@ -105,6 +105,7 @@ def scan(
             budget=budget,
             threshold=threshold,
             adjuster=adjuster,
+            show_hidden=bool(saved),
         )
     for note in result.notes:
         logger.warning(note)

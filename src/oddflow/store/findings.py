@@ -8,6 +8,7 @@ from oddflow.detection.results import ScanResult
 from oddflow.store.database import set_setting
 from oddflow.store.history import Period, close_scan
 from oddflow.store.incidents import load_incidents, save_incidents
+from oddflow.store.stories import drop_untold, save_stories
 from oddflow.triage.cases import Mark
 
 
@@ -26,8 +27,10 @@ def save_result(
     benign = {mark.case.id for mark in marks if mark.verdict == "benign"}
     saved = save_incidents(connection, [*result, *hidden], period, benign)
     set_setting(connection, "threshold", result.threshold)
-    is_whole_scan = lapse is None and len(result) >= result.above_threshold  # Not cut by `top`.
+    save_stories(connection, result.stories, period)
+    if is_whole := len(result) >= result.above_threshold:  # It is not, if `top` has cut it.
+        drop_untold(connection, result.stories, period)
     present = {each.id for each in saved if each.history}
-    earlier = close_scan(connection, period) if is_whole_scan else []
+    earlier = close_scan(connection, period) if is_whole and lapse is None else []
     ended = load_incidents(connection, [id_ for id_ in earlier if id_ not in present])
     return replace(result, incidents=tuple(saved[: len(result)]), ended=tuple(ended))

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from oddflow.detection.results import Incident
+from oddflow.detection.results import Incident, Story
 from oddflow.storage.atomic import StrPath
 from oddflow.storage.locking import locked
 from oddflow.storage.permissions import PRIVATE_FILE
@@ -19,6 +19,7 @@ from oddflow.store.incidents import load_incidents, note_revision
 from oddflow.store.locations import default_model, make_private_folder, state_folder
 from oddflow.store.model import Model, require_file
 from oddflow.store.statuses import Standing
+from oddflow.store.stories import load_story
 
 _ELSEWHERE = "model file"  # Who made the marks that arrive with no record of their own.
 
@@ -74,6 +75,10 @@ class Workspace:
     def incidents(self, ids: Iterable[str]) -> list[Incident]:
         with self.database.connection() as connection:
             return load_incidents(connection, ids)
+
+    def story(self, host: str) -> Story | None:
+        with self.database.connection() as connection:
+            return load_story(connection, host)
 
     def set_hidden(self, ids: Iterable[str], cause: str | None) -> None:
         """Hide stored incidents, or show them again. A watch does so only for its window."""

@@ -1,10 +1,10 @@
-"""What has been reported, so that each episode of an incident is reported once."""
+"""What has been reported, so that each episode of an incident or a story is reported once."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from oddflow.detection.results import SEVERITIES, Incident
+from oddflow.detection.results import SEVERITIES, Incident, ScanResult, Story
 from oddflow.store.checkpoint import Alert
 from oddflow.units import microseconds
 
@@ -27,7 +27,36 @@ class Alerts:
     def __len__(self) -> int:
         return len({alert.id for alert in self})
 
-    def take_in(self, incidents: Sequence[Incident]) -> tuple[list[Incident], set[str]]:
+    def take_in(self, result: ScanResult) -> tuple[ScanResult, set[str]]:
+        """Give a result back under the ids that were first reported, and say what is news.
+
+        That is the id of each incident that is new or more severe, and the host of each story
+        that is more severe than anything reported of it or of its incidents.
+        """
+        incidents, news = self.take_incidents(result.incidents)
+        ids = {old.id: new.id for old, new in zip(result, incidents, strict=True)}
+        told = {alert.id: alert.severity for each in result if (alert := self._alert_on(each))}
+        stories = [_renamed(story, ids) for story in result.stories]
+        for story in stories:
+            name, severity = f"story-{story.host}", SEVERITIES.index(story.severity)
+            if severity > max((told.get(id_, 0) for id_ in story.incident_ids), default=0):
+                sighting = Alert(
+                    name, name, severity, microseconds(story.start), microseconds(story.end)
+                )
+                news |= {story.host} if self._note(sighting, self._episode_of(sighting)) else set()
+        hidden = [
+            replace(each, id=alert.id) if (alert := self._alert_on(each)) else each
+            for each in result.hidden_incidents
+        ]
+        renamed = replace(
+            result,
+            incidents=tuple(incidents),
+            stories=tuple(stories),
+            hidden_incidents=tuple(hidden),
+        )
+        return renamed, news
+
+    def take_incidents(self, incidents: Sequence[Incident]) -> tuple[list[Incident], set[str]]:
         """Give incidents the ids that they first had, and give the ids of the new or worse ones.
 
         An incident is named after its earliest activity, so it is renamed when that slides out of
@@ -55,8 +84,11 @@ class Alerts:
 
     def covers(self, incident: Incident) -> bool:
         """Tell whether an incident has been reported as at least this severe."""
-        known = self._episode_of(sighting := _sighting(incident))
-        return bool(known and known.severity >= sighting.severity)
+        known = self._alert_on(incident)
+        return bool(known and known.severity >= SEVERITIES.index(incident.severity))
+
+    def _alert_on(self, incident: Incident) -> Alert | None:
+        return self._episode_of(_sighting(incident))
 
     def _episode_of(self, sighting: Alert) -> Alert | None:
         episodes = reversed(self._episodes.get(sighting.name, ()))
@@ -81,6 +113,15 @@ class Alerts:
         for name in list(islice(self._episodes, max(len(self._episodes) - MOST_KEPT, 0))):
             del self._episodes[name]
         return is_news
+
+
+def _renamed(story: Story, ids: dict[str, str]) -> Story:
+    steps = [
+        replace(step, incident_id=ids[step.incident_id]) if step.incident_id in ids else step
+        for step in story.steps
+    ]
+    own = tuple(ids.get(id_, id_) for id_ in story.incident_ids)
+    return replace(story, steps=tuple(steps), incident_ids=own)
 
 
 def _sighting(incident: Incident) -> Alert:

@@ -3,9 +3,8 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
-from oddflow.detection.results import Coverage, Incident, ScanResult
+from oddflow.detection.results import Coverage, Incident, ScanResult, Story
 from oddflow.readers.follow.source import Source
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import FLOW_SCHEMA
@@ -35,7 +34,7 @@ _FULL = (
     "To keep more, raise --max-flows."
 )
 
-Report = Callable[[Sequence[Incident]], None]
+Report = Callable[[Sequence[Incident | Story]], None]
 
 
 class Watch:
@@ -156,7 +155,7 @@ class Watch:
 
     def _judge(self, first: int, report: Report) -> None:
         """Judge the records from serial `first` on. An alert is saved after it is reported."""
-        news, conversations, repeats = list[Incident](), 0, 0
+        news, conversations, repeats = list[Incident | Story](), 0, 0
         with self._pacing.judging():
             for view in self.window.views(first):
                 result = self.detector(view)
@@ -177,15 +176,17 @@ class Watch:
         if self._archive:
             self._archive.tidy()
 
-    def _news_in(self, result: ScanResult) -> list[Incident]:
+    def _news_in(self, result: ScanResult) -> list[Incident | Story]:
         """Store a result under the ids that were first reported, and give what is new or worse."""
-        incidents, news = self.alerts.take_in(result)
-        result = replace(result, incidents=tuple(incidents))
+        result, news = self.alerts.take_in(result)
         with self._findings.transaction() as connection:
             result = save_result(connection, result, self.detector.marks, self.window.span)
-        return [each for each in result if each.id in news]
+        stories = [story for story in result.stories if story.host in news]
+        return [*(each for each in result if each.id in news), *stories]
 
-    def _save(self, news: Sequence[Incident] = (), unarchived: Records | None = None) -> None:
+    def _save(
+        self, news: Sequence[Incident | Story] = (), unarchived: Records | None = None
+    ) -> None:
         window, archive = self.window, self._archive
         files = (
             archive.write(_as_flows(unarchived, window.records)) if archive and unarchived else []

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, Self
 
-from oddflow.detection.results import Incident
+from oddflow.detection.results import Incident, Story
 from oddflow.errors import OddflowError
 from oddflow.report.scan.notice import notice
 from oddflow.store.database import Database
@@ -54,7 +54,7 @@ class Notifier:
         if waiting := self._database.query(sql, [self._watch])[0][0]:
             logger.warning("%s will be sent on the next run.", count_text(waiting, "notification"))
 
-    def queue(self, connection: sqlite3.Connection, news: Sequence[Incident]) -> None:
+    def queue(self, connection: sqlite3.Connection, news: Sequence[Incident | Story]) -> None:
         """Put alerts in the outbox, in the transaction that notes them as reported."""
         connection.executemany(
             "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)",

@@ -18,7 +18,7 @@ from oddflow.cli.output import end_torn_line
 from oddflow.cli.terminal import say
 
 if TYPE_CHECKING:
-    from oddflow.detection.results import Incident
+    from oddflow.detection.results import Incident, Story
 
 Followed = Annotated[
     str,
@@ -121,22 +121,29 @@ def command(
     ):
         folder = watch.checkpoint.database.path.parent
         say(f"Watching {'standard input' if path == '-' else path}; state in {folder}")
-        watch.run(lambda news: _print(news, output_format, watch.alert_count), should_stop)
+        watch.run(_Printer(output_format), should_stop)
     hidden = "".join(f"; {count:,} hidden by {cause}" for cause, count in watch.hidden.items())
     alerts, flows = count_text(watch.alert_count, "alert"), count_text(watch.flow_count, "flow")
     say(f"{alerts} in {flows}{hidden}.")
 
 
-def _print(
-    incidents: "Sequence[Incident]", output_format: Literal["table", "jsonl"], printed: int
-) -> None:
-    from oddflow.cli.incidents import print_incidents
+class _Printer:
+    """Prints alerts as they come, and numbers the incidents on from one round to the next."""
 
-    if not printed:
+    def __init__(self, output_format: Literal["table", "jsonl"]) -> None:
+        self._format, self._next_rank = output_format, 1
         end_torn_line()
-    print_incidents(incidents, output_format, first_rank=printed + 1)
-    with suppress(OSError):  # In a file, alerts must be as durable as the note that they were sent.
-        os.fsync(sys.stdout.fileno())
+
+    def __call__(self, news: "Sequence[Incident | Story]") -> None:
+        from oddflow.cli.incidents import print_incidents, print_stories
+        from oddflow.detection.results import Incident, Story
+
+        incidents = [each for each in news if isinstance(each, Incident)]
+        print_incidents(incidents, self._format, first_rank=self._next_rank)
+        print_stories([each for each in news if isinstance(each, Story)], self._format)
+        self._next_rank += len(incidents)
+        with suppress(OSError):  # In a file, alerts must be as durable as the note of them.
+            os.fsync(sys.stdout.fileno())
 
 
 @contextmanager

@@ -2,21 +2,26 @@
 
 import re
 
-from oddflow.detection.results import Incident
+from oddflow.detection.results import Incident, Story
 from oddflow.report.scan import captions
+from oddflow.report.scan.stories import host_text
 
 # What a chat would turn into a link or a mention.
 _ACTIVE = re.compile(r"\.(?=[^\W\d_])|:(?=//)|[@<]")
 
 
-def notice(incident: Incident) -> tuple[str, str]:
+def notice(alert: Incident | Story) -> tuple[str, str]:
     """Give a title and a body. Names come from logs, so none is left as a link or a mention."""
+    if isinstance(alert, Story):
+        title, history = f"{alert.severity} story, {host_text(alert)}", ""
+    else:
+        title, history = captions.headline(alert), captions.history(alert)
     lines = [
-        captions.clipped(incident.reason, 1_000),
-        f"From {captions.moment(incident.start)} to {captions.moment(incident.end)} UTC.",
-        f"Score {incident.score:.1f}. {captions.history(incident)}".rstrip(),
+        captions.clipped(alert.reason, 1_500),
+        f"From {captions.moment(alert.start)} to {captions.moment(alert.end)} UTC.",
+        f"Score {alert.score:.1f}. {history}".rstrip(),
     ]
-    return _inert(f"oddflow: {captions.headline(incident)}"), _inert("\n".join(lines))
+    return _inert(f"oddflow: {title}"), _inert("\n".join(lines))
 
 
 def _inert(text: str) -> str:

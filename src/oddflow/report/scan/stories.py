@@ -24,8 +24,11 @@ def story_event(story: Story) -> dict[str, Any]:
     event = alert_frame(story, f"story-{story.host}", "oddflow.story") | {
         "message": f"{story.severity} story: {story.reason}",
         "host": {"ip": list(filter(None, [valid_address(story.host)])), "name": story.name},
+        "source": {"ip": valid_address(story.host)},  # Every line of a watch has one.
+        "rule": {"name": "story"},
         "related": {"ip": list(filter(None, map(valid_address, hosts)))},
         "oddflow": {
+            "kind": "story",
             "score": story.score,
             "severity": story.severity,
             "stages": story.stages,
