@@ -11,7 +11,8 @@ def test_unbuffered_output_to_a_full_disk_fails_and_the_alert_comes_again(saved,
     log, output = saved(header() + rows(port_scan())), tmp_path / "alerts.jsonl"
     command = ["watch", log, "--model", model, "--once", "--format", "jsonl"]
     with output.open("ab") as file:
-        file.truncate(LIMIT - 100)
+        file.truncate(LIMIT - 101)
+        os.write(file.fileno(), b"\n")
         for prelude, code in ((FULL, 1), ("", 0)):
             unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
             process = start(*command, prelude=prelude, stdout=file, env=unbuffered)

@@ -17,7 +17,7 @@ import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.readers.records import FLOW, RECORD_TYPES, Records, RecordType
-from oddflow.readers.schema import FLOW_SCHEMA
+from oddflow.readers.schema import FLOW_SCHEMA, START_US
 from oddflow.storage.atomic import atomic_write
 from oddflow.storage.permissions import PRIVATE_FILE
 from oddflow.store.database import Database
@@ -28,8 +28,10 @@ FILE_ROWS = 200_000  # Quiet hours share a file until it has this many records.
 MOST_SMALL_FILES = 8
 GRACE_SECONDS = 60
 
+# The same for all reports of a connection, or null where the sensor gives it no ID.
+FLOW_KEY = pl.when(pl.col("flow_id") != "").then(pl.col("flow_id").hash() ^ START_US.hash(1))
+
 _ROW_GROUP = 32_768
-_START = pl.col("start").dt.epoch("us")
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Archive:
         high = microseconds(until) if until else 2**63 - 1
         files = self._files("type = ? AND end >= ? AND start <= ?", type_.name, low, high)
         records = self._scan(type_, files)
-        return records.filter(_START.is_between(low, high)) if since or until else records
+        return records.filter(START_US.is_between(low, high)) if since or until else records
 
     def usage(self) -> Usage:
         sums = "coalesce(sum(rows), 0), coalesce(sum(bytes), 0), min(start), max(end)"
@@ -98,8 +100,18 @@ class Archive:
             for file in self._write(type_, table.select(_schema(type_).names()), time.time())
         ]
 
+    def without(self, flows: pl.DataFrame) -> list[ArchiveFile]:
+        """Write files again without some flows, and give both the new and the retired for `add`."""
+        changes = list[ArchiveFile]()
+        starts, keys = flows.select(START_US, FLOW_KEY.alias("key"))
+        for file in self._files("type = ?", FLOW.name) if len(flows) else ():
+            if starts.is_between(file.start, file.end).any():
+                is_gone = FLOW_KEY.is_in(keys.implode()).fill_null(False)
+                changes += self._rewritten([file], ~is_gone, is_evidence=file.is_evidence)
+        return changes
+
     def add(self, connection: sqlite3.Connection, files: Sequence[ArchiveFile]) -> None:
-        connection.executemany("INSERT INTO archive VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", files)
+        connection.executemany("REPLACE INTO archive VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", files)
 
     def tidy(self) -> None:
         """Join small files, apply the limits, and delete what no query can still be reading."""
@@ -107,12 +119,11 @@ class Archive:
         for file in self._files("rows < ? AND NOT is_evidence", FILE_ROWS):
             day = file.stored * 1e6 // DAY_US  # Joined across days, they would never grow old.
             groups.setdefault((file.type, day), []).append(file)
-        for (name, _), files in groups.items():
+        for files in groups.values():
             if len(files) > MOST_SMALL_FILES:
-                table = self._scan(RECORD_TYPES[name], files).collect()
-                self._replace(files, list(self._write(RECORD_TYPES[name], table, files[-1].stored)))
+                self._commit(self._rewritten(files, pl.lit(True)))
         for file in self._beyond_limits():
-            self._replace([file], self._evidence_in(file))
+            self._commit(self._rewritten([file], self._is_evidence(file), is_evidence=True))
         sql, cutoff = "FROM archive WHERE retired <= ?", [time.time() - GRACE_SECONDS]
         if expired := self._database.query(f"SELECT file {sql}", cutoff):
             for (name,) in expired:
@@ -150,7 +161,7 @@ class Archive:
     ) -> Iterator[ArchiveFile]:
         make_private_folder(self.folder)
         for part in _by_hour(table):
-            start, end = part.select(_START.min(), _START.max().alias("end")).row(0)
+            start, end = part.select(START_US.min(), START_US.max().alias("end")).row(0)
             name = f"{type_.name}-{moment(start):%Y-%m-%dT%H}-{secrets.token_hex(6)}.parquet"
             # A query for one host then passes over most row groups by their statistics.
             part = part.sort("src_ip", maintain_order=True) if "src_ip" in part else part
@@ -158,11 +169,18 @@ class Archive:
                 size = stream.write(_parquet(part))
             yield ArchiveFile(name, type_.name, start, end, len(part), size, stored)
 
-    def _replace(self, old: Sequence[ArchiveFile], new: Sequence[ArchiveFile]) -> None:
+    def _rewritten(
+        self, files: Sequence[ArchiveFile], keep: pl.Expr, *, is_evidence: bool = False
+    ) -> list[ArchiveFile]:
+        """Copy some records of these files to new ones. Give those, and these as retired."""
+        type_ = RECORD_TYPES[files[0].type]
+        new = self._write(type_, self._scan(type_, files).filter(keep).collect(), files[-1].stored)
+        retired = [each._replace(retired=time.time()) for each in files]
+        return [*(each._replace(is_evidence=is_evidence) for each in new), *retired]
+
+    def _commit(self, files: Sequence[ArchiveFile]) -> None:
         with self._database.transaction() as connection:
-            rows = [(time.time(), each.file) for each in old]
-            connection.executemany("UPDATE archive SET retired = ? WHERE file = ?", rows)
-            self.add(connection, new)
+            self.add(connection, files)
 
     def _beyond_limits(self) -> Iterator[ArchiveFile]:
         files = self._files("NOT is_evidence")
@@ -172,8 +190,8 @@ class Archive:
                 excess -= file.bytes
                 yield file
 
-    def _evidence_in(self, file: ArchiveFile) -> list[ArchiveFile]:
-        """Copy out, for good, the records of the incidents that have been given a status."""
+    def _is_evidence(self, file: ArchiveFile) -> pl.Expr:
+        """Tell which of a file's records belong to an incident that has been given a status."""
         type_ = RECORD_TYPES[file.type]
         # The look-up, certificate or lease that explains a connection comes before it.
         rows = self._database.query(
@@ -184,14 +202,10 @@ class Archive:
             """,
             {"start": file.start, "end": file.end, "lead": 0 if type_ == FLOW else DAY_US},
         )
-        if not rows:
-            return []
-        wanted = pl.any_horizontal(self._belongs_to(row, type_) for row in rows)
-        kept = self._scan(type_, [file]).filter(wanted).collect()
-        return [each._replace(is_evidence=True) for each in self._write(type_, kept, file.stored)]
+        return pl.any_horizontal(False, *(self._belongs_to(row, type_) for row in rows))
 
     def _belongs_to(self, incident: sqlite3.Row, type_: RecordType) -> pl.Expr:
-        during = _START.is_between(incident["start"], incident["end"])
+        during = START_US.is_between(incident["start"], incident["end"])
         # A look-up goes to a resolver, so only flows are narrowed to a known source's destination.
         sides = ("src_ip", "dst_ip") if type_ == FLOW or not incident["src_ip"] else ("src_ip",)
         ends = [pl.col(s) == incident[s] for s in sides if incident[s] and s in type_.schema]
@@ -209,7 +223,7 @@ def _schema(type_: RecordType) -> pl.Schema:
 def _by_hour(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """Cut records at the ends of hours, into parts of at least `FILE_ROWS` and a remainder."""
     table = table.sort("start")
-    hours = table.select(_START // HOUR_US).to_series().to_numpy()
+    hours = table.select(START_US // HOUR_US).to_series().to_numpy()
     first = 0
     while first < len(table):
         stop = int(hours.searchsorted(hours[min(first + FILE_ROWS, len(table)) - 1], "right"))

@@ -18,6 +18,7 @@ from oddflow.jobs.scan import check_limits
 from oddflow.net.addresses import parse_networks
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
 from oddflow.readers.records import Records
+from oddflow.readers.text.errors import NoFlowsError
 from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
 from oddflow.triage.adjusters import adjusters_for
@@ -97,11 +98,17 @@ class ReloadingDetector:
         flow = pl.DataFrame({"start": [1e9], "src_ip": "192.0.2.1", "dst_ip": "192.0.2.2"})
         self(Records.concat(SplitReader(plan_inputs(flow)[0])))
 
-    def __call__(self, records: Records) -> ScanResult:
+    def __call__(self, records: Records) -> ScanResult | None:
+        """Give None if the records hold no traffic, but only the likes of leases."""
         model, runner = self._model.contents, Runner(Path(), None)  # All is in memory.
         records = records.map(lambda table: table.drop("serial", strict=False))
+        networks = self._networks + parse_networks(model.local_networks)
+        try:
+            traffic = Traffic.of(records, networks, runner)
+        except NoFlowsError:
+            return None
         return detect(
-            Traffic.of(records, self._networks + parse_networks(model.local_networks), runner),
+            traffic,
             model.baseline,
             runner,
             budget=self._budget,

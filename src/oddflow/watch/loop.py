@@ -7,15 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from oddflow.detection.results import Coverage, Incident, ScanResult, Story
 from oddflow.readers.follow.source import Source
 from oddflow.readers.records import FLOW, Records
-from oddflow.readers.schema import FLOW_SCHEMA
-from oddflow.readers.stitch.dedupe import merge_records
-from oddflow.readers.stitch.names import with_names
-from oddflow.store.archive import Archive
+from oddflow.store.archive import Archive, ArchiveFile
 from oddflow.store.checkpoint import Checkpoint, WatchState
 from oddflow.store.database import Database
 from oddflow.store.findings import save_result
 from oddflow.units import count_text
 from oddflow.watch.alerts import Alerts
+from oddflow.watch.archiving import write_since
 from oddflow.watch.detector import ReloadingDetector
 from oddflow.watch.notify import Notifier
 from oddflow.watch.pacing import Pacing
@@ -147,7 +145,7 @@ class Watch:
             return True
         glimpsed = {
             f"{each.id} {each.severity}"
-            for each in self.detector(latest)
+            for each in self.detector(latest) or ()
             if each.severity != "low" and not self.alerts.covers(each)
         }
         is_news, self._glimpsed = bool(glimpsed - self._glimpsed), glimpsed
@@ -158,7 +156,8 @@ class Watch:
         news, conversations, repeats = list[Incident | Story](), 0, 0
         with self._pacing.judging():
             for view in self.window.views(first):
-                result = self.detector(view)
+                if (result := self.detector(view)) is None:
+                    continue
                 if found := self._news_in(result):
                     report(found)
                     news += found
@@ -167,9 +166,9 @@ class Watch:
                 repeats += result.logs.repeated_flows
                 self._remark_on(result)
                 del view
-            unarchived, self._judged = self.window.since(self._judged), self.window.arrived
-            self._save(news, unarchived)
-            del unarchived
+            files = write_since(self._judged, self.window, self._archive) if self._archive else []
+            self._judged = self.window.arrived
+            self._save(news, files)
             self.window.trim(conversations=conversations, repeats=repeats)
         if self.window.shed:
             self._warn(_FULL)
@@ -185,12 +184,9 @@ class Watch:
         return [*(each for each in result if each.id in news), *stories]
 
     def _save(
-        self, news: Sequence[Incident | Story] = (), unarchived: Records | None = None
+        self, news: Sequence[Incident | Story] = (), files: Sequence[ArchiveFile] = ()
     ) -> None:
         window, archive = self.window, self._archive
-        files = (
-            archive.write(_as_flows(unarchived, window.records)) if archive and unarchived else []
-        )
         position, alerts = self.source.position(), list(self.alerts)
         state = WatchState(window.records, window.arrived, self._judged, position, alerts)
         with self.checkpoint.saving(state) as connection:
@@ -211,12 +207,3 @@ class Watch:
         if note not in self.notes:
             self.notes[note] = None
             logger.warning(note)
-
-
-def _as_flows(records: Records, context: Records) -> Records:
-    """Put flows together and name them, as `flows` shows them."""
-    tables = dict(records.items())
-    if FLOW in tables:
-        flows, _ = merge_records(tables[FLOW].drop("serial"))
-        tables[FLOW] = with_names(flows, context).select(FLOW_SCHEMA.names())
-    return Records(tables)
