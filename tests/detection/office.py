@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.synthetic.attacks import Attacker
+from oddflow.synthetic.example import example
 from oddflow.synthetic.office import MONDAY, Office
 from oddflow.synthetic.profiles import DAY_S, HOUR_S
 
@@ -47,3 +48,17 @@ def without_files(result):
     """Give a result that can be compared with that of the same flows in other files."""
     baseline = result.baseline and replace(result.baseline, files=())
     return replace(result, logs=replace(result.logs, files=()), baseline=baseline)
+
+
+@cache
+def demo():
+    return example()
+
+
+def demo_with(*more):
+    return pl.concat([demo().today, *more], how="vertical_relaxed")
+
+
+def found(attack, result):
+    """Give the worst incident that is mostly this attack, or None."""
+    return next((incident for _, incident in incidents_of(attack, result)), None)

@@ -1,0 +1,116 @@
+"""What an incident says is true of that incident."""
+
+import tarfile
+from datetime import timedelta
+
+import polars as pl
+
+from oddflow import learn, mark, scan
+from oddflow.synthetic.attacks import CHECK_IN
+from oddflow.synthetic.office import DHCP, DIRECTORY, DISCOVERY, PUBLIC_SERVER, SMB, Office
+from oddflow.synthetic.profiles import HOUR_S, Profile
+from tests.detection.office import SERVER, TUESDAY, attacker, days, found, tuesday_with
+
+SILENCE = Profile(443, unanswered=1)
+
+
+def crowd(hour, network):
+    sources = [f"198.{network}.{n // 250}.{n % 250 + 1}" for n in range(900)]
+    return attacker(sources[0], hour=hour).flood(
+        PUBLIC_SERVER, count=3_000, seconds=60, profile=SILENCE, helpers=sources
+    )
+
+
+def kind_of(flows):
+    return found(flows, scan(tuesday_with(flows), baseline=days()[0], top=300)).kind
+
+
+def test_crowds_at_different_times_are_different_incidents():
+    crowds = crowd(2, 51), crowd(20, 52)
+    result = scan(tuesday_with(*crowds))
+    first, second = (found(each, result) for each in crowds)
+    assert first.id != second.id
+    assert first.end - first.start < timedelta(minutes=2)
+
+
+def test_a_mark_on_a_crowd_covers_its_odd_member(tmp_path):
+    flood = crowd(9, 51).with_columns(
+        duration=pl.when(pl.int_range(pl.len()) == 70).then(290.0),
+        src_bytes=pl.when(pl.int_range(pl.len()) == 7).then(3_000_000).otherwise(52),
+    )
+    learn(days()[0], model := tmp_path / "model")
+    mark(found(flood, scan(tuesday_with(flood), model=model)), "benign", model=model)
+    assert not found(flood, scan(tuesday_with(flood), model=model, top=100))
+
+
+def test_the_probing_of_different_days_has_different_ids():
+    office = Office(n_workstations=2, probes_per_hour=300, activity=0.1)
+    results = [scan(office.flows(TUESDAY + day * 24 * HOUR_S, hours=6), top=300) for day in (0, 1)]
+    assert len({each.id for result in results for each in result if each.kind == "probing"}) == 2
+
+
+def test_an_incident_starts_when_its_odd_behaviour_does():
+    earlier = attacker(hour=1).beacon(SERVER, interval=900, seconds=HOUR_S, profile=CHECK_IN)
+    upload = attacker(hour=20).upload(SERVER, size=2e9, pieces=8)
+    incident = found(upload, scan(tuesday_with(earlier, upload), baseline=days()[0]))
+    assert (incident.start, incident.flow_count) == (upload["start"].min(), 8)
+    assert incident.src_bytes == upload["src_bytes"].sum()
+
+
+def test_refused_calls_to_one_server_are_a_dead_channel():
+    calls = attacker().flood(SERVER, count=718, seconds=600, profile=Profile(443, refused=1))
+    assert kind_of(calls) == "dead-channel"
+
+
+def test_housekeeping_is_not_named_as_an_attack():
+    replies = attacker().beacon(
+        "10.1.0.9",
+        interval=200,
+        seconds=14 * HOUR_S,
+        profile=Profile(0, None, 2_000, protocol="udp", unanswered=1),
+    )
+    replies = replies.with_columns(dst_port=40_000 + pl.int_range(pl.len()))
+    renewals = attacker().beacon(DIRECTORY, interval=300, seconds=14 * HOUR_S, profile=DHCP)
+    searches = (
+        attacker()
+        .flood("239.255.255.250", count=900, seconds=14 * HOUR_S, profile=DISCOVERY)
+        .with_columns(src_bytes=90_000)
+    )
+    files = attacker().flood(DIRECTORY, count=150, seconds=HOUR_S, profile=SMB)
+    for flows, wrong in (
+        (replies, "flood"),
+        (renewals, "beacon"),
+        (searches, "upload"),
+        (files, "password-guessing"),
+    ):
+        assert kind_of(flows) != wrong
+
+
+def test_a_flood_of_one_flow_counts_its_packets():
+    flood = attacker().flood(
+        SERVER, count=1, seconds=1, profile=Profile(161, protocol="udp", unanswered=1)
+    )
+    flood = flood.with_columns(src_packets=120_000, src_bytes=175_000_000)
+    incident = found(flood, scan(tuesday_with(flood)))
+    assert incident.kind == "flood"
+    assert "120,000 unanswered packets" in incident.reason
+
+
+def test_the_nearest_normal_is_not_the_malwares_other_server():
+    beacons = [
+        attacker(hour=n).beacon(f"203.0.113.{n}", interval=40 * n, seconds=n * HOUR_S)
+        for n in range(1, 9)
+    ]
+    for incident in scan(tuesday_with(*beacons)):
+        assert not any(each.dst_ip.startswith("203.0.113.") for each in incident.neighbors)
+        assert "neighbours: icmp" not in incident.reason
+
+
+def test_a_public_servers_scans_give_their_own_counts(public_data, tmp_path):
+    with tarfile.open(public_data / "sensors/zeek/rita-rotated.tar") as archive:
+        archive.extractall(tmp_path, filter="data")
+    first_day = min(path.parent for path in tmp_path.rglob("conn.*"))
+    scans = [each for each in scan(first_day, top=30) if each.kind == "port-scan"]
+    assert scans
+    for each in scans:
+        assert each.reason.startswith(f"Tried {each.port_count:,} ports")
