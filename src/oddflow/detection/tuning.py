@@ -84,9 +84,9 @@ MIN_BEACON_SECONDS = 1.5  # Any busy loop is as regular as this.
 # Incidents and stories.
 MAX_HOST_INCIDENTS = 3  # Beyond its worst few, a host has one incident of each kind.
 MAX_LEAD_IN_SHARES = {"flows": 0.01, "bytes": 0.05}  # What comes before the odd behaviour begins.
-MIN_STORY_STEP_SCORE = 1.5
+MIN_STORY_STEP_SCORE = 1.8
 # A story has its worst stage's score, and these shares of what the next ones have above the floor.
-STAGE_SHARES, STAGE_FLOOR_SCORE, MAX_STAGE_SCORE = (0.7, 0.5, 0.35, 0.25), 1.0, 6.0
+STAGE_SHARES, STAGE_FLOOR_SCORE, MAX_STAGE_SCORE = (0.8, 0.6, 0.4, 0.25), 1.75, 6.0
 MAX_LINKED_HOSTS = 7
 
 # Marks.

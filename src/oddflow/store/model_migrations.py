@@ -38,13 +38,17 @@ def _with_names(old: Plain) -> Plain:
     points = old["points"].with_columns(
         **unnamed,
         **dict.fromkeys(("dst_name", "kind"), pl.lit(None, pl.String)),
+        network_size=pl.col("clients").max(),
+        fan=pl.lit(0, pl.UInt8),
         voters=pl.concat_list("src_ip", others),
     )
     sites = old["destinations"].rename({"dst_ip": "host", "strangers": "unanswered_remotes"})
     return {
         "points": points,
         "habits": old["habits"].with_columns(
-            **unnamed, internal=pl.col("dst_local") & pl.col("from_inside")
+            **unnamed,
+            internal=pl.col("dst_local") & pl.col("from_inside"),
+            outbound=~pl.col("dst_local"),
         ),
         "sites": sites.with_columns(
             served_hosts=pl.lit(0, pl.UInt32),

@@ -9,6 +9,7 @@ from oddflow.detection import tuning
 from oddflow.detection.space.axes import RARE_DESTINATION, axis_names
 from oddflow.detection.space.grid import behavior
 from oddflow.detection.space.kinds import KINDS
+from oddflow.detection.traffic.activities import ScanShape
 from oddflow.kernels.groups import Array
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.net.domains import Popularity, is_under, popularity, registered_domains
@@ -257,6 +258,10 @@ def _places(cases: Sequence[Case], measures: Sequence[Mapping[str, float]]) -> A
         "dst_port": ports,
         "from_inside": [case.direction != "inbound" for case in cases],
         "internal": [case.direction == "internal" for case in cases],
+        "outbound": [case.direction in ("outbound", "external") for case in cases],
+        "fan": [
+            ScanShape.SCATTER * (case.kind == "sweep" and case.port_count > 1) for case in cases
+        ],
         "popularity": 0,
         "asks_blocklist": False,
         "sample_rate": 1,

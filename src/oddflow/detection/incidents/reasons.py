@@ -95,7 +95,7 @@ def _reasons(lead: Row, representatives: list[Row], squares: Array) -> Iterator[
             differs = axis.role == "behavior"
         else:
             differs = value < usual if axis.less_is_odder else value > usual
-        if differs and axis.is_told:
+        if differs:
             yield reason(axis, lead, neighbor, share)
             explained, count = explained + share, count + 1
         elif axis.role != "behavior":

@@ -70,7 +70,8 @@ def _step(row: Row, listed: Mapping[str, Incident], *, as_target: bool = False) 
     return Step(
         start=incident.start if incident else moment(row["began"]),
         end=incident.end if incident else moment(row["ended"]),
-        stage=KINDS[row["kind"]].stage,
+        # What the Internet tries on a host is no stage of what the host does.
+        stage=KINDS[row["kind"]].stage if row["from_inside"] else None,
         kind=row["kind"],
         text=deed(row, incident, as_target=as_target or not row["from_inside"]),
         score=row["score"],

@@ -10,7 +10,7 @@ import polars as pl
 
 from oddflow.detection import tuning
 from oddflow.detection.scores.reference import Reference
-from oddflow.detection.space.grid import origins, positions
+from oddflow.detection.space.grid import excess_over, origins, positions
 from oddflow.kernels.arrays import Array
 from oddflow.neighbors.index import NeighborIndex
 
@@ -44,7 +44,7 @@ def _excess_over_other_hosts(points: pl.DataFrame, places: Array) -> Array:
         {
             "query": found.owners,
             "distance": found.distances,
-            "excess": np.linalg.norm(np.maximum(places[found.owners] - places[rows], 0), axis=1),
+            "excess": np.linalg.norm(excess_over(places[found.owners], places[rows]), axis=1),
             "row": rows,
         }
     )
@@ -60,7 +60,7 @@ def _excess_over_other_hosts(points: pl.DataFrame, places: Array) -> Array:
         .agg(total=pl.col("excess").head(wanted).sum(), count=pl.len().clip(upper_bound=wanted))
         .collect()
     )
-    beyond_nothing = np.linalg.norm(places[:, None] - origins(), axis=2).min(axis=1)
+    beyond_nothing = np.linalg.norm(excess_over(places, np.zeros(1)), axis=1)
     totals, queries = beyond_nothing * wanted, nearest["query"].to_numpy()
     totals[queries] += (
         nearest["total"].to_numpy() - nearest["count"].to_numpy() * beyond_nothing[queries]

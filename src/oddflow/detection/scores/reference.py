@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
+from oddflow.detection.space.grid import excess_over
 from oddflow.kernels.arrays import Array
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.neighbors.neighborhoods import Neighborhoods
@@ -40,8 +41,7 @@ class Reference:
         index = self._nndv.index
         found = index.search(queries, tuning.N_NEIGHBORS, groups=self._groups_of(owners)).gather()
         rows = index.first_row[found.points]
-        # Doing less than the neighbours is no attack, so only the excess counts.
-        excess = np.maximum(queries[found.owners] - self._positions[rows], 0)
+        excess = excess_over(queries[found.owners], self._positions[rows])
         variance = nndv(
             found,
             self._nndv.rank_distances,

@@ -4,14 +4,15 @@ Every axis is zero for the dullest traffic and grows towards what an attack does
 step for each doubling. The scales are fixed, so a score means the same on every network.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
 import polars as pl
 
 from oddflow.detection import tuning
 from oddflow.detection.space import clauses
-from oddflow.detection.space.axis import Axis, doublings, scarcity
+from oddflow.detection.space.axis import Axis, Row, doublings, scarcity
+from oddflow.detection.traffic.activities import ScanShape
 from oddflow.net.domains import Popularity
 from oddflow.net.services import (
     IS_ADMINISTRATION,
@@ -21,16 +22,21 @@ from oddflow.net.services import (
     IS_POOLED,
     IS_ROUTINE,
     IS_TCP,
+    IS_WEB,
     is_any,
 )
 from oddflow.readers.records import FILE, HANDSHAKE, LOOKUP, REQUEST
 
 RARE_DESTINATION = scarcity("clients", 8)
 _REPEAT = pl.when(IS_ROUTINE).then(0.5).otherwise(1)
-_POOL = pl.when(IS_POOLED).then(3).otherwise(0)  # Eight times as many hosts.
+_POOL = (
+    pl.when(IS_POOLED | IS_WEB & pl.col("outbound")).then(3).otherwise(0)
+)  # Eight times as many hosts.
 _SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
 _STAYING = pl.when(pl.col("internal")).then(0.4).otherwise(1)  # Backups stay in the network.
-_SITTING = pl.when(pl.col("internal") | IS_CALLING).then(0.5).otherwise(1)  # People stay a while.
+# People stay in calls, and on local servers, for hours.
+_IS_STREAM = pl.col("protocol").eq_missing("udp") & (pl.col("download") >= 1e7)
+_SITTING = pl.when(pl.col("internal") | IS_CALLING | _IS_STREAM).then(0.5).otherwise(1)
 _LEAVING = pl.when("from_inside").then("daily_sent").otherwise("daily_received")
 _ARRIVING = pl.when("from_inside").then("daily_received").otherwise("daily_sent")
 # A call sends about as much as it gets. With no replies in view, a download is all ACKs.
@@ -48,8 +54,19 @@ _GOES_OUT = ~pl.col("inward") & ~pl.col("is_lookup") & ~pl.col("expects_no_reply
 _IS_OBSCURE = _GOES_OUT & (pl.col("popularity") < Popularity.TOP)
 # Reputation services and content networks put data in names too, and may carry 32 times as much.
 _TRUSTED_NAMES = 5 * (pl.col("asks_blocklist") | (pl.col("popularity") == Popularity.TOP))
-_YES_NO = {0.0: "no", 1.0: "yes"}
+# An address is only obscure if the sensor would have seen its name.
+_IS_UNKNOWN = pl.col("domain").is_null() & (pl.col("midstream") | ~pl.col("names_in_view"))
+_OBSCURITY = pl.when(_IS_UNKNOWN).then(0.25).otherwise(1 - pl.col("popularity") / 2)
+# Local servers often sign their own certificates and hand out programs. Workstations seldom do.
+_PEER = _IS_INTERNAL * scarcity("served_hosts", 4) * ~pl.col("is_server")
+_OBSCURE_OR_PEER = _IS_OBSCURE + 0.7 * _PEER * ~IS_LOGIN
+# Many remote hosts, each on another port, are peers in file sharing, or in a botnet.
+_PEERING = pl.when(pl.col("outbound") & (pl.col("fan") == ScanShape.SCATTER)).then(0.5).otherwise(1)
 _NAMING = (LOOKUP, HANDSHAKE, REQUEST)
+
+
+def _yes_or_no(name: str) -> Callable[[Row], str]:
+    return lambda row: "yes" if row[name] else "no"
 
 
 def _width(name: str) -> pl.Expr:
@@ -74,7 +91,7 @@ _AXES = (
         label="Unanswered or refused",
         unit="flows",
         about="Unanswered or refused flows of the activity, from 2",
-        scale=doublings("failures", 2, 512) * _REPEAT,
+        scale=doublings("failures", 2, 512) * _REPEAT * _PEERING,
         weight=0.5,
         phrase=clauses.failures,
         amounts={0: "hardly any"},
@@ -116,16 +133,17 @@ _AXES = (
         unit="seconds",
         about="Longest time connected, from 2 min",
         scale=doublings("connected", 120, 21_600) * _SITTING,
-        weight=0.7,
+        weight=0.45,
         phrase="stayed connected for {}",
     ),
     Axis(
         name="upload",
         label="Sent out in a day",
         unit="bytes",
-        about="Most bytes out in a day, less acknowledgements, from 200 kB; 1.6 MB for a server",
+        about="Most bytes out in a day, less acknowledgements, from 200 kB; more for a server, or to a popular domain",
         measure=((_LEAVING - _NOT_DATA) * ~(_IS_INTERNAL & pl.col("expects_no_reply"))).clip(0),
-        scale=(doublings("upload", 2e5, 1e12) - _SERVING).clip(0) * _STAYING,
+        scale=(doublings("upload", 2e5, 1e12) - _SERVING - 2 * pl.col("popularity")).clip(0)
+        * _STAYING,
         weight=0.65,
         phrase=partial(clauses.transfer, "upload"),
         amounts={0: "next to nothing"},
@@ -145,8 +163,8 @@ _AXES = (
         name="hosts",
         label="Hosts tried",
         unit="hosts",
-        about="Hosts that the activity tried, from 3; for DNS and NTP, from 24",
-        scale=(_width("hosts") - _POOL).clip(0),
+        about="Hosts that the activity tried, from 3; for DNS, NTP and the web, from 24",
+        scale=(_width("hosts") - _POOL).clip(0) * _PEERING,
         weight=0.9,
         phrase="tried {}",
     ),
@@ -185,14 +203,11 @@ _AXES = (
         label="Remote control of a workstation",
         unit="share",
         about="SSH, SMB, RDP, VNC or WinRM to a local host that serves fewer than four",
-        measure=(
-            _IS_INTERNAL & IS_ADMINISTRATION & ~pl.any_horizontal("failed", "probe", "is_server")
-        )
-        * scarcity("served_hosts", 4),
+        measure=_PEER * (IS_ADMINISTRATION & ~pl.any_horizontal("failed", "probe")),
         scale=pl.col("peer_login"),
         weight=2.5,
         phrase=lambda row: f"got in on {clauses.port(row)} to a host that is no server",
-        amounts=lambda row: "yes" if row["peer_login"] else "no",
+        amounts=_yes_or_no("peer_login"),
     ),
     Axis(
         name="odd_port",
@@ -242,9 +257,9 @@ _AXES = (
         about="The host never got the address from DNS, though its look-ups are in view",
         measure=_IS_OBSCURE & pl.col("unresolved"),
         scale=pl.col("never_looked_up"),
-        weight=1.25,
+        weight=1.5,
         phrase="to an address that it never looked up",
-        amounts=_YES_NO,
+        amounts=_yes_or_no("never_looked_up"),
         neighbor_phrase="looked up first",
     ),
     Axis(
@@ -255,9 +270,9 @@ _AXES = (
         about="TLS or HTTP to an address for which no name is known",
         measure=_IS_OBSCURE & pl.col("nameless"),
         scale=pl.col("bare_address"),
-        weight=1.5,
+        weight=1.75,
         phrase="asked for no server name",
-        amounts=_YES_NO,
+        amounts=_yes_or_no("bare_address"),
         neighbor_phrase="by name",
     ),
     Axis(
@@ -266,11 +281,11 @@ _AXES = (
         unit="share",
         needs=(HANDSHAKE,),
         about="The server's certificate is its own issuer",
-        measure=_IS_OBSCURE & pl.col("self_signed"),
+        measure=_OBSCURE_OR_PEER * pl.col("self_signed"),
         scale=pl.col("self_signed_server"),
-        weight=2.5,
+        weight=3,
         phrase="the server's certificate is self-signed",
-        amounts=_YES_NO,
+        amounts=_yes_or_no("self_signed_server"),
         neighbor_phrase="none is",
     ),
     Axis(
@@ -281,7 +296,7 @@ _AXES = (
         about="Connections with an HTTP POST that no page led to, up to 16",
         measure=_IS_OBSCURE * pl.col("blind_posts"),
         scale=doublings("posts", 0.125, 16) / 7,
-        weight=2.5,
+        weight=3,
         phrase="{} with a POST that no page led to",
         amounts={0: "none"},
     ),
@@ -291,11 +306,11 @@ _AXES = (
         unit="share",
         needs=(REQUEST, FILE),
         about="The host fetched an executable from the address",
-        measure=_IS_OBSCURE & (pl.col("executable") | pl.col("after_download")),
+        measure=_OBSCURE_OR_PEER * (pl.col("executable") | pl.col("after_download")),
         scale=pl.col("fetched_program"),
-        weight=2.5,
+        weight=2.75,
         phrase="fetched an executable from this address",
-        amounts=_YES_NO,
+        amounts=_yes_or_no("fetched_program"),
         neighbor_phrase="none",
     ),
     Axis(
@@ -306,9 +321,9 @@ _AXES = (
         about="The host shows this user agent to no more than two sites",
         measure=_IS_OBSCURE & pl.col("rare_agent"),
         scale=pl.col("own_agent"),
-        weight=1.25,
+        weight=1.5,
         phrase="with a user agent that it shows to hardly any other site",
-        amounts=_YES_NO,
+        amounts=_yes_or_no("own_agent"),
         neighbor_phrase="common ones",
     ),
     Axis(
@@ -318,19 +333,24 @@ _AXES = (
         role="context",
         needs=_NAMING,
         about="The destination is not a popular domain; half as much if it is in the top million",
-        measure=(pl.col("has_names") & ~pl.col("inward")) * (1 - pl.col("popularity") / 2),
+        measure=(pl.col("has_names") & ~pl.col("inward")) * _OBSCURITY,
         scale=pl.col("obscurity"),
         weight=3,
         phrase=clauses.obscurity,
-        amounts={0: "popular or local", 0.5: "little known", 1: "on no list"},
+        amounts={
+            0: "popular or local",
+            0.25: "of unknown name",
+            0.5: "little known",
+            1: "on no list",
+        },
     ),
     Axis(
         name="clients",
         label="Hosts that use the destination",
         unit="hosts",
         role="context",
-        about="Fewer than eight hosts use the destination",
-        scale=RARE_DESTINATION,
+        about="Fewer than eight hosts use the destination; it means less among so few hosts",
+        scale=RARE_DESTINATION * (1 - scarcity("network_size", 8)),
         weight=3,
         less_is_odder=True,
         phrase=clauses.users,
@@ -368,7 +388,7 @@ _AXES = (
         measure=pl.col("inside") & pl.col("inward"),
         scale=pl.col("internal"),
         weight=1.5,
-        amounts={0: "across the network's edge", 1: "between local hosts"},
+        is_scored=False,
     ),
     Axis(
         name="outbound",
@@ -379,7 +399,7 @@ _AXES = (
         measure=~pl.col("inward"),
         scale=pl.col("outbound"),
         weight=1.5,
-        amounts={0: "to local hosts", 1: "to a remote host"},
+        is_scored=False,
     ),
     Axis(
         name="login",
@@ -390,7 +410,7 @@ _AXES = (
         measure=IS_LOGIN,
         scale=pl.col("login"),
         weight=2.5,
-        is_told=False,
+        is_scored=False,
     ),
     Axis(
         name="session",
@@ -401,7 +421,7 @@ _AXES = (
         measure=IS_TCP & ~IS_LOGIN,
         scale=pl.col("session"),
         weight=2.25,
-        is_told=False,
+        is_scored=False,
     ),
     Axis(
         name="from_inside",
@@ -411,7 +431,7 @@ _AXES = (
         about="A local host started it",
         scale=pl.col("from_inside"),
         weight=12.0,
-        is_told=False,
+        is_scored=False,
     ),
 )
 AXES = {axis.name: axis for axis in _AXES}

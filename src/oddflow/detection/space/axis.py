@@ -35,7 +35,7 @@ class Axis:
     logged: Callable[[Row], float] | None = None  # The value before any discount, as in the log.
     less_is_odder: bool = False
     needs: tuple[RecordType, ...] = ()  # A log measures it only if it has one of these, if any.
-    is_told: bool = True  # Otherwise it only sets the scene, and is no reason.
+    is_scored: bool = True  # Otherwise it only decides who is a neighbour.
 
     @property
     def position(self) -> pl.Expr:

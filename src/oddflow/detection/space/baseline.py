@@ -23,6 +23,7 @@ _HABIT = [
     "dst_local",
     "from_inside",
     "internal",
+    "outbound",
     "popularity",
     "asks_blocklist",
     "sample_rate",

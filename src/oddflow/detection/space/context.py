@@ -31,6 +31,7 @@ class Context:
     is_probed: bool
     has_names: bool
     knows_names: bool  # The baseline has some.
+    network_size: int  # The most hosts that use any one destination.
     trust: float
 
     @classmethod
@@ -59,6 +60,7 @@ class Context:
             prevalence.unanswered_remotes >= tuning.MIN_PROBING_HOSTS,
             not prevalence.sites["by_address"].all(),
             baseline is not None and not baseline.sites["by_address"].all(),
+            sites.select(pl.max("clients")).item() or 1,
             trust,
         )
 
@@ -82,6 +84,7 @@ class Context:
         table = table.with_columns(
             from_inside=~_INBOUND,
             has_names=self.has_names,
+            network_size=pl.lit(self.network_size, pl.Int64),
             trust=pl.lit(self.trust, pl.Float64),
             background=_INBOUND & is_probe & ~in_crowd & self.is_probed,
             fan=pl.when(in_crowd).then(pl.lit(ScanShape.CROWD, pl.UInt8)).otherwise("fan"),

@@ -47,6 +47,16 @@ def origins() -> Array:
     return positions(pl.DataFrame(sides))
 
 
+def is_scored() -> Array:
+    """Tell which axes add to a score. The others only decide who is a neighbour."""
+    return np.array([AXES[name].is_scored for name in axis_names()])
+
+
+def excess_over(places: Array, neighbors: Array) -> Array:
+    """Give how far places go beyond neighbours on each axis. Doing less is no attack."""
+    return np.asarray(np.maximum(places - neighbors, 0) * is_scored())
+
+
 def is_measured(table: pl.DataFrame, *roles: str) -> Array:
     """Tell, for each axis, whether a table has it, and whether it has one of any roles given."""
     return np.isin(axis_names(), [name for name in axis_names(*roles) if name in table])

@@ -52,9 +52,13 @@ _LOGS_IN = pl.col("login") & ~_FAILED
 _IS_WIDE = (_SHAPE == ScanShape.HOSTS) & (_at("hosts") >= tuning.MIN_SWEEP_POSITION)
 _IS_SEARCH = pl.col("probe") | pl.col("internal")
 _IS_HURRIED = pl.col("hourly_flows") >= tuning.MIN_REFUSED_HOURLY_FLOWS
-_STRONGEST = pl.max_horizontal(_at("regularity"), _at("connected"), _at("hourly_flows"), _CLEAR)
-_HAS_BEAT = (_at("regularity") >= _CLEAR) & (pl.col("interval") >= tuning.MIN_BEACON_SECONDS)
-_KEEPS_CALLING = _HAS_BEAT | (_at("visits") >= 1) | _IS_HURRIED & ~pl.col("inward")
+_STRONGEST = pl.max_horizontal(
+    _at("regularity"), _at("connected"), _at("hourly_flows"), _at("self_signed_server"), _CLEAR
+)
+_HAS_BEAT = (_at("regularity") >= _CLEAR) & (
+    (pl.col("interval") >= tuning.MIN_BEACON_SECONDS) | (_at("visits") >= 1)
+)
+_KEEPS_CALLING = _HAS_BEAT | (_at("visits") >= 1) | _IS_HURRIED
 _IS_FLOOD = (_SHAPE == ScanShape.CROWD) | (pl.col("hourly_flows") >= tuning.MIN_FLOOD_HOURLY_FLOWS)
 _IS_LOADED = (pl.col("src_bytes") > tuning.MIN_FLOOD_BYTES_PER_FLOW * pl.col("flow_count")) & (
     pl.col("src_bytes") * pl.col("ports") >= tuning.MIN_FLOOD_BYTES
@@ -191,7 +195,7 @@ _KINDS = (
         rules={
             10: (_SHAPE == ScanShape.PORTS) & _FAILED & _IS_LOADED,
             70: _IS_FLOOD,
-            90: _FAILED & (pl.col("upload") >= tuning.MIN_FLOOD_BYTES),
+            75: _FAILED & (pl.col("upload") >= tuning.MIN_FLOOD_BYTES),
         },
         technique=Technique("T1498", "Network Denial of Service"),
         next_step="Check whether the target stayed up, and block or limit the source.",
@@ -250,7 +254,7 @@ _KINDS = (
         about="An executable fetched from an obscure place",
         stage="execution",
         deed="fetched a program from {}",
-        rules={140: pl.col("executable") & pl.col("fetched_program")},
+        rules={140: pl.col("executable") & (pl.col("fetched_program") > 0)},
         defining_axis="fetched_program",
         technique=Technique("T1105", "Ingress Tool Transfer"),
         next_step="Find the file on the host, and see what the host did in the next minutes.",

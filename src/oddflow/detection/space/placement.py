@@ -24,13 +24,13 @@ from oddflow.detection.traffic.columns import PLACED, declared
 from oddflow.detection.traffic.partitions import Partitioned, partition, partition_records
 from oddflow.detection.traffic.period import Period
 from oddflow.detection.traffic.prevalence import Prevalence
-from oddflow.detection.traffic.signs import IS_SELF_SIGNED
 from oddflow.engine.runners import Runner
 from oddflow.engine.spill import detached
 from oddflow.net.addresses import Network
 from oddflow.readers.logs import report
 from oddflow.readers.logs.inputs import InputSplit, in_ranges
 from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records
+from oddflow.readers.stitch.names import one_of_each
 from oddflow.readers.text.errors import NoFlowsError
 from oddflow.units import moment
 
@@ -71,8 +71,8 @@ class Traffic:
         counts = [(type_, hours) for type_, hours in read.hours if type_ in (FLOW, *NAMING_TYPES)]
         built = []
         if counts:
-            self_signed = read.shared[CERTIFICATE].filter(IS_SELF_SIGNED)["certificate"].unique()
-            setting = Setting(networks, Period.of(hours for _, hours in counts), self_signed)
+            certificates = one_of_each(read.shared[CERTIFICATE])
+            setting = Setting(networks, Period.of(hours for _, hours in counts), certificates)
             step = "Building conversations", build_conversations
             built = list(filter(None, runner.map(*step, read.partitions, read.spill, setting)))
         if not built:

@@ -65,7 +65,7 @@ class Setting:
 
     networks: tuple[Network, ...]
     period: Period
-    self_signed: pl.Series  # The IDs of certificates.
+    certificates: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Bu
         is_changed = dropped or flows["one_way"].any()
         contacts = Contacts(merged if is_changed else flows)
         if has_side_records or merged["dst_name"].null_count() < len(merged):
-            contacts = contacts_of(merged, records, setting.self_signed, setting.networks)
+            contacts = contacts_of(merged, records, setting.certificates, setting.networks)
             is_changed, relays = True, contacts.relays
         if contacts.table.is_empty():
             return None

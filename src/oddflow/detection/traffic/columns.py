@@ -39,6 +39,7 @@ MEASURED: Columns = {
     **dict.fromkeys(("daily_sent", "daily_received"), _COUNT),
     **dict.fromkeys(("connected", "visits", "regularity", "interval", "jitter", "beats"), _REAL),
     **dict.fromkeys(("src_local", "dst_local", "expects_no_reply"), _TRUTH),
+    "midstream": _TRUTH,  # The sensor did not see most of its connections open.
     "one_sided": _TRUTH,  # The sensor misses the replies to its source.
     "sample_rate": pl.UInt32(),
 }
@@ -54,6 +55,7 @@ NAMED: Columns = {
     "relayed": _TRUTH,  # Its source is a resolver or a proxy, and acted for a client.
     "explained": _TRUTH,  # Its flows carry look-ups that are logged.
     "unregistered": _TRUTH,  # The domain did not exist.
+    "names_in_view": _TRUTH,  # Some of its source's destinations have names.
     "asks_blocklist": _TRUTH,
     "contradicted": _TRUTH,  # The source looked the name up, and got other addresses.
     **dict.fromkeys(("self_signed", "nameless", "unresolved", "rare_agent"), _TRUTH),
@@ -82,15 +84,15 @@ PLACED: Columns = {
     "familiar": _TRUTH,  # The baseline has the same activity.
     "has_names": _TRUTH,  # The log names some destinations.
     "is_server": _TRUTH,  # The destination gives out names, addresses or logins.
-    **dict.fromkeys(("clients", "served_hosts", "port_users", "crowd"), _COUNT),
+    **dict.fromkeys(("clients", "served_hosts", "port_users", "crowd", "network_size"), _COUNT),
     "crowd_start": _MICROSECONDS,
     **dict.fromkeys(("new", "trust"), _REAL),
 }
 
 # What a point keeps of the conversation that stands for it, besides its value on each axis.
 EXAMPLE = [
-    *IDENTITY, "dst_name", "popularity", "asks_blocklist", "sample_rate", "familiar", "background",
-    "trust", "last", "flow_count", "src_bytes", "dst_bytes",
+    *IDENTITY, "fan", "dst_name", "popularity", "asks_blocklist", "sample_rate", "familiar", "background",
+    "trust", "network_size", "last", "flow_count", "src_bytes", "dst_bytes",
 ]  # fmt: skip
 
 

@@ -13,7 +13,7 @@ from oddflow.net.addresses import Network, is_local
 from oddflow.net.domains import Popularity, popularity, registered_domains
 from oddflow.readers.records import HANDSHAKE, LOOKUP, REQUEST, Records
 from oddflow.readers.schema import SENSED_SCHEMA, START_US
-from oddflow.readers.stitch.names import name_flows, with_carriers
+from oddflow.readers.stitch.names import name_flows, with_carriers, with_certificates
 
 _CONNECTION = ["start", "flow_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"]
 _ROW, _NAME, _DOMAIN = pl.col("row"), pl.col("dst_name"), pl.col("domain")
@@ -29,12 +29,12 @@ class Contacts:
 
 
 def contacts_of(
-    flows: pl.DataFrame, records: Records, self_signed: pl.Series, networks: tuple[Network, ...]
+    flows: pl.DataFrame, records: Records, certificates: pl.DataFrame, networks: tuple[Network, ...]
 ) -> Contacts:
-    """Join some sources' flows and other records. `self_signed` has the IDs of certificates."""
+    """Join some sources' flows and other records."""
     flows = flows.select(*SENSED_SCHEMA, is_logged=pl.lit(True))
     local_sources = flows.filter("src_local")["src_ip"].unique().implode()
-    handshakes = with_carriers(records[HANDSHAKE], flows)
+    handshakes = with_carriers(with_certificates(records[HANDSHAKE], certificates), flows)
     flows, handshakes = _with_unlogged(flows, handshakes, "ssl")
     requests = _one_host_each(with_carriers(records[REQUEST], flows))
     flows, requests = _with_unlogged(flows, requests, "http")
@@ -50,7 +50,7 @@ def contacts_of(
     relays = table.filter(_DOMAIN.is_not_null(), pl.col("proxied") | pl.col("is_lookup")).select(
         "domain", relay="dst_ip"
     )
-    table = signs.with_signs(table, records, handshakes, requests, self_signed)
+    table = signs.with_signs(table, records, handshakes, requests)
     table = lookups.with_name_bytes(lookups.without_needless(table))
     return Contacts(_with_targets(table), requests.select("row", START_US), relays.unique())
 

@@ -7,7 +7,7 @@ from oddflow.detection import tuning
 from oddflow.detection.traffic import timing
 from oddflow.detection.traffic.columns import ENDS, KEYS, MEASURED, NAMED, PORT, UNNAMED, declared
 from oddflow.detection.traffic.contacts import Contacts
-from oddflow.detection.traffic.outcomes import with_outcomes
+from oddflow.detection.traffic.outcomes import IS_MIDSTREAM, with_outcomes
 from oddflow.detection.traffic.period import Period
 from oddflow.detection.traffic.signs import SIGNS
 from oddflow.kernels.arrays import Array, frozen
@@ -15,7 +15,7 @@ from oddflow.kernels.groups import Groups, key_of
 from oddflow.net.addresses import Network, is_local, is_multicast
 from oddflow.net.protocols import ICMP_ERRORS
 from oddflow.readers.schema import END_US, START_US
-from oddflow.units import DAY_US
+from oddflow.units import DAY_US, SECOND_US
 
 # Far beyond any real flow, and small enough that totals of damaged rows cannot overflow.
 MOST_BYTES = 2**44
@@ -23,7 +23,7 @@ STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add al
 
 # Readers put the ICMP type in the source port.
 _IS_ERROR = (pl.col("protocol") == "icmp") & pl.col("src_port").is_in(ICMP_ERRORS)
-_FLAGS = ("failed", "src_local", "dst_local", "one_sided", "wants_reply")
+_FLAGS = ("failed", "src_local", "dst_local", "one_sided", "wants_reply", "was_opened")
 _NAMED_FLAGS = (*SIGNS, "proxied", "explained", "asks_blocklist", "unregistered")
 _RHYTHM = ("regularity", "interval", "jitter", "beats")
 
@@ -32,7 +32,9 @@ def summarize(
     contacts: Contacts, networks: tuple[Network, ...], period: Period
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give a row for each conversation, and each contact's start, bytes and `conversation`."""
-    table = with_outcomes(contacts.table).with_columns(wants_reply=~_IS_ERROR.fill_null(False))
+    table = with_outcomes(contacts.table).with_columns(
+        wants_reply=~_IS_ERROR.fill_null(False), was_opened=~IS_MIDSTREAM
+    )
     is_named = "target" in table
     table = table if is_named else table.with_columns(target=pl.lit(None, pl.String))
     keys = {name: KEYS[name] for name in ("source", "destination", "port")}
@@ -73,6 +75,9 @@ def _measure(
         "last": np.maximum.reduceat(ends, firsts),
         "flow_count": counts,
         "failed_flows": np.add.reduceat(flags & 1, firsts, dtype=np.int64),
+        "midstream": 2
+        * np.add.reduceat(flags >> _FLAGS.index("was_opened") & 1, firsts, dtype=np.int64)
+        < counts,
         "src_packets": np.add.reduceat(packets, firsts),
         "src_bytes": np.add.reduceat(sent, firsts),
         "dst_bytes": np.add.reduceat(received, firsts),
@@ -135,6 +140,9 @@ def _with_names(
         dst_ip=pl.col("addresses").list.first(),
         addresses=pl.when(pl.col("addresses").list.len() > 1).then("addresses"),
         dst_name=pl.when(several).then("domain").otherwise(pl.col("names").list.first()),
+        names_in_view=pl.col("source").is_in(
+            named.filter(pl.col("domain").is_not_null())["source"].implode()
+        ),
         after_download=key_of("source", "dst_ip").is_in(downloads.to_series().implode()),
     )
 
@@ -193,9 +201,15 @@ def _with_places(conversations: pl.DataFrame, networks: tuple[Network, ...]) -> 
         expects_no_reply=~pl.col("wants_reply") | is_to_group,
     )
     # Of what asks for no answer, only the volume can be odd. Look-ups speak for their flows.
+    is_polled = pl.col("beats") > pl.col("flow_count")
     silent, explained = pl.col("expects_no_reply"), pl.col("explained")
+    # Flows that never open are the keep-alives of one connection, which the sensor cuts up.
+    kept_alive = pl.col("midstream") & (pl.col("regularity") > 0)
+    connected = pl.when(kept_alive).then((pl.col("last") - pl.col("first")) / SECOND_US)
     return conversations.with_columns(
-        pl.col("same_size_flows", "visits", "regularity", "connected") * ~(silent | explained),
+        pl.col("same_size_flows", "visits", "regularity")
+        * ~(silent | explained | kept_alive & ~is_polled),
+        (pl.coalesce(connected, "connected") * ~(silent | explained)).alias("connected"),
         pl.col("hourly_flows", "daily_sent", "daily_received") * ~explained,
         pl.col("failed_flows") * ~silent,
     )

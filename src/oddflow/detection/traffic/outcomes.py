@@ -13,6 +13,7 @@ _WAS_RESET = (
 # TCP sends data only after it has been answered. A SYN is never this large.
 _SENT_DATA = IS_TCP & (pl.col("src_bytes") > 84 * pl.col("src_packets")).fill_null(False)
 _REFUSED = is_any("state", "S0", "REJ", "RSTOS0", "SH", NO_SUCH_NAME).fill_null(False)
+IS_MIDSTREAM = IS_TCP & pl.col("state").eq_missing("OTH")  # The sensor did not see it open.
 FAILED = (_REFUSED | _SILENT | _WAS_RESET.fill_null(False)) & ~(_SILENT & _SENT_DATA)
 
 

@@ -3,8 +3,9 @@
 import polars as pl
 
 from oddflow.detection import tuning
+from oddflow.detection.traffic.outcomes import IS_MIDSTREAM
 from oddflow.kernels.groups import key_of
-from oddflow.net.services import IS_ROUTINE
+from oddflow.net.services import IS_ROUTINE, IS_TCP
 from oddflow.readers.records import FILE, LOOKUP, Records
 from oddflow.readers.stitch.names import with_carriers
 
@@ -14,7 +15,6 @@ _IS_EXECUTABLE = pl.col("mime_type").str.contains(
     "dosexec|msdownload|portable-executable|x-executable|x-sharedlib|x-elf|mach-o|x-msi$|/hta$"
 )
 _NAME = pl.col("dst_name")
-IS_SELF_SIGNED = pl.col("subject") == pl.col("issuer")
 
 
 def with_signs(
@@ -22,7 +22,6 @@ def with_signs(
     records: Records,
     handshakes: pl.DataFrame,
     requests: pl.DataFrame,
-    self_signed: pl.Series,
 ) -> pl.DataFrame:
     """Add each of SIGNS, and `blind_post`. Handshakes and requests have the `row` of their flow."""
 
@@ -32,14 +31,11 @@ def with_signs(
 
     sent = requests.filter(pl.col("method").is_not_null())
     files = records[FILE].filter(_IS_EXECUTABLE)
-    is_self_signed = pl.col("self_signed") | IS_SELF_SIGNED
     # Where the sensor lost the client's packets, it lost the name too.
     is_heard = (pl.col("src_bytes") > 0).fill_null(pl.col("dst_bytes").is_null())
     contacts = contacts.with_columns(
-        self_signed=any_of(
-            handshakes.filter(is_self_signed | pl.col("certificate").is_in(self_signed.implode()))
-        ),
-        nameless=any_of(handshakes, sent) & _NAME.is_null() & is_heard,
+        self_signed=any_of(handshakes.filter("self_signed")),
+        nameless=any_of(handshakes, sent) & _NAME.is_null() & is_heard & IS_TCP,
         executable=any_of(requests.filter(_IS_EXECUTABLE), with_carriers(files, contacts)),
         blind_post=any_of(sent.filter(pl.col("method") == "POST", ~pl.col("has_referrer"))),
         rare_agent=any_of(_with_rare_agents(sent, contacts)),
@@ -72,7 +68,10 @@ def _with_unresolved(contacts: pl.DataFrame, lookups: pl.DataFrame) -> pl.DataFr
         .agg(pl.mean("resolved"))
     )
     visible = shares.filter(pl.col("resolved") >= tuning.MIN_RESOLVED_SHARE).collect()["src_ip"]
-    unresolved = is_direct & ~pl.col("resolved") & pl.col("src_ip").is_in(visible.implode())
+    # A connection that began before the log was looked up before it too.
+    unresolved = (
+        is_direct & ~IS_MIDSTREAM & ~pl.col("resolved") & pl.col("src_ip").is_in(visible.implode())
+    )
     answered = lookups.filter(pl.col("answers").list.len() > 0)
     asked = answered.select(key_of("src_ip", "query").unique()).to_series()
     return contacts.with_columns(unresolved=unresolved.fill_null(False)).with_columns(

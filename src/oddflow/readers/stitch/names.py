@@ -3,11 +3,13 @@
 import polars as pl
 
 from oddflow.net.domains import ADDRESS_PATTERN
-from oddflow.readers.records import HANDSHAKE, LOOKUP, REQUEST, Records
+from oddflow.readers.records import CERTIFICATE, HANDSHAKE, LOOKUP, REQUEST, Records
 
 _ENDS = pl.struct("src_ip", "src_port", "dst_ip", "dst_port").hash().alias("key")
 _PAIR = (pl.col("src_ip").hash(1) ^ pl.col("dst_ip").hash(2)).alias("pair")
 _NAME = pl.col("name")
+IS_SELF_SIGNED = pl.col("subject") == pl.col("issuer")
+_COMMON_NAME = r"(?:^|[,/] ?)CN=(?:\*\.)?((?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24})(?:[,/]|$)"
 _IS_ADDRESS = _NAME.str.contains(ADDRESS_PATTERN)
 
 
@@ -16,6 +18,7 @@ def with_names(flows: pl.DataFrame, records: Records) -> pl.DataFrame:
     if not any(len(records[type_]) for type_ in (LOOKUP, HANDSHAKE, REQUEST)):
         return flows
     handshakes, requests = (with_carriers(records[type_], flows) for type_ in (HANDSHAKE, REQUEST))
+    handshakes = with_certificates(handshakes, one_of_each(records[CERTIFICATE]))
     named = name_flows(flows, records[LOOKUP], handshakes, requests)
     return flows.with_columns(named["dst_name"])
 
@@ -35,13 +38,26 @@ def with_carriers(records: pl.DataFrame, flows: pl.DataFrame) -> pl.DataFrame:
     return records.with_columns(rows)
 
 
+def one_of_each(certificates: pl.DataFrame) -> pl.DataFrame:
+    return certificates.drop("start").sort(pl.all()).unique("certificate", keep="last")
+
+
+def with_certificates(handshakes: pl.DataFrame, certificates: pl.DataFrame) -> pl.DataFrame:
+    """Fill in each handshake's `subject`, `issuer` and `self_signed` from its certificate."""
+    joined = handshakes.join(certificates, "certificate", "left", maintain_order="left")
+    return joined.with_columns(
+        pl.coalesce(name, f"{name}_right") for name in ("subject", "issuer")
+    ).with_columns(self_signed=(pl.col("self_signed") | IS_SELF_SIGNED).fill_null(False))
+
+
 def name_flows(
     flows: pl.DataFrame, lookups: pl.DataFrame, handshakes: pl.DataFrame, requests: pl.DataFrame
 ) -> pl.DataFrame:
     """Give each flow's `dst_name`, and say if it was `proxied`, and if its address was `resolved`.
 
     A flow is named by what it asked a proxy for, or else by its server name or Host header, or
-    else by the client's latest earlier answer or request for the same address.
+    else by the client's latest earlier answer or request for the same address. Where the sensor
+    lost the client's side, the name in a certificate that another has signed will do.
     """
     proxied = pl.col("proxied").fill_null(False)
     asked = [
@@ -64,6 +80,12 @@ def name_flows(
     )
     own = table.filter(~_IS_ADDRESS, ~pl.col("proxied")).drop("proxied")
     names = _inherited(table, pl.concat([answers, own]))
+    unheard = flows["src_bytes"].fill_null(0).gather(handshakes["row"]) == 0
+    certified = handshakes.filter(unheard, ~pl.col("self_signed")).select(
+        "row", name=pl.col("subject").str.extract(_COMMON_NAME).str.to_lowercase()
+    )
+    certified = certified.drop_nulls().sort("name")
+    names = names.fill_null(names.clear(len(names)).scatter(certified["row"], certified["name"]))
     return table.with_columns(names).select(
         "proxied",
         dst_name=pl.when(pl.col("proxied") | ~_IS_ADDRESS).then(_NAME),

@@ -45,9 +45,9 @@ def destination(incident: Incident) -> str:
         if is_local
         else (incident.dst_name or incident.dst_ip)
     )
-    host = known or count_text(
-        incident.destination_count, "domain" if incident.kind == "dga" else "host"
-    )
+    if incident.kind == "dga":
+        return count_text(incident.peaks["failed_domains"], "domain")
+    host = known or count_text(incident.destination_count, "host")
     if incident.dst_port is None and incident.port_count > 1:
         return f"{clipped(host, 45)}, {count_text(incident.port_count, 'port')}"
     if known is None and incident.dst_port is not None and incident.protocol != "icmp":
