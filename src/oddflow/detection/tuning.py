@@ -67,9 +67,8 @@ MIN_INTENSE_HOURLY_FLOWS, MIN_REMOTE_SCAN_SCORE, MIN_THOROUGH_TARGETS = 600, 3.0
 
 # The threshold. On quiet networks, fewer than the budget of incidents score above the usual one,
 # and their number falls by a factor of e for each TAIL_SCORE beyond it.
-BUDGET_INCIDENTS, USUAL_THRESHOLD_SCORE, TAIL_SCORE = 10, 2.0, 0.8
-BASELINE_THRESHOLD_RISE_SCORE = 0.35  # A baseline adds an axis, on which ordinary traffic strays.
-MIN_THRESHOLD_SCORE, MAX_THRESHOLD_RISE_SCORE = 0.5, 1.0
+BUDGET_INCIDENTS, USUAL_THRESHOLD_SCORE, TAIL_SCORE = 10, 2.3, 0.8
+MIN_THRESHOLD_SCORE, MAX_THRESHOLD_RISE_SCORE = 0.5, 0.7
 SEVERITY_SCORES = {"critical": 8.0, "high": 5.5, "medium": 4.0}
 
 # Kinds.

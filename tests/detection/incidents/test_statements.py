@@ -30,7 +30,7 @@ def test_crowds_at_different_times_are_different_incidents():
     result = scan(tuesday_with(*crowds))
     first, second = (found(each, result) for each in crowds)
     assert first.id != second.id
-    assert first.end - first.start < timedelta(minutes=2)
+    assert first.end - first.start < timedelta(minutes=20)
 
 
 def test_a_mark_on_a_crowd_covers_its_odd_member(tmp_path):

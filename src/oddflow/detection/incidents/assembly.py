@@ -14,7 +14,7 @@ from oddflow.detection.scores.reference import Comparison
 from oddflow.detection.scores.threshold import severity_of
 from oddflow.detection.space.axes import axis_names
 from oddflow.detection.space.axis import Row
-from oddflow.detection.space.kinds import KINDS
+from oddflow.detection.space.kinds import KINDS, stage_of
 from oddflow.detection.traffic.activities import ScanShape
 from oddflow.kernels.arrays import Array
 from oddflow.units import moment
@@ -48,7 +48,7 @@ def assemble(
             severity=severity_of(lead["score"], threshold),
             kind=lead["kind"],
             technique=KINDS[lead["kind"]].technique,
-            stage=KINDS[lead["kind"]].stage,
+            stage=stage_of(lead),
             reason=sentence(lead, totals, reasons, users),
             reasons=reasons,
             neighbors=neighbors,

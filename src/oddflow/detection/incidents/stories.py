@@ -11,7 +11,7 @@ from oddflow.detection.incidents.wording import deed
 from oddflow.detection.results import Incident, Link, ScorePart, Step, Story
 from oddflow.detection.scores.threshold import severity_of
 from oddflow.detection.space.axis import Row
-from oddflow.detection.space.kinds import KINDS
+from oddflow.detection.space.kinds import stage_of
 from oddflow.detection.traffic.activities import ScanShape
 from oddflow.units import microseconds, moment
 
@@ -70,8 +70,7 @@ def _step(row: Row, listed: Mapping[str, Incident], *, as_target: bool = False) 
     return Step(
         start=incident.start if incident else moment(row["began"]),
         end=incident.end if incident else moment(row["ended"]),
-        # What the Internet tries on a host is no stage of what the host does.
-        stage=KINDS[row["kind"]].stage if row["from_inside"] else None,
+        stage=stage_of(row),
         kind=row["kind"],
         text=deed(row, incident, as_target=as_target or not row["from_inside"]),
         score=row["score"],
@@ -81,13 +80,17 @@ def _step(row: Row, listed: Mapping[str, Incident], *, as_target: bool = False) 
 
 def _score_parts(steps: list[Step]) -> tuple[ScorePart, ...]:
     """Count the worst step in full, and the worst of each other stage in part."""
-    worst, *others = sorted(steps, key=lambda step: -step.score)
-    best = {step.stage: step for step in reversed(others) if step.stage not in (None, worst.stage)}
-    further = sorted(best.values(), key=lambda step: (-step.score, step.start))
-    parts = [ScorePart(worst.stage, worst.kind, worst.score, worst.score)]
-    for step, share in zip(further, tuning.STAGE_SHARES, strict=False):
+    ranked = sorted(steps, key=lambda step: (-step.score, step.start))
+    best = [step for step in ranked if step.stage]
+    best = [step for n, step in enumerate(best) if step.stage not in {s.stage for s in best[:n]}]
+    parts = [ScorePart(step.stage, step.kind, step.score, step.score) for step in best[:1]]
+    for step, share in zip(best[1:], tuning.STAGE_SHARES, strict=False):
         points = share * (min(step.score, tuning.MAX_STAGE_SCORE) - tuning.STAGE_FLOOR_SCORE)
         parts.append(ScorePart(step.stage, step.kind, step.score, round(max(points, 0), 2)))
+    # A step that is no stage of an intrusion stands alone.
+    worst = ranked[0]
+    if worst.score > sum(part.points for part in parts):
+        return (ScorePart(worst.stage, worst.kind, worst.score, worst.score),)
     return tuple(parts)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from oddflow.detection import tuning
 from oddflow.detection.results import Incident, Reason
 from oddflow.detection.space import clauses
 from oddflow.detection.space.axes import AXES
@@ -16,7 +17,7 @@ MOST_CLAUSES = 3
 def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...], users: tuple[str, ...]) -> str:
     """Say in two or three facts what sets an incident apart, and then what a reader should add."""
     texts = {reason.feature: reason.text for reason in reasons}
-    if first := "crowd" if lead["fan"] == ScanShape.CROWD else KINDS[lead["kind"]].defining_axis:
+    if first := _defining_axis(lead):
         texts = {first: AXES[first].clause(lead), **texts}
     names = [name for name in texts if not _is_needless(name, lead, texts)] or list(texts)
     # What it did reads best before where it did it.
@@ -79,9 +80,18 @@ def reason(axis: Axis, lead: Row, neighbor: Row, share: float) -> Reason:
     )
 
 
+def _defining_axis(lead: Row) -> str | None:
+    if lead["kind"] != "flood":
+        return KINDS[lead["kind"]].defining_axis
+    is_few = lead["flow_count"] < tuning.MIN_FLOOD_HOURLY_FLOWS and lead["fan"] == ScanShape.NONE
+    return "crowd" if lead["fan"] == ScanShape.CROWD else "upload" if is_few else None
+
+
 def _is_needless(name: str, lead: Row, facts: dict[str, str]) -> bool:
     """Tell whether another fact, or the incident's kind, already says as much."""
     if name in ("port_users", "odd_port") and lead["fan"] in (ScanShape.PORTS, ScanShape.SCATTER):
+        return True
+    if name == "clients" and lead["fan"] == ScanShape.DOMAINS:
         return True
     if name == "port_users":
         return "odd_port" in facts

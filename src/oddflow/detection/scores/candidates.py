@@ -67,10 +67,10 @@ class ScoredCells:
                 .agg(_discounted().max(), pl.max("sources").clip(upper_bound=budget + 1))
             )
             scores = np.repeat(activities["score"].to_numpy(), activities["sources"].to_numpy())
-            threshold = threshold_for(scores, budget, scorer.trust)
+            threshold = threshold_for(scores, budget)
             # A log that is noisier than its baseline is no reason to expect less of it.
             if (usual := scorer.baseline_scores()) is not None:
-                threshold = min(threshold, threshold_for(usual, budget, scorer.trust))
+                threshold = min(threshold, threshold_for(usual, budget))
         return cls(Lookup(scored, "cell", score=None), threshold, top, adjuster)
 
 

@@ -9,7 +9,7 @@ from oddflow.detection.results import SEVERITIES, Severity
 from oddflow.kernels.groups import Array
 
 
-def threshold_for(scores: Array, budget: int, trust: float = 0.0) -> float:
+def threshold_for(scores: Array, budget: int) -> float:
     """Choose a threshold, given the score of each activity.
 
     On a network that is noisier than those of the calibration, the threshold rises to keep within
@@ -19,7 +19,7 @@ def threshold_for(scores: Array, budget: int, trust: float = 0.0) -> float:
     Examples
     --------
     >>> [threshold_for(np.full(50, score), budget=10) for score in (0.3, 2.4, 7.0)]
-    [2.0, 2.4, 3.0]
+    [2.3, 2.4, 3.0]
     """
     least = max(
         tuning.USUAL_THRESHOLD_SCORE
@@ -27,7 +27,6 @@ def threshold_for(scores: Array, budget: int, trust: float = 0.0) -> float:
         tuning.MIN_THRESHOLD_SCORE,
     )
     most = least + tuning.MAX_THRESHOLD_RISE_SCORE
-    least += tuning.BASELINE_THRESHOLD_RISE_SCORE * trust
     first_beyond = float(np.sort(scores)[-budget - 1]) if len(scores) > budget else 0.0
     return round(min(max(first_beyond, least), most), 2)
 

@@ -29,11 +29,10 @@ from oddflow.readers.records import FILE, HANDSHAKE, LOOKUP, REQUEST
 
 RARE_DESTINATION = scarcity("clients", 8)
 _REPEAT = pl.when(IS_ROUTINE).then(0.5).otherwise(1)
-_POOL = (
-    pl.when(IS_POOLED | IS_WEB & pl.col("outbound")).then(3).otherwise(0)
-)  # Eight times as many hosts.
+# Clients of DNS, NTP and the web may try eight times as many hosts.
+_POOL = pl.when(IS_POOLED | IS_WEB & pl.col("outbound")).then(3).otherwise(0)
 _SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
-_STAYING = pl.when(pl.col("internal")).then(0.4).otherwise(1)  # Backups stay in the network.
+_UPLOAD = (doublings("upload", 2e5, 1e12) - _SERVING - 2 * pl.col("popularity")).clip(0)
 # People stay in calls, and on local servers, for hours.
 _IS_STREAM = pl.col("protocol").eq_missing("udp") & (pl.col("download") >= 1e7)
 _SITTING = pl.when(pl.col("internal") | IS_CALLING | _IS_STREAM).then(0.5).otherwise(1)
@@ -51,7 +50,10 @@ _NOT_DATA = (
 )
 _IS_INTERNAL = pl.col("inside") & pl.col("inward")
 _GOES_OUT = ~pl.col("inward") & ~pl.col("is_lookup") & ~pl.col("expects_no_reply")
-_IS_OBSCURE = _GOES_OUT & (pl.col("popularity") < Popularity.TOP)
+# A sign fades as more hosts use the destination, unless the baseline shows that to be new.
+_IS_UNSEEN = (pl.col("trust") > 0) & ~pl.col("seen")
+_FADING = pl.when(_IS_UNSEEN).then(1).otherwise((1.5 * scarcity("clients", 16)).clip(0, 1))
+_SIGN = (_GOES_OUT & (pl.col("popularity") < Popularity.TOP)) * _FADING
 # Reputation services and content networks put data in names too, and may carry 32 times as much.
 _TRUSTED_NAMES = 5 * (pl.col("asks_blocklist") | (pl.col("popularity") == Popularity.TOP))
 # An address is only obscure if the sensor would have seen its name.
@@ -59,7 +61,7 @@ _IS_UNKNOWN = pl.col("domain").is_null() & (pl.col("midstream") | ~pl.col("names
 _OBSCURITY = pl.when(_IS_UNKNOWN).then(0.25).otherwise(1 - pl.col("popularity") / 2)
 # Local servers often sign their own certificates and hand out programs. Workstations seldom do.
 _PEER = _IS_INTERNAL * scarcity("served_hosts", 4) * ~pl.col("is_server")
-_OBSCURE_OR_PEER = _IS_OBSCURE + 0.7 * _PEER * ~IS_LOGIN
+_SIGN_OR_PEER = _SIGN + 0.7 * _PEER * ~IS_LOGIN
 # Many remote hosts, each on another port, are peers in file sharing, or in a botnet.
 _PEERING = pl.when(pl.col("outbound") & (pl.col("fan") == ScanShape.SCATTER)).then(0.5).otherwise(1)
 _NAMING = (LOOKUP, HANDSHAKE, REQUEST)
@@ -140,11 +142,12 @@ _AXES = (
         name="upload",
         label="Sent out in a day",
         unit="bytes",
-        about="Most bytes out in a day, less acknowledgements, from 200 kB; more for a server, or to a popular domain",
+        about="Most bytes out in a day, less acknowledgements, from 200 kB; more for a server "
+        "or a popular domain",
         measure=((_LEAVING - _NOT_DATA) * ~(_IS_INTERNAL & pl.col("expects_no_reply"))).clip(0),
-        scale=(doublings("upload", 2e5, 1e12) - _SERVING - 2 * pl.col("popularity")).clip(0)
-        * _STAYING,
-        weight=0.65,
+        # Backups stay in the network, so there even a great deal counts for little.
+        scale=pl.when("internal").then(_UPLOAD.clip(0, 12) * 0.4).otherwise(_UPLOAD),
+        weight=0.55,
         phrase=partial(clauses.transfer, "upload"),
         amounts={0: "next to nothing"},
         logged=lambda row: row["daily_sent" if row["from_inside"] else "daily_received"],
@@ -214,12 +217,14 @@ _AXES = (
         label="Unusual port",
         unit="share",
         about="TCP or UDP to a remote port that everyday programs do not use",
-        measure=_IS_OBSCURE
-        & is_any("protocol", "tcp", "udp")
-        & ~IS_EVERYDAY
-        & ~pl.col("proxied")
-        & pl.col("inside")
-        & (pl.col("ports") == 1),
+        measure=_SIGN
+        * (
+            is_any("protocol", "tcp", "udp")
+            & ~IS_EVERYDAY
+            & ~pl.col("proxied")
+            & pl.col("inside")
+            & (pl.col("ports") == 1)
+        ),
         scale=pl.col("odd_port"),
         weight=1.25,
         amounts=clauses.port,
@@ -255,7 +260,7 @@ _AXES = (
         unit="share",
         needs=(LOOKUP,),
         about="The host never got the address from DNS, though its look-ups are in view",
-        measure=_IS_OBSCURE & pl.col("unresolved"),
+        measure=_SIGN * pl.col("unresolved"),
         scale=pl.col("never_looked_up"),
         weight=1.5,
         phrase="to an address that it never looked up",
@@ -268,7 +273,7 @@ _AXES = (
         unit="share",
         needs=(HANDSHAKE, REQUEST),
         about="TLS or HTTP to an address for which no name is known",
-        measure=_IS_OBSCURE & pl.col("nameless"),
+        measure=_SIGN * pl.col("nameless"),
         scale=pl.col("bare_address"),
         weight=1.75,
         phrase="asked for no server name",
@@ -281,7 +286,7 @@ _AXES = (
         unit="share",
         needs=(HANDSHAKE,),
         about="The server's certificate is its own issuer",
-        measure=_OBSCURE_OR_PEER * pl.col("self_signed"),
+        measure=_SIGN_OR_PEER * pl.col("self_signed"),
         scale=pl.col("self_signed_server"),
         weight=3,
         phrase="the server's certificate is self-signed",
@@ -294,7 +299,7 @@ _AXES = (
         unit="connections",
         needs=(REQUEST,),
         about="Connections with an HTTP POST that no page led to, up to 16",
-        measure=_IS_OBSCURE * pl.col("blind_posts"),
+        measure=(_SIGN > 0.5) * pl.col("blind_posts"),
         scale=doublings("posts", 0.125, 16) / 7,
         weight=3,
         phrase="{} with a POST that no page led to",
@@ -306,10 +311,10 @@ _AXES = (
         unit="share",
         needs=(REQUEST, FILE),
         about="The host fetched an executable from the address",
-        measure=_OBSCURE_OR_PEER * (pl.col("executable") | pl.col("after_download")),
+        measure=_SIGN_OR_PEER * (pl.col("executable") | pl.col("after_download")),
         scale=pl.col("fetched_program"),
         weight=2.75,
-        phrase="fetched an executable from this address",
+        phrase="fetched an executable from there",
         amounts=_yes_or_no("fetched_program"),
         neighbor_phrase="none",
     ),
@@ -319,7 +324,7 @@ _AXES = (
         unit="share",
         needs=(REQUEST,),
         about="The host shows this user agent to no more than two sites",
-        measure=_IS_OBSCURE & pl.col("rare_agent"),
+        measure=_SIGN * pl.col("rare_agent"),
         scale=pl.col("own_agent"),
         weight=1.5,
         phrase="with a user agent that it shows to hardly any other site",

@@ -305,6 +305,15 @@ _KINDS = (
 KINDS = {each.name: each for each in _KINDS}
 
 
+def stage_of(row: Row) -> str | None:
+    """Give a conversation's ATT&CK tactic, where its kind's fits the way that it went."""
+    stage = KINDS[row["kind"]].stage
+    if row["outbound"] and row["fan"] == ScanShape.SCATTER:
+        return _CONTROL  # It is looking for peers.
+    is_misplaced = row["internal"] and stage in (_CONTROL, "exfiltration")
+    return stage if row["from_inside"] and not is_misplaced else None
+
+
 def kind() -> pl.Expr:
     """Name each conversation by the first rule that fits."""
     rules = {

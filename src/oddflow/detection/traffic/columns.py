@@ -82,6 +82,7 @@ PLACED: Columns = {
     "from_inside": _TRUTH,
     "background": _TRUTH,  # It is part of the Internet's probing.
     "familiar": _TRUTH,  # The baseline has the same activity.
+    "seen": _TRUTH,  # The baseline has its site.
     "has_names": _TRUTH,  # The log names some destinations.
     "is_server": _TRUTH,  # The destination gives out names, addresses or logins.
     **dict.fromkeys(("clients", "served_hosts", "port_users", "crowd", "network_size"), _COUNT),
@@ -91,8 +92,8 @@ PLACED: Columns = {
 
 # What a point keeps of the conversation that stands for it, besides its value on each axis.
 EXAMPLE = [
-    *IDENTITY, "fan", "dst_name", "popularity", "asks_blocklist", "sample_rate", "familiar", "background",
-    "trust", "network_size", "last", "flow_count", "src_bytes", "dst_bytes",
+    *IDENTITY, "fan", "dst_name", "popularity", "asks_blocklist", "sample_rate", "familiar",
+    "background", "trust", "network_size", "last", "flow_count", "src_bytes", "dst_bytes",
 ]  # fmt: skip
 
 
