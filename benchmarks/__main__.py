@@ -16,6 +16,7 @@ SECTIONS = {
     "Reading logs": ["readers"],
     "Scanning": ["scan"],
     "Scanning with names": ["scan_names"],
+    "Indicators": ["indicators"],
     "Recorded infections": ["recorded", "--control"],
     "Recorded infections, by a published beacon formula": ["recorded", "--formula"],
     "Every day": ["daily"],

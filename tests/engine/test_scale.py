@@ -30,7 +30,8 @@ def logs(tmp_path_factory):
     for number, part in enumerate(tuesday_with(ATTACKS["sweep"], flood).iter_slices(3_000)):
         (today / f"{number}.log").write_text(zeek_log(part))
     (folder / "baseline.log").write_text(zeek_log(days()[0]))
-    options = {"logs": today, "baseline": folder / "baseline.log", "top": 60}
+    (intel := folder / "intel.txt").write_text("198.51.100.0/28\n198.18.0.0/26\n")
+    options = {"logs": today, "baseline": folder / "baseline.log", "intel": intel, "top": 60}
     return options, scan(**options)
 
 

@@ -27,7 +27,7 @@ def print_incidents(
     elif output_format == "csv":
         print_rows([incident_frame(incidents)], "csv")
     else:
-        width, color = _screen()
+        width, color = screen()
         header = first_rank == 1
         write(
             incident_table(
@@ -42,7 +42,7 @@ def print_stories(stories: Sequence[Story], output_format: Format) -> None:
     elif output_format == "csv":
         print_rows([story_frame(stories)], "csv")
     else:
-        width, color = _screen()
+        width, color = screen()
         write(story_table(stories, width=width, color=color))
 
 
@@ -67,7 +67,7 @@ def print_result(
             say(f"  {story.severity:8}  {story.score:4.1f}  {host_text(story)}: {kinds}")
 
 
-def _screen() -> tuple[int | None, bool]:
+def screen() -> tuple[int | None, bool]:
     """Give the terminal's width, or None for a pipe, and say whether to use colour."""
     if not sys.stdout.isatty():
         return None, False

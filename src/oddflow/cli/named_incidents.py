@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,17 +11,25 @@ from oddflow.errors import OddflowError
 from oddflow.jobs.mark import find_case
 from oddflow.readers.text.streams import STDIN, naming, open_stream
 from oddflow.triage.cases import Case
+from oddflow.triage.indicators.confirmed import case_of_value
 
 logger = logging.getLogger("oddflow")
 
 MOST_BYTES = 1 << 30
 
 _ID = re.compile(r"\b[0-9a-f]{16}\b")
+_FILE_ENDING = re.compile(r"(?i)\.(?:(?:nd)?jsonl?|[ct]sv|txt|log|out|gz|zst|xz|model)$|^\.+/")
 _OPENING = re.compile(r"^[ \t\[]*(?=\{)", re.MULTILINE)
 
 
 def named_incidents(words: list[str], *, every: bool) -> list[Case | str]:
-    """Give each incident in full or, where only that is known, as its id."""
+    """Give each incident in full or, where only that is known, as its id.
+
+    An address or a domain comes back as it was given.
+    """
+    if values := list(filter(_is_a_value, words)):
+        rest = [word for word in words if word not in values]
+        return [*values, *(named_incidents(rest, every=every) if rest else ())]
     ids = [word for word in words if re.fullmatch(r"(?i)[0-9a-f]+", word) and not _is_file(word)]
     listings = [_listed(word) for word in words if word not in ids]
     listed = [each for listing in listings for each in listing]
@@ -32,6 +41,12 @@ def named_incidents(words: list[str], *, every: bool) -> list[Case | str]:
             f"the input has {most:,} incidents. Add the ids of those that you mean, or --all."
         )
     return listed
+
+
+def _is_a_value(word: str) -> bool:
+    """Tell an address or a domain from the name of a file, even a mistyped one."""
+    looks_like_a_file = "://" not in word and _FILE_ENDING.search(word)
+    return not looks_like_a_file and bool(case_of_value(word)) and not os.path.lexists(word)
 
 
 def _is_file(word: str) -> bool:

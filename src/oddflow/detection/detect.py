@@ -2,6 +2,7 @@
 
 from oddflow.detection import tuning
 from oddflow.detection.incidents import evidence
+from oddflow.detection.incidents.annotations import annotated
 from oddflow.detection.incidents.assembly import assemble
 from oddflow.detection.incidents.host_names import HostNames
 from oddflow.detection.incidents.notes import notes_on
@@ -42,9 +43,11 @@ def detect(
     found = evidence.collect(partitions, leads, ranking.members, log, runner)
     names, earlier = HostNames(traffic.leases), baseline.coverage if baseline else None
     incidents = tuple(assemble(leads, scorer.compare(leads), found, scored.threshold, names))
+    stories = stories_of(ranking.findings, incidents, scored.threshold, top, names)
+    incidents, stories = annotated(incidents, stories, partitions, ranking.members, runner)
     return ScanResult(
         incidents=tuple(each for each in incidents if not each.hidden_by),
-        stories=stories_of(ranking.findings, incidents, scored.threshold, top, names),
+        stories=stories,
         threshold=scored.threshold,
         above_threshold=ranking.above_threshold,
         logs=log,

@@ -220,6 +220,7 @@ class Story:
     incident_ids: tuple[str, ...]
     parts: tuple[ScorePart, ...]
     links: tuple[Link, ...]
+    alerts: tuple[SensorAlert, ...] = ()  # Those with the host at either end.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

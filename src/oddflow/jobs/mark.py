@@ -15,6 +15,7 @@ from oddflow.store.incidents import find_cases
 from oddflow.store.model import Model, require_file
 from oddflow.store.workspace import Workspace
 from oddflow.triage.cases import Case, Mark, Verdict
+from oddflow.triage.indicators.confirmed import case_of_value
 
 logger = logging.getLogger("oddflow")
 
@@ -34,7 +35,8 @@ def mark(
     Parameters
     ----------
     incidents : Incident, dict, str, or a list of these
-        From `scan`, or parsed from its JSON lines, or the id of one that a command has shown.
+        From `scan`, or parsed from its JSON lines, or the id of one that a command has shown. An
+        address, a range, a domain or a URL can be marked malicious, which makes it an indicator.
     verdict : {"benign", "malicious"}
     model : path
         A file from `learn`.
@@ -49,15 +51,21 @@ def mark(
     with _editing(model) as (saved, stored_cases):
         marked = [each.case for each in saved.marks]
         cases = [_case(each, marked, stored_cases, model) for each in listed]
+        if verdict == "benign" and (value := next((c for c in cases if c.is_a_value), None)):
+            raise OddflowError(
+                f"only an incident can be marked benign. Put {value.destinations[0]} in an allow "
+                "list, or undo its mark."
+            )
         return add_marks(saved, cases, verdict, note)
 
 
 def unmark(ids: str | Iterable[str], *, model: StrPath) -> list[Mark]:
-    """Remove the marks on the incidents with these ids, and give them back."""
+    """Remove the marks on the incidents with these ids, or on these values, and give them back."""
     with _editing(model) as (saved, _):
         cases, wanted = [each.case for each in saved.marks], set()
         for start in [ids] if isinstance(ids, str) else ids:
-            if not (case := find_case(start, cases)):
+            value = case_of_value(start)
+            if not (case := find_case(value.id if value else start, cases)):
                 raise OddflowError(f"{model} has no mark on {start}. See `oddflow mark list`.")
             wanted.add(case.id)
         removed = [each for each in saved.marks if each.case.id in wanted]
@@ -119,7 +127,7 @@ def _case(incident: Markable, marked: list[Case], stored: _FindCases, model: Str
         return Case.of_alert(incident)
     if isinstance(incident, Case):
         return incident
-    if case := find_case(incident, marked + stored(incident)):
+    if case := case_of_value(incident) or find_case(incident, marked + stored(incident)):
         return case
     raise OddflowError(
         f"no recent scan or watch with {model} has shown the incident {incident}. Scan again with "

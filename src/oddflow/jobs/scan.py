@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 
 from oddflow.detection.detect import detect
@@ -20,6 +21,7 @@ from oddflow.storage.atomic import StrPath
 from oddflow.store.model import Model
 from oddflow.triage.adjusters import adjusters_for
 from oddflow.triage.allow_list import AllowList
+from oddflow.triage.indicators.lists import read_lists
 
 logger = logging.getLogger("oddflow")
 
@@ -30,6 +32,7 @@ def scan(
     baseline: Logs | Baseline | None = None,
     model: StrPath | None = None,
     allow: StrPath | None = None,
+    intel: StrPath | Iterable[StrPath] = (),
     top: int | None = None,
     budget: int = BUDGET_INCIDENTS,
     threshold: float | None = None,
@@ -52,6 +55,8 @@ def scan(
         A file from `learn`: a baseline, and the marks to apply. `baseline` adds to it.
     allow : path, optional
         An allow list. What it and the marks hide is counted in the result's `hidden`.
+    intel : path, or a list of these
+        Lists of indicators. One contact with anything on them is an incident.
     top : int, optional
         Give this many of the worst incidents, above the threshold or not.
     budget : int
@@ -82,6 +87,7 @@ def scan(
     check_limits(top=top, budget=budget, threshold=threshold)
     saved = Model.read(model) if model else None
     allowed = AllowList.read(allow) if allow else None
+    lists = read_lists([intel] if isinstance(intel, str | PathLike) else intel or ())
     networks = parse_networks([*local_networks, *(saved.local_networks if saved else ())])
     pieces = plan_inputs(logs, options)
     with open_runner(scheduler, progress) as runner:
@@ -96,7 +102,7 @@ def scan(
         if saved and saved.baseline:
             baseline = saved.baseline.merged(baseline) if baseline else saved.baseline
         traffic = Traffic.read(pieces, networks, runner)
-        adjuster = adjusters_for(saved.marks if saved else (), baseline, allowed)
+        adjuster = adjusters_for(saved.marks if saved else (), baseline, allowed, lists)
         result = detect(
             traffic,
             baseline,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from oddflow.detection.results import Incident
+from oddflow.detection.results import Incident, Story
 from oddflow.pivots.profiles import Profile, Section
 from oddflow.pivots.subjects import Subject
 
@@ -15,6 +15,8 @@ class Dossier:
     profile: Profile | None = None
     sections: tuple[Section, ...] = ()
     related: tuple[Incident, ...] = ()  # Worst first.
+    related_count: int = 0  # Of which `related` may be only the worst.
+    story: Story | None = None  # The host's.
 
 
 def involves(incident: Incident, subject: Subject) -> bool:

@@ -8,10 +8,11 @@ from typing import Any
 import polars as pl
 
 from oddflow.detection.results import Incident
-from oddflow.net.domains import Popularity, popularity, registered_domains
+from oddflow.net.addresses import GROUP
+from oddflow.net.domains import Popularity, is_shared_host, popularity, registered_domains
 from oddflow.pivots import sections
 from oddflow.pivots.owners import Owners
-from oddflow.pivots.selection import NAME_COLUMNS, incident_records
+from oddflow.pivots.selection import NAME_COLUMNS, incident_records, remote_name
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import (
     ALERT,
@@ -26,6 +27,8 @@ from oddflow.readers.records import (
     RecordSource,
     RecordType,
 )
+from oddflow.triage.cases import Case
+from oddflow.triage.indicators.confirmed import servers_of
 
 N_ROWS = 10
 
@@ -120,18 +123,19 @@ def incident_sections(
         tables |= _about_a_server(source, reached, is_server)
     if incident.destination_count > 1:
         tables["servers"] = sections.peers(own(FLOW), "dst_ip")
-    if "askers" not in tables or not incident.dst_name:
+    if incident.kind == "dga":
         tables["lookups"] = sections.lookups(own(LOOKUP), _DOMAIN)
     tables |= _details(source, own)
     return _collected(tables, n_rows, owners)
 
 
 def _servers_of(incident: Incident) -> list[Subject]:
-    if incident.dst_name:
-        return [Subject(incident.dst_name, "domain")]
-    addresses = sorted({flow.dst_ip for flow in incident.flows})
-    is_whole = len(addresses) >= incident.destination_count and incident.kind != "dga"
-    return [Subject(address, "address") for address in addresses] if is_whole else []
+    """Give the ends whose other users matter: its own servers, or else its one target."""
+    name = remote_name(incident)
+    if name and is_shared_host(pl.Series([name])).item():  # Its addresses serve other sites too.
+        return [Subject(name, "domain")]
+    servers = [] if incident.direction == "inbound" else list(servers_of(Case.of(incident)))
+    return list(filter(None, map(Subject.parse, servers or filter(None, [name or incident.dst_ip]))))
 
 
 def _serves(subject: Subject) -> pl.Expr:
@@ -235,7 +239,7 @@ def _precedence(key: str, table: pl.DataFrame) -> tuple[list[pl.Expr], str]:
     if key in _COUNTS:
         names = table[:, 0]
         is_famous = popularity(registered_domains(names).fill_null(names)) == Popularity.TOP
-        is_own = names.str.contains(r"^[^.:]*$|\.(?:arpa|local)$")
+        is_own = names.str.contains(rf"^[^.:]*$|\.(?:arpa|local|255)$|^(?:{GROUP})")
         busiest = -pl.col(_COUNTS[key]).cast(pl.Int64)
         return [pl.lit(is_famous | is_own), busiest], "busiest, with popular sites last"
     if key == "certificates":

@@ -140,7 +140,7 @@ def logins(records: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def alerts(records: pl.LazyFrame) -> pl.LazyFrame:
-    return records.group_by("detector", "signature").agg(
+    return records.group_by("signature", "detector").agg(
         pl.min("priority"),
         clients=_few(pl.col("src_ip")),
         servers=_few(pl.col("dst_ip")),

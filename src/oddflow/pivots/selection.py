@@ -51,52 +51,58 @@ class Selection:
         return flows
 
 
+def remote_name(incident: Incident) -> str | None:
+    """Give the destination's name in DNS. That of a local host may come from DHCP instead."""
+    return None if incident.direction in ("internal", "inbound") else incident.dst_name
+
+
 def incident_records(source: RecordSource, incident: Incident, type_: RecordType) -> pl.LazyFrame:
     """Give the flows, look-ups, requests or other records that are behind an incident.
 
-    They are those between its ends, in its time. Where it has more ends than its samples show, as
-    a sweep does, any end on the same side of the network counts.
+    They are those between its ends, in its time. Where it has more ends than it lists, as a large
+    sweep does, any end on the same side of the network counts.
     """
     lead = _LOOKUP_LEAD * (type_ == LOOKUP)
+    sources = {flow.src_ip for flow in incident.flows}
     records = source(type_).filter(
         _START.is_between(incident.start - lead, incident.end + timedelta(seconds=1)),
-        _among(incident, "src_ip", incident.source_count),
+        _among("src_ip", sources, is_whole=len(sources) >= incident.source_count),
     )
-    names = {flow.dst_name for flow in incident.flows} - {None}
-    named = [
-        Subject(name, "domain") for name in filter(None, {incident.dst_name} - {None} or names)
-    ]
-    about_lookups = incident.kind in ("dns-tunnel", "dga")
+    one_name = remote_name(incident)
+    names = {one_name} if one_name else {flow.dst_name for flow in incident.flows}
+    named = [Subject(name, "domain") for name in filter(None, names)]
     if type_ == LOOKUP:
         if incident.kind == "dga":
             return records.filter(pl.col("rcode").ne_missing("NOERROR") | _any(named, "query"))
         return records.filter(_any(named, "query") if named else _to_its_ends(incident))
-    if about_lookups:
+    if incident.kind in ("dns-tunnel", "dga"):
         return records.filter(_carries(incident_records(source, incident, LOOKUP)))
-    records = records.filter(_to_its_ends(incident))
-    if incident.dst_name and type_ in NAME_COLUMNS:  # A proxy or a CDN also carries other names.
-        name = NAME_COLUMNS[type_]
-        return records.filter(_any(named, name) | pl.col(name).is_null())
-    return records
+    if not one_name:
+        return records.filter(_to_its_ends(incident))
+    # A proxy or a CDN also carries other names, and a name may be at more addresses than are known.
+    name = pl.col(NAME_COLUMNS[type_]) if type_ in NAME_COLUMNS else pl.lit(None, pl.String)
+    at_address = pl.col("dst_ip").is_in([flow.dst_ip for flow in incident.flows])
+    return records.filter(named[0].is_in(name).fill_null(at_address), _on_its_port(incident))
 
 
 def _to_its_ends(incident: Incident) -> pl.Expr:
-    conditions = [_among(incident, "dst_ip", incident.destination_count)]
-    if incident.protocol:
-        conditions.append(pl.col("protocol").fill_null(incident.protocol) == incident.protocol)
-    if incident.dst_port is not None:
-        # Behind a proxy, the incident has the port that was asked for, and its flows the proxy's.
-        ports = {incident.dst_port, *(flow.dst_port for flow in incident.flows)} - {None}
-        conditions.append(pl.col("dst_port").is_in(list(ports)).fill_null(True))
-    return pl.all_horizontal(conditions)
+    addresses = {*incident.addresses, *(flow.dst_ip for flow in incident.flows)}
+    is_whole = len(addresses) >= incident.destination_count
+    return _among("dst_ip", addresses, is_whole=is_whole) & _on_its_port(incident)
 
 
-def _among(incident: Incident, end: str, count: int) -> pl.Expr:
-    known = list({getattr(flow, end) for flow in incident.flows})
-    is_known = pl.col(end).is_in(known)
-    if len(known) >= count:
-        return is_known
-    sides = pl.select(is_local(pl.lit(pl.Series(known, dtype=pl.String)), ())).to_series()
+def _on_its_port(incident: Incident) -> pl.Expr:
+    protocol = pl.col("protocol") == incident.protocol if incident.protocol else pl.lit(True)
+    # Behind a proxy, the incident has the port that was asked for, and its flows the proxy's.
+    ports = {incident.dst_port, *(flow.dst_port for flow in incident.flows)} - {None}
+    port = pl.lit(True) if incident.dst_port is None else pl.col("dst_port").is_in(list(ports))
+    return protocol.fill_null(True) & port.fill_null(True)
+
+
+def _among(end: str, known: set[str], *, is_whole: bool) -> pl.Expr:
+    if is_whole:
+        return pl.col(end).is_in(list(known))
+    sides = pl.select(is_local(pl.lit(pl.Series(list(known), dtype=pl.String)), ())).to_series()
     return is_local(pl.col(end), ()).is_in(sides.unique().implode())
 
 

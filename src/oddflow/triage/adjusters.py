@@ -7,8 +7,15 @@ import polars as pl
 
 from oddflow.detection.scores.candidates import ScoreAdjuster
 from oddflow.detection.space.baseline import Baseline
+from oddflow.detection.traffic.building import Partition
+from oddflow.engine.runners import Runner
 from oddflow.triage.allow_list import AllowList
 from oddflow.triage.cases import Mark
+from oddflow.triage.indicators.confirmed import marked_lists
+from oddflow.triage.indicators.index import Indicators
+from oddflow.triage.indicators.lists import IndicatorList
+from oddflow.triage.indicators.matching import with_matches
+from oddflow.triage.indicators.raising import apply_matches
 from oddflow.triage.marks import apply_marks, is_marked
 
 
@@ -17,9 +24,19 @@ class _Feedback:
     marks: Sequence[Mark]
     normal: pl.DataFrame | None
     allowed: AllowList | None
+    indicators: Indicators | None
+
+    def prepare(self, partitions: list[Partition], runner: Runner) -> list[Partition]:
+        return with_matches(partitions, self.indicators, runner) if self.indicators else partitions
+
+    def __getstate__(self) -> dict[str, object]:
+        """The later steps of a cluster need only the matches, and a list may be very long."""
+        return vars(self) | {"indicators": None}
 
     def __call__(self, table: pl.DataFrame) -> pl.DataFrame:
+        scores = table["score"]
         table = apply_marks(table, self.marks, self.normal) if self.marks else table
+        table = apply_matches(table, scores, self.marks) if "matches" in table else table
         return self.allowed.apply(table) if self.allowed else table
 
     def is_judged(self, conversations: pl.DataFrame) -> pl.Series:
@@ -33,9 +50,14 @@ class _Feedback:
 
 
 def adjusters_for(
-    marks: Sequence[Mark], baseline: Baseline | None, allowed: AllowList | None = None
+    marks: Sequence[Mark],
+    baseline: Baseline | None,
+    allowed: AllowList | None = None,
+    lists: Sequence[IndicatorList] = (),
 ) -> ScoreAdjuster | None:
-    """Give the adjuster that applies marks and then the allow list, if there are any."""
-    if not marks and not allowed:
+    """Give the adjuster that applies marks, indicators and then the allow list, if any."""
+    if not marks and not allowed and not any(lists):
         return None
-    return _Feedback(marks, baseline.points if marks and baseline else None, allowed)
+    indicators = Indicators.of([*lists, *marked_lists(marks)])
+    cases = [mark for mark in marks if not mark.case.is_a_value]
+    return _Feedback(cases, baseline.points if cases and baseline else None, allowed, indicators)

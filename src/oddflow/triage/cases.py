@@ -32,6 +32,12 @@ class Case:
     behavior: dict[str, float]  # Of its worst conversation.
     peaks: dict[str, float]  # The highest of each measure among its activities.
     names: tuple[str, ...] = ()  # Those of its remote destinations.
+    indicators: tuple[str, ...] = ()  # Those that it matched.
+
+    @property
+    def is_a_value(self) -> bool:
+        """Whether it is only an address or a domain, which is its one destination."""
+        return not self.sources
 
     @classmethod
     def of(cls, incident: Incident) -> "Case":
@@ -49,6 +55,7 @@ class Case:
             behavior=dict(incident.behavior),
             peaks=dict(incident.peaks),
             names=_remote_names(incident.direction, (flow.dst_name for flow in incident.flows)),
+            indicators=_distinct(match.indicator for match in incident.matches),
         )
 
     @classmethod
@@ -74,6 +81,7 @@ class Case:
                 names=_remote_names(
                     network["direction"], (flow.get("dst_name") for flow in own["flows"])
                 ),
+                indicators=_distinct(str(each["indicator"]) for each in own.get("matches", ())),
             )._checked()
         except KeyError as error:
             problem = f"it lacks the field {error}"

@@ -1,4 +1,4 @@
-"""The model and the allow list of a watch, read again whenever they change."""
+"""The model, the allow list and the indicators of a watch, read again whenever they change."""
 
 import logging
 import time
@@ -24,6 +24,7 @@ from oddflow.store.model import Model
 from oddflow.triage.adjusters import adjusters_for
 from oddflow.triage.allow_list import AllowList, today
 from oddflow.triage.cases import Mark
+from oddflow.triage.indicators.lists import read_lists
 
 logger = logging.getLogger("oddflow")
 
@@ -74,6 +75,7 @@ class ReloadingDetector:
         *,
         allow: StrPath | None = None,
         allow_may_be_missing: bool = False,
+        intel: Iterable[StrPath] = (),
         budget: int = BUDGET_INCIDENTS,
         threshold: float | None = None,
         local_networks: Iterable[str] = (),
@@ -84,14 +86,16 @@ class ReloadingDetector:
         self._model = _Followed(model, Model.read, is_edited=False)
         read = _read_if_there if allow_may_be_missing else AllowList.read
         self._allow = _Followed[AllowList | None](allow, read) if allow else None
+        self._lists = [_Followed(path, lambda path: read_lists([path])[0]) for path in intel]
 
     @property
     def marks(self) -> list[Mark]:
         return self._model.contents.marks
 
     def refresh(self) -> bool:
-        """Take up any new baseline, marks or rules, and say whether there were some."""
-        return self._model.refresh() | bool(self._allow and self._allow.refresh())
+        """Take up any new baseline, marks, rules or indicators, and say whether there were some."""
+        changes = [file.refresh() for file in (self._model, self._allow, *self._lists) if file]
+        return any(changes)
 
     def warm_up(self) -> None:
         """Load the compiled code now, so that the first alert does not wait for it."""
@@ -115,7 +119,10 @@ class ReloadingDetector:
             threshold=self._threshold,
             show_hidden=True,
             adjuster=adjusters_for(
-                model.marks, model.baseline, self._allow.contents if self._allow else None
+                model.marks,
+                model.baseline,
+                self._allow.contents if self._allow else None,
+                [file.contents for file in self._lists],
             ),
         )
 

@@ -20,7 +20,8 @@ Words = Annotated[
     typer.Argument(
         metavar="benign|malicious|undo|list [INCIDENT]...",
         help="An incident is its id, or its line of output, or a file of such lines, or - for "
-        "standard input. Ids that are given beside a file pick from it.",
+        "standard input. Ids that are given beside a file pick from it. An address or a domain can "
+        "be marked malicious too, and any contact with it is then reported.",
     ),
 ]
 Model = Annotated[

@@ -40,6 +40,14 @@ Allow = Annotated[
         help="Hide what this list allows, by rules such as: from 10.0.0.14 kind sweep",
     ),
 ]
+Intel = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        help="Report any contact with the addresses, ranges, domains and URLs in this list: plain "
+        "text, CSV, Zeek intel, STIX or MISP. Repeatable.",
+    ),
+]
 Top = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="Give the N worst, above the threshold or not."),
@@ -90,6 +98,7 @@ def command(
     baseline: Baseline = None,
     model: Model = None,
     allow: Allow = None,
+    intel: Intel = None,
     by: By = "incident",
     top: Top = None,
     budget: Budget = 10,
@@ -107,7 +116,8 @@ def command(
     """List the incidents in flow logs, worst first, each with its reason."""
     if report:
         check_report_path(
-            report, [*logs, *(baseline or ()), *map(str, filter(None, (model, allow)))]
+            report,
+            [*logs, *(baseline or ()), *map(str, filter(None, (model, allow, *(intel or ()))))],
         )
     with progress() as step:
         from oddflow.cli.incidents import print_result
@@ -118,6 +128,7 @@ def command(
             baseline=baseline or None,
             model=model,
             allow=allow,
+            intel=intel or (),
             top=top,
             budget=budget,
             threshold=threshold,

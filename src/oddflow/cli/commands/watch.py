@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from oddflow.cli.commands.scan import Allow, Budget, LocalNetworks, Threshold
+from oddflow.cli.commands.scan import Allow, Budget, Intel, LocalNetworks, Threshold
 from oddflow.cli.log_options import Columns, DayFirst, TimeZone, Year, read_options
 from oddflow.cli.output import end_torn_line
 from oddflow.cli.terminal import say
@@ -68,6 +68,7 @@ def command(
     path: Followed,
     model: Model,
     allow: Allow = None,
+    intel: Intel = None,
     output_format: Format = "table",
     notify: Notify = None,
     hours: Hours = 24,
@@ -86,7 +87,7 @@ def command(
 ) -> None:
     """Follow live logs and print each incident once, and again if it gets worse.
 
-    It resumes where it stopped, and takes up changes to the model and the allow list as it runs.
+    It resumes where it stopped, and takes up changes to the model and the lists as it runs.
     """
     if not 0 < hours <= 10_000:
         raise typer.BadParameter(
@@ -101,6 +102,7 @@ def command(
     detector = ReloadingDetector(
         model,
         allow=allow,
+        intel=intel or (),
         budget=budget,
         threshold=threshold,
         local_networks=local_networks or (),

@@ -16,6 +16,9 @@ MOST_CLAUSES = 3
 
 def sentence(lead: Row, totals: Row, reasons: tuple[Reason, ...], users: tuple[str, ...]) -> str:
     """Say in two or three facts what sets an incident apart, and then what a reader should add."""
+    if lead["kind"] == "indicator":  # The match is the reason, whatever the neighbours do.
+        plain = lead | {"remark": None, "familiar": False}
+        return " ".join([lead["remark"], *_remarks(plain, totals, users)])
     texts = {reason.feature: reason.text for reason in reasons}
     if first := _defining_axis(lead):
         texts = {first: AXES[first].clause(lead), **texts}

@@ -14,6 +14,7 @@ from oddflow.detection.space.kinds import kind
 from oddflow.detection.traffic.activities import ScanShape
 from oddflow.detection.traffic.building import Partition
 from oddflow.detection.traffic.columns import IDENTITY
+from oddflow.engine.runners import Runner
 from oddflow.engine.spill import detached
 from oddflow.kernels.groups import Lookup
 
@@ -24,11 +25,14 @@ VISIBLE = pl.col("hidden_by").is_null().alias("visible")
 class ScoreAdjuster(Protocol):
     """All that the analyst has said. It must be picklable."""
 
+    def prepare(self, partitions: list[Partition], runner: Runner) -> list[Partition]:
+        """Add any columns that need a look at the records, such as `matches`."""
+
     def __call__(self, conversations: pl.DataFrame, /) -> pl.DataFrame:
         """Amend conversations that have a `kind` and a `score`, keeping their number and order.
 
-        It may change those two and `activity`, set `hidden_by` to what hides a conversation, and
-        set `remark` to a sentence for the reason.
+        It may change those two, `activity` and `fan`, set `hidden_by` to what hides a conversation,
+        and set `remark` to a sentence for the reason.
         """
 
     def is_judged(self, conversations: pl.DataFrame) -> pl.Series:

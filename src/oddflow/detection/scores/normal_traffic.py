@@ -36,6 +36,7 @@ def scored_traffic(
 ) -> tuple[list[Partition], pl.DataFrame, Scorer]:
     """Place traffic on the grid, and give its partitions, its points and their scorer."""
     partitions, points = traffic.placed(baseline, runner, adjuster.is_judged if adjuster else None)
+    partitions = adjuster.prepare(partitions, runner) if adjuster else partitions
     runner.progress("Finding neighbours")
     earlier = baseline.points if baseline else None
     if adjuster and earlier is not None:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from oddflow.detection.results import Incident
+from oddflow.detection.results import Incident, Story
 from oddflow.detection.space.kinds import KINDS
 from oddflow.pivots.dossier import Dossier
 from oddflow.pivots.profiles import Profile, Section
 from oddflow.pivots.sections import FEW
 from oddflow.report.scan import captions
 from oddflow.report.scan.sentences import headline, match_text
+from oddflow.report.scan.stories import host_text
 from oddflow.units import count_text, duration_text, size_text
 
 _SIZES = ("sent", "received", "size")
@@ -34,9 +35,11 @@ def outline(dossier: Dossier) -> list[Part]:
     """Give the parts in order. The first has the title."""
     parts = list(_incident(dossier.incident)) if dossier.incident else []
     parts += [_profile(dossier.profile)] if dossier.profile else []
+    parts += [_story(dossier.story)] if dossier.story else []
     if dossier.related:
         heading = "Related incidents" if dossier.incident else "Incidents"
-        parts.append(_table(heading, [_incident_row(each) for each in dossier.related]))
+        rows, total = [_incident_row(each) for each in dossier.related], dossier.related_count
+        parts.append(_table(heading, rows, _what_is_cut(len(rows), total, "worst")))
     return parts + [_section(section) for section in dossier.sections]
 
 
@@ -52,12 +55,13 @@ def _profile(profile: Profile) -> Part:
         ),
         "Owner": profile.owner,
         "Seen": profile.first and profile.last and _period(profile.first, profile.last),
-        "Used by": ", ".join(
+        "Reached by": ", ".join(
             f"{count_text(totals[key], 'host')} {verb}"
             for key, verb in users.items()
             if key in totals
         ),
-        "First contact": first and f"{first['address']} at {captions.moment(first['first'])} UTC",
+        "First to reach it": first
+        and f"{first['address']} at {captions.moment(first['first'])} UTC",
     }
     return Part(profile.subject.value, facts=_filled(facts))
 
@@ -91,16 +95,26 @@ def _incident(incident: Incident) -> Iterator[Part]:
         notes = [_text(f"Nearest normal traffic: {nearest}")] if nearest else []
         yield _table("Beside its neighbours", rows, notes)
     if incident.alerts:
-        names = "first", "last", "priority", "count", "detector", "signature"
+        names = "first", "signature", "detector", "priority", "count", "last"
         rows = [{name: getattr(alert, name) for name in names} for alert in incident.alerts]
         yield _table("The sensor's alerts on it", rows)
+
+
+def _story(story: Story) -> Part:
+    heading = f"The story of {host_text(story)}: {story.severity}, score {story.score:.1f}"
+    rows = [
+        {"first": step.start, "it": step.text, "stage": step.stage, "id": step.incident_id}
+        for step in story.steps
+    ]
+    links = [_text(f"Linked to {link.host}: {link.reason}.") for link in story.links]
+    return _table(heading, rows, links)
 
 
 def _incident_row(incident: Incident) -> dict[str, Any]:
     return {
         "first": incident.start,
-        "severity": incident.severity,
         "kind": incident.kind,
+        "severity": incident.severity,
         "source": captions.source(incident),
         "destination": captions.destination(incident),
         "flows": incident.flow_count,
@@ -109,10 +123,12 @@ def _incident_row(incident: Incident) -> dict[str, Any]:
 
 
 def _section(section: Section) -> Part:
-    is_cut = len(section.rows) < section.total
-    note = f"{len(section.rows):,} of {section.total:,} are shown: the {section.chosen}."
-    rows = [{"first": row["first"], "last": row["last"], **row} for row in section.rows]
-    return _table(section.title, rows, [note] * is_cut)
+    rows = [{"first": row["first"], **row} for row in section.rows]
+    return _table(section.title, rows, _what_is_cut(len(rows), section.total, section.chosen))
+
+
+def _what_is_cut(shown: int, total: int, chosen: str) -> list[str]:
+    return [f"{shown:,} of {total:,} are shown: the {chosen}."] * (shown < total)
 
 
 def _table(heading: str, rows: Sequence[Mapping[str, Any]], notes: Sequence[str] = ()) -> Part:

@@ -41,6 +41,7 @@ _MATCHED_FIELDS = {
     "destination": "destination.ip", "server": "destination.ip", "source": "source.ip",
     "name": "destination.domain", "look-up": "dns.question.name", "answer": "dns.answers.data",
     "request": "url.domain", "fingerprint": "tls.client.ja3", "certificate": "tls.server.hash",
+    "server name": "tls.client.server_name",
 }  # fmt: skip
 
 
@@ -185,7 +186,7 @@ def _enrichment(match: Match) -> dict[str, Any]:
     }
 
 
-def _with_times(fact: Match | SensorAlert | History) -> dict[str, Any]:
+def with_iso_times(fact: Match | SensorAlert | History) -> dict[str, Any]:
     return {n: iso_time(v) if isinstance(v, datetime) else v for n, v in asdict(fact).items()}
 
 
@@ -206,9 +207,9 @@ def _evidence(incident: Incident) -> dict[str, Any]:
         "reasons": [asdict(reason) for reason in incident.reasons],
         "neighbors": [asdict(neighbor) | {"values": None} for neighbor in incident.neighbors],
         "flows": [_flow(flow) for flow in incident.flows],
-        "matches": [_with_times(match) for match in incident.matches] or None,
-        "alerts": [_with_times(alert) for alert in incident.alerts] or None,
-        "history": incident.history and _with_times(incident.history),
+        "matches": [with_iso_times(match) for match in incident.matches] or None,
+        "alerts": [with_iso_times(alert) for alert in incident.alerts] or None,
+        "history": incident.history and with_iso_times(incident.history),
         "behavior": dict(incident.behavior),
         "peaks": dict(incident.peaks),
     }

@@ -11,6 +11,8 @@ from oddflow.units import count_text
 
 def describe_case(case: Case) -> str:
     """Say who did what to whom, as in "beacon from 10.0.0.1 to 203.0.113.9:443/tcp"."""
+    if case.is_a_value:
+        return f"any contact with {case.destinations[0]}"
     source = case.sources[0] if case.source_count == 1 else count_text(case.source_count, "host")
     many = count_text(case.destination_count, "host")
     target = case.destinations[0] if case.destination_count == 1 else many

@@ -1,6 +1,9 @@
 """Incidents in sentences that stand alone, for alerts and tickets."""
 
+import re
+
 from oddflow.detection.results import Incident, Match
+from oddflow.net.addresses import PRIVATE
 from oddflow.report.scan import captions
 from oddflow.units import count_text
 
@@ -8,20 +11,21 @@ _FIELDS = {
     "destination": "a connection to", "server": "a connection to", "name": "a connection to",
     "source": "a connection from", "look-up": "a look-up of", "answer": "the DNS answer",
     "request": "a request for", "fingerprint": "the client fingerprint",
-    "certificate": "the certificate",
+    "certificate": "the certificate", "server name": "a TLS handshake with",
 }  # fmt: skip
 
 
 def headline(incident: Incident) -> str:
     """Say who did what to whom, as in "beacon from 10.0.0.1 (pc-7) to evil.example:443/tcp"."""
-    source, destination = captions.source(incident), captions.destination(incident)
-    if incident.src_name and (name := captions.clipped(incident.src_name)) not in source:
-        source += f" ({name})"
-    if incident.dst_name and (name := captions.clipped(incident.dst_name)) not in destination:
-        destination = f"{name} at {destination}"
-    elif incident.dst_ip and (address := captions.clipped(incident.dst_ip, 45)) not in destination:
-        destination += f" ({address})"
-    return f"{incident.kind} from {source} to {destination}"
+    destination = captions.destination(incident)
+    if incident.dst_ip and incident.dst_name:  # The caption has only one of them.
+        other = incident.dst_name if incident.dst_ip in destination else incident.dst_ip
+        # A remote name at a local address is reached through a proxy, and look-ups by a resolver.
+        is_relayed = other == incident.dst_ip and (
+            incident.dst_port == 53 or re.match(PRIVATE, other)
+        )
+        destination += f" ({'through ' * bool(is_relayed)}{captions.clipped(other)})"
+    return f"{incident.kind} from {captions.source(incident)} to {destination}"
 
 
 def message(incident: Incident) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddflow.detection.results import Step, Story
 from oddflow.report.scan import captions
-from oddflow.report.scan.ecs import alert_frame, cleaned, iso_time, valid_address
+from oddflow.report.scan.ecs import alert_frame, cleaned, iso_time, valid_address, with_iso_times
 from oddflow.report.scan.incident_table import SEVERITY_STYLES, styled
 
 _CSV_COLUMNS = (
@@ -39,6 +39,7 @@ def story_event(story: Story) -> dict[str, Any]:
             ],
             "score_parts": [asdict(part) for part in story.parts],
             "links": [asdict(link) for link in story.links],
+            "alerts": [with_iso_times(alert) for alert in story.alerts] or None,
         },
     }
     return dict(cleaned(event))

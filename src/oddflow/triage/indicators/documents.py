@@ -11,7 +11,7 @@ import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.triage.indicators.entries import NOT_IN_LOGS, WITHDRAWN, Entries
-from oddflow.triage.indicators.values import classify
+from oddflow.triage.indicators.values import classify, with_port
 
 _COMPARISON = re.compile(
     r"(?<![a-z0-9-])([a-z0-9-]++:(?:[\w.*\[\]-]|'[\w-]+')++)\s*(?:=|ISSUBSET|IN)\s*"
@@ -97,7 +97,7 @@ def _misp_values(attribute: dict[str, Any]) -> list[str]:
     if _is_true(attribute.get("deleted")) or not _is_true(attribute.get("to_ids", True)):
         raise _LeftOutError(WITHDRAWN)
     if kind.endswith("|port"):
-        return [_with_port(*value.split("|"))]
+        return [with_port(*value.split("|"))]
     return value.split("|") if "|" in kind else [_as_url(value) if kind == "url" else value]
 
 
@@ -128,12 +128,8 @@ def _stix_values(indicator: dict[str, Any]) -> list[str]:
     needed = sorted(each for each in compared if not _STIX_ASIDE.fullmatch(each[0]))
     paths = [path for path, _ in needed]
     if operators == {"AND"} and paths in ([_SERVER], [_PORT, _SERVER]):
-        return [_with_port(values[0], needed[0][1])] if _PORT in paths else values
+        return [with_port(values[0], needed[0][1])] if _PORT in paths else values
     raise ValueError(pattern)
-
-
-def _with_port(host: str, port: str) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _as_url(text: str) -> str:

@@ -73,7 +73,7 @@ def _fields(source: RecordSource) -> Iterator[pl.LazyFrame]:
 
     established = pl.col("established").fill_null(True)
     handshakes = source(HANDSHAKE).with_columns(dst_name="server_name", answered=established)
-    yield _field(handshakes, "name", "server_name", port)
+    yield _field(handshakes, "server name", "server_name", port)
     for name in ("fingerprint", "certificate"):
         digest = pl.col(name).str.to_lowercase().str.replace_all(":", "", literal=True)
         yield _field(handshakes, name, digest, port)

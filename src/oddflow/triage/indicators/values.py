@@ -66,6 +66,10 @@ def spelled_out() -> pl.Expr:
     return pl.concat_str(host, port, path, ignore_nulls=True)
 
 
+def with_port(host: str, port: str | int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def _host_type(host: pl.Expr) -> pl.Expr:
     is_name = host.str.contains(DOMAIN) & (host.str.len_bytes() <= _LONGEST_NAME)
     return (
