@@ -167,6 +167,7 @@ class Incident:
     history: History | None = None  # Once it has been stored beside a model.
     stage: str | None = None  # Its ATT&CK tactic, such as "command-and-control".
     users: tuple[str, ...] = ()  # The hosts that use its destination, if there are 2 to 7.
+    addresses: tuple[str, ...] = ()  # Up to 100 of its destinations, which samples may miss.
 
     @property
     def flow_ids(self) -> tuple[str, ...]:

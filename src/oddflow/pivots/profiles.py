@@ -135,7 +135,9 @@ def _servers_of(incident: Incident) -> list[Subject]:
     if name and is_shared_host(pl.Series([name])).item():  # Its addresses serve other sites too.
         return [Subject(name, "domain")]
     servers = [] if incident.direction == "inbound" else list(servers_of(Case.of(incident)))
-    return list(filter(None, map(Subject.parse, servers or filter(None, [name or incident.dst_ip]))))
+    return list(
+        filter(None, map(Subject.parse, servers or filter(None, [name or incident.dst_ip])))
+    )
 
 
 def _serves(subject: Subject) -> pl.Expr:

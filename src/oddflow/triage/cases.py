@@ -32,6 +32,7 @@ class Case:
     behavior: dict[str, float]  # Of its worst conversation.
     peaks: dict[str, float]  # The highest of each measure among its activities.
     names: tuple[str, ...] = ()  # Those of its remote destinations.
+    addresses: tuple[str, ...] = ()  # Destinations beyond the samples.
     indicators: tuple[str, ...] = ()  # Those that it matched.
 
     @property
@@ -55,6 +56,7 @@ class Case:
             behavior=dict(incident.behavior),
             peaks=dict(incident.peaks),
             names=_remote_names(incident.direction, (flow.dst_name for flow in incident.flows)),
+            addresses=incident.addresses,
             indicators=_distinct(match.indicator for match in incident.matches),
         )
 
@@ -81,6 +83,7 @@ class Case:
                 names=_remote_names(
                     network["direction"], (flow.get("dst_name") for flow in own["flows"])
                 ),
+                addresses=tuple(map(str, own.get("addresses", ()))),
                 indicators=_distinct(str(each["indicator"]) for each in own.get("matches", ())),
             )._checked()
         except KeyError as error:

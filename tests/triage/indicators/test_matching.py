@@ -157,6 +157,7 @@ def test_any_contact_with_a_confirmed_server_is_reported(logged, blank):
         ({"names": ("api.github.com",), "destinations": ("10.0.0.8",)}, []),
         ({"kind": "dns-tunnel", "names": ("x.evil.example",), "ports": (53,)}, ["evil.example"]),
         ({"ports": (53,)}, []),
+        ({"addresses": ("198.51.100.1",)}, ["198.51.100.1", "203.0.113.9"]),
         ({"direction": "internal", "destinations": ("10.0.0.8",)}, ["10.0.0.8:443"]),
         ({"direction": "internal", "destinations": ("10.0.0.8",), "kind": "upload"}, []),
         *(({"kind": kind}, []) for kind in ("port-scan", "sweep", "flood", "password-guessing")),

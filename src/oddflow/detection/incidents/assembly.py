@@ -82,6 +82,7 @@ def assemble(
             behavior={name: float(lead[name]) for name in axis_names("behavior")},
             peaks=lead["peaks"],
             users=users,
+            addresses=tuple(totals["dst_ips"]),
             hidden_by=lead["hidden_by"],
         )
 

@@ -18,6 +18,7 @@ from oddflow.units import microseconds
 
 N_SAMPLES = 20
 N_CANDIDATES = 1000  # The samples of a large incident are picked from about this many flows.
+MOST_ADDRESSES = 100
 MOST_USERS = 7  # More users of a destination are counted, and not listed.
 
 _IS_LEAD = pl.col("is_lead")
@@ -102,7 +103,7 @@ def _totals(
     conversations = part.conversations(
         "activity", "visible", "source", "src_ip", "destination", "address", "addresses", "site",
         "domain", "dst_name", "protocol", "dst_port", "first", "last", "flow_count", "failed_flows",
-        "relayed", "fan",
+        "relayed", "fan", "dst_ip",
     )  # fmt: skip
     totals = (
         _with_incidents(conversations, members)
@@ -116,6 +117,7 @@ def _totals(
             conversation_count=pl.len(),
             own_failures=pl.col("failed_flows").filter(_IS_LEAD).sum(),
             roaming=pl.col("addresses").is_not_null().sum(),
+            dst_ips=pl.col("dst_ip").unique().bottom_k(MOST_ADDRESSES),
         )
     )
     uses = pl.col("site").is_in(rare.implode()) & ~pl.col("relayed") & (pl.col("fan") == 0)
@@ -128,8 +130,9 @@ def _totals(
 
 def _add_up(totals: pl.DataFrame) -> pl.DataFrame:
     distinct = pl.col(*_DISTINCT).explode(empty_as_null=False).n_unique()
+    dst_ips = pl.col("dst_ips").explode().unique().sort().head(MOST_ADDRESSES)
     added = totals.group_by("incident").agg(
-        pl.min("first"), pl.max("last"), pl.sum(*_SUMS), distinct
+        pl.min("first"), pl.max("last"), pl.sum(*_SUMS), distinct, dst_ips
     )
     return added.sort("incident")
 

@@ -70,7 +70,7 @@ def _incident(incident: Incident) -> Iterator[Part]:
     technique, kind = incident.technique, KINDS.get(incident.kind)
     sizes = {"sent": incident.src_bytes, "received": incident.dst_bytes}
     traffic = [f"{size_text(size)} {verb}" for verb, size in sizes.items() if size is not None]
-    addresses = sorted({flow.dst_ip for flow in incident.flows})
+    addresses = sorted({*incident.addresses, *(flow.dst_ip for flow in incident.flows)})
     facts = {
         "ID": incident.id,
         "Severity": f"{incident.severity}, score {incident.score:.1f}",

@@ -203,6 +203,7 @@ def _evidence(incident: Incident) -> dict[str, Any]:
         "destination_count": incident.destination_count,
         "port_count": incident.port_count,
         "users": incident.users or None,
+        "addresses": incident.addresses or None,
         "flow_ids": incident.flow_ids,
         "reasons": [asdict(reason) for reason in incident.reasons],
         "neighbors": [asdict(neighbor) | {"values": None} for neighbor in incident.neighbors],

@@ -81,7 +81,9 @@ def servers_of(case: Case) -> Iterator[str]:
     yield from _own_domains(case.names)
     if _DNS_PORT in case.ports:
         return
-    addresses = pl.DataFrame({"ip": case.destinations}).filter(~is_multicast(pl.col("ip")))
+    addresses = pl.DataFrame({"ip": sorted({*case.destinations, *case.addresses})}).filter(
+        ~is_multicast(pl.col("ip"))
+    )
     for address, is_private in addresses.with_columns(
         is_local(pl.col("ip"), ()).alias("is")
     ).rows():
