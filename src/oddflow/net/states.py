@@ -9,6 +9,8 @@ STATES = (
     "S0", "S1", "SF", "REJ", "S2", "S3", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR", "OTH",
 )  # fmt: skip
 
+COMPLETE = ("S1", "S2", "S3", "SF")  # The handshake was made, and nobody reset it.
+
 FIN, SYN, RST, ACK = 1, 2, 4, 16
 
 # A SYN with every usual option, and a bare reset with Ethernet's padding, over IPv4.

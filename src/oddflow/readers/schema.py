@@ -24,6 +24,7 @@ FLOW_SCHEMA = pl.Schema(
     }
 )
 
+COUNTS = ("src_packets", "dst_packets", "src_bytes", "dst_bytes")
 # Everything else may be null, even in every row.
 REQUIRED = ("start", "src_ip", "dst_ip")
 
@@ -54,6 +55,8 @@ RECORD_SCHEMA = pl.Schema(
         "blocked": pl.Boolean(),
         # A number for the sensor, exporter or interface that saw it, where the log names one.
         "observer": pl.UInt32(),
+        # A number for the NAT gateway that it was sent through, where the log names one.
+        "gateway": pl.UInt32(),
         # A number for the file that it was read from. Only whether two are equal has a meaning.
         "origin": pl.UInt32(),
     }
@@ -66,5 +69,8 @@ END_US = START_US + (_SECONDS * 1e6 + 0.5).cast(pl.Int64)
 
 # Seconds of silence that end a TCP connection, an attempt at one, and any other flow, as in Zeek.
 TCP_IDLE, ATTEMPT_IDLE, OTHER_IDLE = 300, 5, 60
-# Where nothing else shows it, the client is the only end with a port this high.
-FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT = 1024, 32768
+
+
+def address_number(column: str) -> pl.Expr:
+    """Give the number that stands for an address in `gateway`."""
+    return pl.col(column).hash().cast(pl.UInt32, wrap_numerical=True)

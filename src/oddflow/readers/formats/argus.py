@@ -4,16 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from oddflow.net.states import connection_state
+from oddflow.net.direction import PORTS_ARE_BACKWARD, turned
+from oddflow.net.states import FIN, connection_state
 from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, as_deltas, with_icmp_ports, without_frames
-from oddflow.readers.schema import (
-    ATTEMPT_IDLE,
-    FIRST_EPHEMERAL_PORT,
-    FIRST_REGISTERED_PORT,
-    OTHER_IDLE,
-    TCP_IDLE,
-)
+from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, TCP_IDLE
 
 _NOT_IP = r"(?i)^\s*(man|r?arp|llc|lldp|ipx/spx|loop|isis|stp|decr|unkn)\s*$"
 _MAC = r"^ *([0-9A-Fa-f]{1,2}:){5}[0-9A-Fa-f]{1,2} *$"
@@ -32,7 +27,7 @@ def _both_flags(state: str) -> int | None:
 
 def _split_totals(flows: pl.LazyFrame) -> pl.LazyFrame:
     """Work out each side's counts from the totals, as far as the printed columns allow."""
-    unanswered = pl.when(pl.col("protocol") == "tcp").then(pl.col("server_flags") == 0)
+    unanswered = pl.when(pl.col("protocol") == "tcp").then(pl.col("dst_flags") == 0)
     hinted = pl.coalesce(unanswered, (pl.col("state") == "S0") | (pl.col("packets") == 1))
     one_sided = pl.coalesce(pl.col("bytes") == pl.col("src_bytes"), hinted)
     flows = flows.with_columns(one_sided=one_sided)
@@ -47,20 +42,11 @@ def _split_totals(flows: pl.LazyFrame) -> pl.LazyFrame:
 def _ip_bytes(side: str) -> pl.Expr:
     # Where only the total of packets was printed, each side is taken to have sent half.
     packets = pl.coalesce(f"{side}_packets", pl.col("packets") // 2, 0)
-    return without_frames(pl.col(f"{side}_bytes"), packets)
+    return without_frames(pl.col(f"{side}_bytes"), packets * ~pl.col("imported"))
 
 
-def _with_client_first(flows: pl.LazyFrame) -> pl.LazyFrame:
-    """Go by the ports where Argus missed the handshake, which it shows with a question mark."""
-    src, dst = pl.col("src_port"), pl.col("dst_port")
-    bounds = FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT
-    backward = pl.col("unsure") & pl.any_horizontal((src < low) & (dst >= low) for low in bounds)
-    pairs = [(f"src_{name}", f"dst_{name}") for name in ("ip", "port", "packets", "bytes")]
-    return flows.with_columns(backward=backward).with_columns(
-        pl.when("backward").then(other).otherwise(this).alias(this)
-        for pair in (*pairs, ("client_flags", "server_flags"))
-        for this, other in (pair, pair[::-1])
-    )
+def _flags_of_state() -> pl.Expr:
+    return pl.when(pl.col("state") == "SF").then(FIN)
 
 
 def _idle_timeout() -> pl.Expr:
@@ -80,15 +66,21 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
         .otherwise(packed // 256)
     )
     flows = with_icmp_ports(flows, packed & 255, code).with_columns(
-        client_flags=flags // 256, server_flags=flags & 255
+        src_flags=flags // 256, dst_flags=flags & 255
     )
     named = pl.when(pl.col("protocol") == "tcp").then("state")
+    # Argus shows with a question mark that it missed the handshake.
+    backward = pl.col("unsure") & PORTS_ARE_BACKWARD & ~pl.col("imported")
+    flows = flows.with_columns(pl.col("imported").fill_null(False))
     flows = (
-        _with_client_first(_split_totals(flows))
+        turned(_split_totals(flows), backward)
         .with_columns(_ip_bytes("src"), _ip_bytes("dst"))
-        .with_columns(state=pl.coalesce(named, connection_state("client_flags", "server_flags")))
+        .with_columns(state=pl.coalesce(named, connection_state("src_flags", "dst_flags")))
     )
-    return as_deltas(flows, _idle_timeout())
+    # What Argus imported from NetFlow still has a row for each direction.
+    one_way = pl.col("imported") & (pl.col("dst_packets") == 0)
+    flows = flows.with_columns(tcp_flags=pl.coalesce("src_flags", _flags_of_state()))
+    return as_deltas(flows, pl.when(~one_way.fill_null(False)).then(_idle_timeout()))
 
 
 ARGUS = Format(
@@ -103,6 +95,8 @@ ARGUS = Format(
         "dst_ip": "DstAddr",
         "dst_port": "Dport",
         "unsure": "Dir",
+        "imported": "Flgs",
+        "observer": "SrcId",
         "protocol": "Proto",
         "state": "State",
         "both_flags": "State",
@@ -118,6 +112,7 @@ ARGUS = Format(
         "dst_port": _PORT_OR_NAME,
         "state": values.words(None, lambda word: _TCP_WORDS.get(word.upper()), pl.String()),
         "unsure": values.words(None, lambda arrow: "?" in arrow, pl.Boolean()),
+        "imported": values.words(None, lambda flags: flags.startswith("N"), pl.Boolean()),
         "both_flags": values.words(None, _both_flags, pl.UInt16()),
     },
     other_rows=pl.col("protocol").cast(pl.String).str.contains(_NOT_IP)

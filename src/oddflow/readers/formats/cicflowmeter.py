@@ -38,7 +38,8 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
         duration=pl.coalesce("duration", pl.when(micros.is_between(0, 1e16)).then(micros / 1e6)),
         src_bytes=_ip_bytes("src"),
         dst_bytes=_ip_bytes("dst"),
-    ).with_columns(state=connection_state())
+    ).with_columns(state=connection_state(), windowed=True)
+    # Its times are rounded, in some files to the minute, so one flow's rows may seem to overlap.
     return as_deltas(flows, pl.when(was_cut).then(_CUT).otherwise(0))
 
 

@@ -13,6 +13,7 @@ from oddflow.readers.formats.base import (
     smallest_ip_header,
     smallest_transport_header,
 )
+from oddflow.readers.formats.zeek_history import HISTORY, by_history
 
 _FIRST = (
     "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes "
@@ -45,7 +46,8 @@ CONNECTION: dict[str, Spellings] = {
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     is_unnamed = pl.col("protocol") == "unknown_transport"
-    return flows.with_columns(protocol=pl.coalesce(pl.when(is_unnamed).then("number"), "protocol"))
+    protocol = pl.coalesce(pl.when(is_unnamed).then("number"), "protocol")
+    return by_history(flows.with_columns(protocol=protocol))
 
 
 ZEEK = Format(
@@ -68,9 +70,10 @@ ZEEK = Format(
         "dst_local": "local_resp",
         "dst_name": "id.resp_h_name.vals",  # Corelight's.
         "observer": "_system_name|_node_name",
+        "history": "history",
         "log": "_path|@stream",
     },
-    value_types={"log": values.LOWER, "number": values.PROTOCOL},
+    value_types={"log": values.LOWER, "number": values.PROTOCOL, "history": HISTORY},
     other_rows=~pl.col("log").cast(pl.String).str.contains(f"(?i)^(?:{_CONN_LOGS})$"),
     finish=_finish,
     headless=(

@@ -3,25 +3,31 @@
 import polars as pl
 
 from oddflow.net.states import connection_state
-from oddflow.readers.schema import END_US, SENSED_SCHEMA, START_US
+from oddflow.readers.schema import COUNTS, END_US, SENSED_SCHEMA, START_US
+from oddflow.readers.stitch.keys import hash_of
+from oddflow.readers.stitch.observers import observers_of
+from oddflow.units import SECOND_US
 
 _SIDES = {"src": "dst", "dst": "src"}
 _ENDINGS = ["SF", "RSTO", "RSTR"]
 
 
 def join_parts(parts: pl.DataFrame) -> pl.DataFrame:
-    """Give the flows in records that have a `idle_timeout`, and the `key` of their connection.
+    """Give each observer's flows in records that have an `idle_timeout` and a connection's `key`.
 
-    A record carries on the one before it if it starts within that one's idle_timeout. The first
-    record says which end is the client.
+    A record carries on the one before it if it starts within that one's timeout. The first record
+    says which end is the client.
     """
-    idle_timeout = pl.col("idle_timeout").shift().cast(pl.Int64) * 10**6
+    observer = observers_of(parts, parts["key"].to_numpy())
+    parts = parts.with_columns(observer=observer.hash().cast(pl.UInt32, wrap_numerical=True))
+    parts = parts.with_columns(key=hash_of("key", "observer", "flow_id"))
+    idle_timeout = pl.col("idle_timeout").shift().cast(pl.Int64) * SECOND_US
     in_time = (idle_timeout > 0) & (START_US - END_US.shift() <= idle_timeout)
     carries_on = (pl.col("key") == pl.col("key").shift()) & in_time
     opens, sender = pl.col("opens"), pl.col("src_ip").hash() ^ pl.col("src_port").hash()
-    elapsed = ((pl.col("end") - START_US) / 1e6).round(6)
-    # Past the start, the order only has to be independent of the files'.
-    ordered = parts.sort("key", "start", pl.struct(SENSED_SCHEMA.names()).hash())
+    elapsed = ((pl.col("end") - START_US) / SECOND_US).round(6)
+    # Of the parts with one start, one that ends a flow goes last. The hash only settles ties.
+    ordered = parts.sort("key", "start", pl.col("idle_timeout") == 0, hash_of(*SENSED_SCHEMA))
     return (
         ordered.lazy()
         .with_columns(opens=~carries_on.fill_null(False), end=END_US)
@@ -31,8 +37,9 @@ def join_parts(parts: pl.DataFrame) -> pl.DataFrame:
         .with_columns(*_from_client("packets"), *_from_client("bytes"))
         .group_by("flow")
         .agg(
-            pl.exclude("^(src|dst)_(packets|bytes)$", "end").first(),
-            _total(pl.col("^(src|dst)_(packets|bytes)$")),
+            pl.exclude(*COUNTS, "end", "service", "dst_name").first(),
+            pl.col("service", "dst_name").first(ignore_nulls=True),
+            _total(pl.col(*COUNTS)),
             end=pl.col("end").max(),
             last_state=pl.col("state").last(),
             joined=pl.len() > 1,
@@ -40,7 +47,7 @@ def join_parts(parts: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             duration=pl.when("joined").then(elapsed).otherwise("duration"), state=_state()
         )
-        .select(SENSED_SCHEMA.names())
+        .select(parts.columns)
         .collect()
     )
 

@@ -1,91 +1,102 @@
-"""From records to flows: count each record once, and put the parts of each flow together."""
+"""From records to flows: put the parts of each flow together, and count each flow once.
 
-from collections.abc import Iterator
+The result does not depend on the order of the records. Large logs go through the steps in parts:
+each of `PASSES` in turn, on the records that are still `one_way`, and then `merge_records`.
+"""
 
-import numpy as np
+from collections.abc import Callable
+from typing import NamedTuple
+
 import polars as pl
 
-from oddflow.readers.schema import SENSED_SCHEMA
-from oddflow.readers.stitch.continuations import join_parts
+from oddflow.readers.schema import RECORD_SCHEMA, SENSED_SCHEMA
+from oddflow.readers.stitch.copies import merge_copies
+from oddflow.readers.stitch.gateways import without_gateway_legs
+from oddflow.readers.stitch.keys import (
+    PRIVATE_DST,
+    connection_hash,
+    hash_of,
+    host_pair_hash,
+    is_shared,
+    port_pair_hash,
+    split,
+)
+from oddflow.readers.stitch.repeats import drop_repeats
 
-# What makes two records the same. Exports of one log may differ in the other columns.
-_IDENTITY = (
-    "start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "duration", "src_packets",
-    "dst_packets", "src_bytes", "dst_bytes", "flow_id", "tcp_flags", "observer",
-)  # fmt: skip
+__all__ = ["PASSES", "drop_repeats", "host_pair_hash", "merge_records"]
+
+_IS_DELTA, _WINDOWED = pl.col("idle_timeout").is_not_null(), pl.col("windowed").fill_null(False)
 
 
-def host_pair_hash() -> pl.Expr:
-    """Give a number that is the same for all records between two hosts, in either direction."""
-    return pl.col("src_ip").hash() ^ pl.col("dst_ip").hash()
+class Pass(NamedTuple):
+    """A step that may be run on any part of the records that holds all those of each key."""
+
+    title: str
+    key: pl.Expr
+    run: Callable[[pl.DataFrame], tuple[pl.DataFrame, int]]  # Also gives the repeats dropped.
 
 
 def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """Give the flows in some records, and the number of repeated records that were dropped.
+    """Give the flows in some records, and the number of records that only repeated another.
 
-    The result does not depend on the order of the records, apart from its own order. It may be
-    computed in parts, as long as all records between any two hosts are in the same part.
+    Once no record is `one_way`, it may be run on any part that holds whole conversations.
     """
+    finished, repeats = [], 0
+    for step in PASSES:
+        whole, records = split(records, records["one_way"])
+        finished.append(whole.select(RECORD_SCHEMA.names()))
+        if records.is_empty():
+            break
+        records, dropped = step.run(records)
+        repeats += dropped
+    reports = pl.concat([*finished, records.select(RECORD_SCHEMA.names())])
+    flows = merge_copies(reports)
+    return flows.select(SENSED_SCHEMA.names()), repeats + len(reports) - len(flows)
+
+
+def _join_parts(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    # These imports are here to spare other logs numba's.
     distinct = drop_repeats(records)
-    whole, parts = _split(distinct, distinct["one_way"])
-    flows = [whole, *_put_together(parts)] if len(parts) else [whole]
-    merged = pl.concat(found.select(SENSED_SCHEMA.names()) for found in flows)
-    return merged, len(records) - len(distinct)
-
-
-def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
-    """Keep one of each set of equal records. Any further columns are carried along."""
-    ports = pl.col("src_port").fill_null(0).cast(pl.Int64) * 65536 + pl.col("dst_port").fill_null(0)
-    key = pl.col("start").to_physical().hash() ^ ports.hash(1) ^ pl.col("src_ip").hash(2)
-    keys = records.select(key).to_series()
-    if not (shared := _is_shared(keys)).any():
-        return records
-    suspects = records.with_row_index().filter(shared)
-    # Busy hosts and coarse clocks make many suspects, most of which differ in another column.
-    suspects = suspects.filter(_is_shared(suspects.select(_IDENTITY).hash_rows()))
-    # Sorting makes the choice among near copies independent of the order of the files.
-    details = [name for name in records.columns if name not in _IDENTITY]
-    repeats = suspects.sort(*details, "index", nulls_last=True).filter(
-        ~pl.struct(_IDENTITY).is_first_distinct()
-    )
-    keep = np.ones(len(records), bool)
-    keep[repeats["index"].to_numpy()] = False
-    return records.filter(keep) if len(repeats) else records
-
-
-def _put_together(parts: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    parts = parts.with_columns(key=_connection_hash())
-    one_way, two_way = _split(parts, parts["idle_timeout"].is_not_null())
-    alone, related = _split(two_way, _is_shared(two_way["key"]))
-    yield alone
+    one_way, deltas = split(distinct, _IS_DELTA)
+    deltas = deltas.with_columns(key=connection_hash())
+    alone, related = split(deltas, is_shared(deltas["key"]))
+    flows = [_as_records(alone, False)]
     if len(related):
-        yield join_parts(related)
+        from oddflow.readers.stitch.continuations import join_parts
+
+        flows.append(_as_records(join_parts(related), False))
     if len(one_way):
-        from oddflow.readers.stitch.biflows import pair_records  # Spares other logs numba's import.
+        from oddflow.readers.stitch.biflows import pair_records
 
-        yield pair_records(one_way)
-
-
-def _connection_hash() -> pl.Expr:
-    """Give a number for the protocol and both ends, in either order."""
-    src, dst = (
-        (pl.col(f"{side}_ip").hash() ^ pl.col(f"{side}_port").fill_null(0).cast(pl.UInt64)).hash()
-        for side in ("src", "dst")
-    )
-    return (src + dst) ^ pl.col("protocol").hash()
+        flows.append(_as_records(pair_records(one_way), True))
+    return pl.concat(flows), len(records) - len(distinct)
 
 
-def _is_shared(keys: pl.Series) -> pl.Series:
-    """Tell which keys occur twice. Few do, and sorting finds those faster than a hash table."""
-    ordered = np.sort(keys.to_numpy())
-    shared = ordered[1:][ordered[1:] == ordered[:-1]]
-    return keys.is_in(pl.Series(shared).implode()) if len(shared) else keys.is_null()
+def _join_legs(flows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    from oddflow.readers.stitch.nat import without_public_legs
+
+    routed, windowed = split(flows, _WINDOWED)
+    joined = pl.concat([without_public_legs(routed), without_gateway_legs(windowed)])
+    return joined.with_columns(one_way=False), 0
 
 
-def _split(records: pl.DataFrame, chosen: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Give the records that are not chosen, and those that are."""
-    if chosen.all():
-        return records.clear(), records
-    if not chosen.any():
-        return records, records.clear()
-    return records.filter(~chosen), records.filter(chosen)
+def _as_records(flows: pl.DataFrame, one_way: bool) -> pl.DataFrame:
+    """Give flows the columns of records. Their parts may be from several files."""
+    known = flows.drop("origin", "idle_timeout", "key", strict=False).with_columns(one_way=one_way)
+    return pl.concat([RECORD_SCHEMA.to_frame(), known], how="diagonal")
+
+
+# A router changes an address, and a gateway a port too. The keys are what they leave alone.
+_SERVER = pl.when(PRIVATE_DST).then(connection_hash()).otherwise(hash_of("dst_ip", "dst_port"))
+PASSES = (
+    Pass(
+        "Pairing requests with replies",
+        pl.when(_IS_DELTA).then(host_pair_hash()).otherwise(port_pair_hash()),
+        _join_parts,
+    ),
+    Pass(
+        "Following flows through gateways",
+        pl.when(_WINDOWED).then(hash_of("dst_port", "src_bytes")).otherwise(_SERVER),
+        _join_legs,
+    ),
+)

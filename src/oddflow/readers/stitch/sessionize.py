@@ -8,70 +8,78 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oddflow.kernels.arrays import Ints
 from oddflow.kernels.jit import kernel
+from oddflow.net.direction import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.net.states import ACK, SYN
-from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
-
-Integers = NDArray[np.int64]
+from oddflow.units import SECOND_US
 
 NEVER = np.iinfo(np.int64).max
 UNKNOWN_FLAGS = 256
 
 
-class Records(NamedTuple):
+class Parts(NamedTuple):
     """One entry for each record. What is missing is zero."""
 
-    key: NDArray[np.int32]  # A number for the protocol and both ends, in either order.
+    connection: NDArray[np.int32]  # A number for the protocol and both ends, in either order.
     side: NDArray[np.uint8]  # The sender: 0 for a, 1 for b.
     idle: NDArray[np.int32]  # After more seconds of silence than this, it opens a new session.
-    start: Integers
-    end: Integers
+    start: Ints
+    end: Ints
     flags: NDArray[np.uint16]
     src_port: NDArray[np.int32]
     dst_port: NDArray[np.int32]
 
 
 class Sessions(NamedTuple):
-    """Room for as many sessions as there are records. Pairs hold a's value and then b's."""
+    """One entry for each session. Pairs hold a's value and then b's."""
 
-    record: Integers  # The first record.
-    end: Integers
-    starts: Integers  # Pairs; NEVER for a side that sent nothing.
+    record: Ints  # The first record.
+    end: Ints
+    starts: Ints  # Pairs; NEVER for a side that sent nothing.
     flags: NDArray[np.uint16]  # Pairs.
     client: NDArray[np.uint8]
 
 
-@kernel
-def gather(
-    records: Records,
-    order: Integers,
-    latest: NDArray[np.int32],
-    sessions: Sessions,
-    session_of: Integers,
-) -> int:
-    """Put each record in a session, visiting them in `order` of time. Give the number of sessions.
+def sessionize(parts: Parts) -> tuple[Sessions, Ints]:
+    """Give the sessions, and the session of each record."""
+    size = len(parts.start)
+    # Among records with one start, a SYN goes first, so that the order of rows cannot matter.
+    order = np.argsort(parts.start * 2 + (parts.flags & SYN == 0), kind="stable")
+    room = Sessions(
+        record=np.empty(size, np.int64),
+        end=np.empty(size, np.int64),
+        starts=np.empty((size, 2), np.int64),
+        flags=np.zeros((size, 2), np.uint16),
+        client=np.empty(size, np.uint8),
+    )
+    session_of = np.empty(size, np.int64)
+    count = _gather(parts, order, np.full(size, -1, np.int32), room, session_of)
+    return Sessions(*(array[:count] for array in room)), session_of  # type: ignore[arg-type]
 
-    `latest` will hold the latest session of each key, and starts as -1.
-    """
+
+@kernel
+def _gather(
+    parts: Parts, order: Ints, latest: NDArray[np.int32], sessions: Sessions, session_of: Ints
+) -> int:
+    """Visit the records in `order`, keeping each connection's `latest` session. Count sessions."""
     count = 0
     for row in order:
-        key, start = records.key[row], records.start[row]
-        session = latest[key]
-        if session < 0 or start - sessions.end[session] > records.idle[row] * 10**6:
-            session = latest[key] = count
+        connection, start = parts.connection[row], parts.start[row]
+        session = latest[connection]
+        if session < 0 or start - sessions.end[session] > parts.idle[row] * SECOND_US:
+            session = latest[connection] = count
             count += 1
             sessions.record[session], sessions.end[session] = row, start
             sessions.starts[session, 0] = sessions.starts[session, 1] = NEVER
-        side = records.side[row]
-        sessions.end[session] = max(sessions.end[session], records.end[row])
+        side = parts.side[row]
+        sessions.end[session] = max(sessions.end[session], parts.end[row])
         sessions.starts[session, side] = min(sessions.starts[session, side], start)
-        sessions.flags[session, side] |= records.flags[row]
+        sessions.flags[session, side] |= parts.flags[row]
         session_of[row] = session
     for session in range(count):
-        ports = (
-            records.src_port[sessions.record[session]],
-            records.dst_port[sessions.record[session]],
-        )
+        first = sessions.record[session]
+        ports = parts.src_port[first], parts.dst_port[first]
         starts = sessions.starts[session, 0], sessions.starts[session, 1]
         flags = sessions.flags[session, 0], sessions.flags[session, 1]
         sessions.client[session] = not _a_is_client((max(ports), min(ports)), starts, flags)
@@ -85,7 +93,7 @@ def _a_is_client(ports: tuple[int, int], starts: tuple[int, int], flags: tuple[i
     if a_opens != b_opens:
         return a_opens
     # Whole seconds, as AWS writes them, mark a reporting window and not the first packet.
-    precise = starts[0] % 10**6 != 0 or starts[1] % 10**6 != 0
+    precise = starts[0] % SECOND_US != 0 or starts[1] % SECOND_US != 0
     if flags[0] & flags[1] & SYN and precise and starts[0] != starts[1]:
         return starts[0] < starts[1]
     if ports[1] < FIRST_REGISTERED_PORT <= ports[0]:

@@ -1,0 +1,83 @@
+"""What Zeek's `history` shows of connections whose first packets it did not see.
+
+Capital letters are the packets of the end that Zeek took for the client.
+"""
+
+import re
+
+import polars as pl
+
+from oddflow.net.addresses import is_local
+from oddflow.net.direction import IS_ICMP_REPLY, PORTS_ARE_BACKWARD, turned
+from oddflow.readers.formats import values
+
+_PATTERNS = {
+    "client_accepts": r"H",
+    # No SYN, data or ACK: a SYN-ACK that draws at most resets, or only a reset.
+    "only_replies": r"\^?([hH][hHtTwWrR]*|r+)$",
+    "midstream": r"(?=.*D)(?=.*d)[^SsHh^]*$",
+    # Zeek does not count these, and offloading gives them to all that a capturing host sends.
+    "bad_checksums": r".*c",
+}
+_TURNED_STATES = {"S2": "S3", "RSTO": "RSTR", "SH": "SHR", "RSTOS0": "RSTRH"}
+_TURNED_STATES |= {other: state for state, other in _TURNED_STATES.items()}
+
+
+def _facts(history: str) -> int:
+    found = (re.match(pattern, history[:100]) for pattern in _PATTERNS.values())
+    return sum(1 << bit for bit, match in enumerate(found) if match)
+
+
+HISTORY = values.words(None, _facts, pl.UInt8())
+
+
+def by_history(flows: pl.LazyFrame) -> pl.LazyFrame:
+    """Turn flipped flows back, and leave out the counts of a side that Zeek could not see.
+
+    Backscatter, the reply to a packet that someone sent in our name, becomes a failed attempt by
+    the remote host.
+    """
+    return flows.map_batches(_mend, streamable=True)
+
+
+def _mend(flows: pl.DataFrame) -> pl.DataFrame:
+    """Change only the few rows that need it, which spares a plain log the work."""
+    suspect = (
+        (pl.col("history") > 0) | (pl.col("src_packets") == 0) | (pl.col("protocol") == "icmp")
+    )
+    rows = flows.select(suspect.arg_true()).to_series()
+    if rows.is_empty():
+        return flows
+    ends = "^(src|dst)_(ip|port|packets|bytes|local)$"
+    mended = _mended(flows[rows].lazy()).select(ends, "state").collect()
+    return flows.with_columns(flows[new.name].clone().scatter(rows, new) for new in mended)
+
+
+def _mended(flows: pl.LazyFrame) -> pl.LazyFrame:
+    client_accepts, only_replies, midstream, bad_checksums = (
+        (pl.col("history").fill_null(0) & 1 << bit) > 0 for bit in range(len(_PATTERNS))
+    )
+    from_inside = pl.when(client_accepts).then(_is_local("src")).otherwise(_is_local("dst"))
+    backscatter, backward = pl.col("backscatter"), pl.col("backward")
+    misled = (pl.col("protocol") == "tcp") & (client_accepts | midstream & PORTS_ARE_BACKWARD)
+    flows = flows.with_columns(backscatter=only_replies & ~from_inside).with_columns(
+        backward=pl.when(backscatter).then(~client_accepts).otherwise(misled | IS_ICMP_REPLY)
+    )
+    state = pl.when(backward).then(pl.col("state").replace(_TURNED_STATES)).otherwise("state")
+    failure = pl.when(pl.col("dst_packets") > 0).then(pl.lit("REJ")).otherwise(pl.lit("S0"))
+    # A client must have sent something, and so did a server whose checksums were bad.
+    unseen = {
+        "src": pl.col("src_packets") == 0,
+        "dst": (pl.col("dst_packets") == 0) & bad_checksums,
+    }
+    return turned(flows.with_columns(state=state), backward).with_columns(
+        *(
+            pl.when(~missing.fill_null(False)).then(pl.col(f"{side}_packets", f"{side}_bytes"))
+            for side, missing in unseen.items()
+        ),
+        state=pl.when(backscatter).then(failure).otherwise("state"),
+    )
+
+
+def _is_local(side: str) -> pl.Expr:
+    return pl.col(f"{side}_local").fill_null(False) | is_local(pl.col(f"{side}_ip"), ())

@@ -1,0 +1,77 @@
+"""See through a router's address translation, in logs of one-way records.
+
+A router may meter a request before it translates it, and the reply before it translates that back.
+It may also meter a whole connection on both its sides. The flow is that of the private address.
+"""
+
+import polars as pl
+
+from oddflow.net.states import connection_state
+from oddflow.readers.schema import COUNTS, END_US, START_US
+from oddflow.readers.stitch.keys import (
+    HAS_DATA,
+    IS_ROUNDED,
+    PRIVATE_DST,
+    PRIVATE_SRC,
+    hash_of,
+    split,
+    without_rows,
+)
+from oddflow.readers.stitch.matching import nearest, one_to_one
+from oddflow.readers.stitch.observers import MAX_TRANSIT_US
+from oddflow.units import SECOND_US
+
+MAX_REPLY_US = 2 * SECOND_US  # From a request to its reply, with the rounding of both times.
+
+
+def private_addresses(halves: pl.DataFrame) -> pl.DataFrame:
+    """Find the private end of sessions that have one direction only, where the port was kept.
+
+    Gives the `row` of each session that has the router's public address, and its true ends.
+    """
+    halves = halves.with_columns(sends=PRIVATE_SRC, receives=PRIVATE_DST)
+    sends, receives = pl.col("sends"), pl.col("receives")
+    inside, outside = halves.filter(sends != receives), halves.filter(~sends & ~receives)
+    found = [halves.clear().select("row", "src_ip", "dst_ip")]
+    if inside.is_empty() or outside.is_empty():
+        return found[0]
+    began, ended = pl.max_horizontal("begin", "other_begin"), pl.min_horizontal("end", "other_end")
+    for here, there, chosen in (("src", "dst", sends), ("dst", "src", receives)):
+        # In the other half, the remote host and both ports are at the other end.
+        ours, theirs = (
+            hash_of("protocol", f"{remote}_ip", f"{remote}_port", f"{local}_port")
+            for local, remote in ((here, there), (there, here))
+        )
+        private = inside.filter(chosen).select("begin", "end", key=ours, private=f"{here}_ip")
+        public = outside.with_columns(key=theirs, public=f"{there}_ip")
+        # A host has one public address, however many a scanner tried.
+        private = nearest(private, public.select("key", "begin", "public"), "public")
+        matched = nearest(public, private, "private").filter(
+            began - MAX_REPLY_US <= ended, pl.col("public") == pl.col("other_other_public")
+        )
+        matched = matched.with_columns(pl.col("other_private").alias(f"{there}_ip"))
+        found.append(matched.select(found[0].columns))
+    return pl.concat(found).unique("row", keep="first")
+
+
+def without_public_legs(flows: pl.DataFrame) -> pl.DataFrame:
+    """Drop the router's own view of a connection, and give its replies to the requests."""
+    rows = flows.with_columns(begin=START_US, end=END_US).with_row_index("row")
+    outside, inside = split(rows, PRIVATE_SRC)
+    outside = outside.filter(~PRIVATE_DST)
+    if inside.is_empty() or outside.is_empty():
+        return flows
+    server = "protocol", "dst_ip", "dst_port"
+    # Equal counts could be chance, unless the port is the same too or the server sent data.
+    whole = hash_of(*server, *COUNTS, pl.when(HAS_DATA).then(0).otherwise("src_port"))
+    transit = pl.when(IS_ROUNDED).then(SECOND_US).otherwise(MAX_TRANSIT_US)
+    doubles = one_to_one(inside, outside, whole, transit)
+    requests, replies = inside.filter(dst_packets=0), outside.filter(src_packets=0)
+    halves = one_to_one(requests, replies, hash_of(*server), MAX_REPLY_US)
+    answered = halves.with_columns(
+        dst_packets="other_dst_packets",
+        dst_bytes="other_dst_bytes",
+        duration=(pl.max_horizontal("end", "other_end") - pl.col("begin")) / SECOND_US,
+    ).with_columns(state=connection_state())
+    gone = pl.concat([doubles["other_row"], halves["row"], halves["other_row"]])
+    return pl.concat([without_rows(flows, gone), answered.select(flows.columns)])
