@@ -126,5 +126,10 @@ class Records:
         """Give the tables that have rows."""
         return iter(self._tables.items())
 
+    def from_origin(self, origin: int) -> "Records":
+        """Say which log the flows were read from."""
+        stamped = self[FLOW].with_columns(origin=pl.lit(origin, RECORD_SCHEMA["origin"]))
+        return Records({**self._tables, FLOW: stamped})
+
     def map(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Records":
         return Records({type_: change(table) for type_, table in self.items()})

@@ -263,7 +263,7 @@ def test_a_json_key_that_the_first_lines_lack_is_read(saved):
     ping = {"ts": 1705300000, "src_ip": "10.0.0.1", "dst_ip": "10.0.0.2"}
     rows = [ping] * 300 + [ping | {"dst_port": 22}] * 300
     found = read_flows(saved("\n".join(map(json.dumps, rows))))
-    assert found["dst_port"].to_list() == [None, 22]
+    assert found["dst_port"].to_list() == [None] * 300 + [22] * 300
 
 
 def test_a_column_that_may_hold_a_missing_field_is_pointed_out(saved, caplog):

@@ -37,7 +37,7 @@ def by_history(flows: pl.LazyFrame) -> pl.LazyFrame:
     Backscatter, the reply to a packet that someone sent in our name, becomes a failed attempt by
     the remote host.
     """
-    return flows.map_batches(_mend, streamable=True)
+    return _mend(flows.collect()).lazy()
 
 
 def _mend(flows: pl.DataFrame) -> pl.DataFrame:

@@ -44,6 +44,7 @@ class InputSplit:
     options: ReadOptions
     size: int = 0  # Bytes on disk.
     in_folder: bool = False
+    origin: int = 0  # A number for the log, which its ranges share.
     offset: int | None = None  # Where the range starts, if this is one.
     state: dict[str, Any] | None = None  # The parser's state there, unless the header changes.
     frame: pl.DataFrame | None = field(default=None, compare=False, repr=False)
@@ -75,7 +76,7 @@ def plan_inputs(logs: Logs, options: ReadOptions | None = None) -> list[InputSpl
                 InputSplit(str(path), str(path.absolute()), options, path.stat().st_size, in_folder)
                 for path in (list_files(Path(name)) if in_folder else [Path(name)])
             ]
-    return splits
+    return [replace(split, origin=number) for number, split in enumerate(splits)]
 
 
 def in_ranges(
@@ -134,7 +135,7 @@ class SplitReader:
         split = self.split
         with naming(split.name):
             try:
-                yield from (records for records in self._read() if len(records))
+                yield from (each.from_origin(split.origin) for each in self._read() if len(each))
             except OddflowError as error:
                 self._carry_on_after(error)
         self.report.continues = bool(split.offset)

@@ -12,6 +12,8 @@ from oddflow.readers.schema import COUNTS, END_US, SENSED_SCHEMA, START_US, TIME
 from oddflow.readers.stitch.keys import (
     DST_PORT,
     IS_ROUNDED,
+    MAX_CLOCK_SKEW_US,
+    MAX_TRANSIT_US,
     NO_PORT,
     SRC_PORT,
     chain_numbers,
@@ -22,9 +24,7 @@ from oddflow.readers.stitch.keys import (
 )
 from oddflow.units import SECOND_US
 
-MAX_CLOCK_SKEW_US = 2 * SECOND_US
 MIN_RETRY_US = SECOND_US // 4  # Clients wait longer than this to retry a refused connection.
-MAX_TRANSIT_US = SECOND_US // 20  # From one sensor to the next, if their clocks agree.
 MAX_SENSORS_IN_FILE = 4
 
 _FROM_ANY = ("flow_id", "service", "dst_name", "src_local", "dst_local", "state", "answered")

@@ -8,6 +8,9 @@ from oddflow.net.states import LARGEST_SYN
 from oddflow.readers.schema import START_US
 from oddflow.units import SECOND_US
 
+MAX_CLOCK_SKEW_US = 2 * SECOND_US
+MAX_TRANSIT_US = SECOND_US // 10  # From one observer to the next, if their clocks agree.
+
 SRC_PORT, DST_PORT = (pl.col(name).fill_null(0) for name in ("src_port", "dst_port"))
 # A start in whole seconds may be up to a second early.
 IS_ROUNDED = START_US % SECOND_US == 0

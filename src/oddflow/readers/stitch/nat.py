@@ -6,19 +6,22 @@ It may also meter a whole connection on both its sides. The flow is that of the 
 
 import polars as pl
 
+from oddflow.net.addresses import is_group
 from oddflow.net.states import connection_state
 from oddflow.readers.schema import COUNTS, END_US, START_US
 from oddflow.readers.stitch.keys import (
     HAS_DATA,
     IS_ROUNDED,
+    MAX_TRANSIT_US,
     PRIVATE_DST,
     PRIVATE_SRC,
     hash_of,
+    is_shared,
+    port_pair_hash,
     split,
     without_rows,
 )
 from oddflow.readers.stitch.matching import nearest, one_to_one
-from oddflow.readers.stitch.observers import MAX_TRANSIT_US
 from oddflow.units import SECOND_US
 
 MAX_REPLY_US = 2 * SECOND_US  # From a request to its reply, with the rounding of both times.
@@ -29,21 +32,25 @@ def private_addresses(halves: pl.DataFrame) -> pl.DataFrame:
 
     Gives the `row` of each session that has the router's public address, and its true ends.
     """
-    halves = halves.with_columns(sends=PRIVATE_SRC, receives=PRIVATE_DST)
-    sends, receives = pl.col("sends"), pl.col("receives")
-    inside, outside = halves.filter(sends != receives), halves.filter(~sends & ~receives)
+    halves = halves.filter(is_shared(halves.select(port_pair_hash()).to_series()))
+    halves = halves.with_columns(src_private=PRIVATE_SRC, dst_private=PRIVATE_DST)
+    # A reply to a broadcast comes from another address than was asked, with no router at work.
+    halves = halves.filter(~is_group(pl.col("dst_ip")))
     found = [halves.clear().select("row", "src_ip", "dst_ip")]
-    if inside.is_empty() or outside.is_empty():
-        return found[0]
     began, ended = pl.max_horizontal("begin", "other_begin"), pl.min_horizontal("end", "other_end")
-    for here, there, chosen in (("src", "dst", sends), ("dst", "src", receives)):
+    for here, there in (("src", "dst"), ("dst", "src")):
         # In the other half, the remote host and both ports are at the other end.
         ours, theirs = (
             hash_of("protocol", f"{remote}_ip", f"{remote}_port", f"{local}_port")
             for local, remote in ((here, there), (there, here))
         )
-        private = inside.filter(chosen).select("begin", "end", key=ours, private=f"{here}_ip")
-        public = outside.with_columns(key=theirs, public=f"{there}_ip")
+        private = halves.filter(f"{here}_private")
+        private = private.select("begin", "end", key=ours, private=f"{here}_ip")
+        public = halves.filter(~pl.col(f"{there}_private"))
+        public = public.with_columns(key=theirs, public=f"{there}_ip")
+        public = public.filter(pl.col("key").is_in(private["key"].implode()))
+        if public.is_empty():
+            continue
         # A host has one public address, however many a scanner tried.
         private = nearest(private, public.select("key", "begin", "public"), "public")
         matched = nearest(public, private, "private").filter(

@@ -1,61 +1,90 @@
-"""Tell apart the observers of a flow's parts, so that only one of them is counted."""
+"""Tell apart the observers of a flow's parts, so that only one of them is counted.
+
+One observer's parts follow one another. Parts that overlap are dealt into tracks, and a track is
+taken for another observer's if it looks like a second view of the same packets.
+"""
 
 import numpy as np
 import polars as pl
 
 from oddflow.kernels.arrays import Array, Ints, frozen
 from oddflow.kernels.jit import kernel
-from oddflow.readers.schema import END_US, START_US
-from oddflow.readers.stitch.keys import hash_of
+from oddflow.net.protocols import ICMP_ERRORS
+from oddflow.readers.schema import COUNTS, END_US, START_US
+from oddflow.readers.stitch.keys import MAX_CLOCK_SKEW_US, MAX_TRANSIT_US, hash_of
 from oddflow.units import SECOND_US
 
-MAX_UNNAMED = 6  # So many observers of one flow are more likely one that reports each packet.
-MAX_TRANSIT_US = SECOND_US // 10  # From one exporter to the next.
+MAX_TRACKS = 6  # So many observers of one flow are more likely one that reports each packet.
+
+# Windows, samples, single packets and errors about other flows look alike with only one observer.
+_COMPARABLE = (
+    ~pl.col("windowed").fill_null(False)
+    & pl.col("sample_rate").is_null()
+    & pl.col("duration").is_not_null()
+    & ~((pl.col("protocol") == "icmp") & pl.col("src_port").is_in(ICMP_ERRORS)).fill_null(False)
+)
 
 
 def observers_of(parts: pl.DataFrame, series: Array) -> pl.Series:
-    """Number the observer of each part. Parts with the same number in `series` should add up.
+    """Number the observer of each part. Parts with the same number in `series` are of one flow."""
+    numbers = np.zeros(len(parts), np.int64)
+    ordered = (
+        parts.with_row_index()
+        .with_columns(series=series)
+        .filter(_COMPARABLE)
+        .select(
+            "index",
+            series=hash_of("series", "observer"),
+            begin=START_US,
+            end=END_US,
+            counts=hash_of(*COUNTS),
+            size=pl.coalesce("src_bytes", "src_packets", 0),
+        )
+        .sort("series", "begin", "end", "counts")
+    )
+    track, is_double = np.empty(len(ordered), np.int64), np.zeros(len(ordered), bool)
+    columns = ordered.select("series", "begin", "end", "counts")
+    number, begin, end, counts = (frozen(column.to_numpy()) for column in columns)
+    _deal(number, begin, end, counts, np.empty(MAX_TRACKS, np.int64), track, is_double)
+    if track.any():
+        others = _second_views(ordered.with_columns(track=track, is_double=is_double))
+        numbers[others["index"].to_numpy()] = others["track"].to_numpy()
+    return parts["observer"].cast(pl.Int64).fill_null(-1) * MAX_TRACKS + pl.Series(numbers)
 
-    One observer's parts follow one another. So a part is another's if it is the double of an
-    earlier part or, where the log names no observer, if it overlaps one.
-    """
-    named = pl.col("observer")
-    columns = parts.select(
-        series=hash_of(pl.lit(pl.Series(series)), named),
-        begin=START_US,
-        end=END_US,
-        size=hash_of("src_packets", "src_bytes", "dst_packets", "dst_bytes"),
-        # Windows, samples and single packets may be alike or overlap with only one observer.
-        timed=~pl.col("windowed").fill_null(False)
-        & pl.col("sample_rate").is_null()
-        & pl.col("duration").is_not_null(),
-        unnamed=named.is_null(),
-    ).with_row_index()
-    ordered = columns.filter("timed").sort("series", "begin", "end", "size")
-    found, numbers = np.empty(len(ordered), np.int64), np.zeros(len(parts), np.int64)
-    arrays = [frozen(column.to_numpy()) for column in ordered.drop("index", "timed")]
-    _number_observers(*arrays, np.empty(MAX_UNNAMED, np.int64), found)  # type: ignore[call-arg]
-    crowded = ordered["series"].filter(found == MAX_UNNAMED - 1).implode()
-    numbers[ordered["index"].to_numpy()] = found * ~ordered["series"].is_in(crowded).to_numpy()
-    return parts["observer"].cast(pl.Int64).fill_null(-1) * MAX_UNNAMED + pl.Series(numbers)
+
+def _second_views(parts: pl.DataFrame) -> pl.DataFrame:
+    """Keep the tracks that double a part, or that begin with the first and are about as large."""
+    parts = parts.filter(pl.max("track").over("series").is_between(1, MAX_TRACKS - 2))
+    tracks = parts.group_by("series", "track").agg(
+        pl.min("begin"), pl.sum("size"), pl.col("is_double").any()
+    )
+    tracks = tracks.join(tracks.filter(track=0), on="series", suffix="_first")
+    size, first_size = pl.col("size"), pl.col("size_first")
+    alike = (pl.col("begin") - pl.col("begin_first") <= MAX_CLOCK_SKEW_US) & size.is_between(
+        first_size // 2, first_size * 2
+    )
+    return parts.join(
+        tracks.filter(pl.col("is_double") | alike), on=("series", "track"), how="semi"
+    )
 
 
 @kernel
-def _number_observers(
-    series: Array, begin: Ints, end: Ints, size: Array, unnamed: Array, latest: Ints, found: Ints
+def _deal(
+    series: Array, begin: Ints, end: Ints, counts: Array, last: Ints, track: Ints, is_double: Array
 ) -> None:
-    """Give each part to the first observer whose latest part it could follow."""
-    count = 0
+    """Put each part on the first track whose `last` part it could follow."""
+    n_tracks = 0
     for row in range(len(series)):
         if row and series[row] != series[row - 1]:
-            count = 0
-        rounding = SECOND_US if begin[row] % SECOND_US == 0 else 0
+            n_tracks = 0
         number = 0
-        while number < min(count, MAX_UNNAMED - 1):
-            other = latest[number]
+        while number < min(n_tracks, MAX_TRACKS - 1):
+            other = last[number]
             apart = max(begin[row] - begin[other], abs(end[row] - end[other]))
-            is_double = size[row] == size[other] and apart <= MAX_TRANSIT_US
-            if not is_double and not (unnamed[row] and begin[row] + rounding < end[other]):
+            reach = MAX_CLOCK_SKEW_US if begin[row] < end[other] else MAX_TRANSIT_US
+            if counts[row] == counts[other] and apart <= reach:
+                is_double[row] = True
+            elif begin[row] + SECOND_US >= end[other]:  # A start may be rounded down.
                 break
             number += 1
-        found[row], latest[number], count = number, row, max(count, number + 1)
+        track[row], last[number], n_tracks = number, row, max(n_tracks, number + 1)

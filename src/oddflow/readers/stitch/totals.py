@@ -36,7 +36,7 @@ def _is_counted(records: pl.DataFrame, places: Ints, n_records: Ints) -> Array:
     counted = np.ones(len(records), bool)
     if not len(rows := np.flatnonzero(n_records[places] > 1)):
         return counted
-    columns = "^(start|duration|windowed|sample_rate|observer|(src|dst)_(packets|bytes))$"
+    columns = "^(start|duration|protocol|src_port|windowed|sample_rate|observer|(src|dst)_(packets|bytes))$"
     parts, places = records.select(columns)[rows], places[rows]
     observers = observers_of(parts, places).to_numpy()
     any_one = np.empty(len(n_records), np.int64)
