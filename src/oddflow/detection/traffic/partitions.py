@@ -17,7 +17,7 @@ from oddflow.kernels.groups import key_of
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records, RecordType
-from oddflow.readers.stitch.dedupe import host_pair_hash, merge_records
+from oddflow.readers.stitch.dedupe import PASSES
 
 MB = 1 << 20
 IN_MEMORY_ROWS, IN_MEMORY_BYTES = 2_500_000, 512 * MB  # Any more go through temporary files.
@@ -47,7 +47,7 @@ class _Buckets:
     """Tables with their buckets."""
 
     by_source: list[_Entry] = field(default_factory=list)
-    by_pair: list[_Entry] = field(default_factory=list)
+    unfinished: list[_Entry] = field(default_factory=list)  # For the next of the PASSES.
     shared: list[Records] = field(default_factory=list)
     hours: list[tuple[RecordType, pl.DataFrame]] = field(default_factory=list)
     readings: list[FileReport] = field(default_factory=list)
@@ -62,14 +62,20 @@ class _Buckets:
                 self.scatter(type_, table, spill, n_buckets)
 
     def scatter(
-        self, type_: RecordType, records: pl.DataFrame, spill: SpillStore, n_buckets: int
+        self,
+        type_: RecordType,
+        records: pl.DataFrame,
+        spill: SpillStore,
+        n_buckets: int,
+        step: int = 0,
     ) -> None:
         key = pl.col("src_ip").hash() % n_buckets
         if type_ == FLOW and records["one_way"].any():
             # Until a one-way record meets its reply, nobody knows which end is the source.
-            key = pl.when("one_way").then(host_pair_hash() % n_buckets + n_buckets).otherwise(key)
+            key = pl.when("one_way").then(PASSES[step].key % n_buckets + n_buckets).otherwise(key)
         for bucket, stored in _put_by(key, records, spill):
-            (self.by_source if bucket < n_buckets else self.by_pair).append((bucket, type_, stored))
+            entries = self.by_source if bucket < n_buckets else self.unfinished
+            entries.append((bucket, type_, stored))
 
 
 def partition(pieces: Sequence[InputSplit], runner: Runner) -> Partitioned:
@@ -82,10 +88,14 @@ def partition(pieces: Sequence[InputSplit], runner: Runner) -> Partitioned:
     else:
         runner.progress("Reading")
         dealt = [_read(pieces, spill, n_buckets)]
-    unpaired = [each[FLOW] for each in _gather([e for part in dealt for e in part.by_pair])]
     if spill.room > 0:
         spill = SpillStore(None)
-    dealt += runner.map("Pairing requests with replies", _pair, unpaired, spill, n_buckets)
+    latest = dealt
+    for number, step in enumerate(PASSES):
+        shards = _gather([entry for part in latest for entry in part.unfinished])
+        parts = [shard[FLOW] for shard in shards]
+        latest = runner.map(step.title, _stitch, parts, spill, n_buckets, number)
+        dealt = [*dealt, *latest]
     return Partitioned(
         _gather([entry for part in dealt for entry in part.by_source]),
         Records.concat(records for part in dealt for records in part.shared),
@@ -175,12 +185,10 @@ def _drain(batches: list[Records]) -> Records:
     return records
 
 
-def _pair(parts: list[TableRef], spill: SpillStore, n_buckets: int) -> _Buckets:
-    records = load(*parts)
-    flows, repeats = merge_records(records)
+def _stitch(parts: list[TableRef], spill: SpillStore, n_buckets: int, step: int) -> _Buckets:
+    records, repeats = PASSES[step].run(load(*parts))
     dealt = _Buckets(repeats=repeats)
-    as_records = pl.concat([records.clear(), flows.with_columns(one_way=False)], how="diagonal")
-    dealt.scatter(FLOW, as_records, spill, n_buckets)
+    dealt.scatter(FLOW, records, spill, n_buckets, step + 1)
     return dealt
 
 

@@ -20,7 +20,7 @@ from oddflow.readers.follow.cursors import (
 )
 from oddflow.readers.follow.listing import Entry, Listing
 from oddflow.readers.follow.order import in_time_order
-from oddflow.readers.follow.source import Source, with_origin
+from oddflow.readers.follow.source import Source
 from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.options import ReadOptions
@@ -139,7 +139,7 @@ class Files(Source):
                 raise _StillGrowingError
             if is_capture or stream.head.startswith((parquet.MAGIC, *external_tools.NFCAPD_MAGIC)):
                 for records in SplitReader(InputSplit("this file", entry.path, self._options)):
-                    yield with_origin(records, entry.stamp % 2**32), 0
+                    yield records.from_origin(entry.stamp % 2**32), 0
                 return
             stream.require_text()
             if stream.on_disk:
@@ -174,7 +174,7 @@ class Files(Source):
             moved = replace(cursor.after(text, head, parser.state()), name=entry.name)
             self._cursors.move(cursor, moved)
             cursor = moved
-            yield with_origin(records, cursor.origin), cursor.offset * stream.on_disk
+            yield records.from_origin(cursor.origin), cursor.offset * stream.on_disk
             if stream.on_disk and not cursor.reach(stream):  # It was truncated meanwhile.
                 return
         if self._once and cursor.offset and not parser.headers.header and not parser.report.format:

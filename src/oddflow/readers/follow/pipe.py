@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.cursors import CHUNK_BYTES, Position
-from oddflow.readers.follow.source import Source, with_origin
+from oddflow.readers.follow.source import Source
 from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
@@ -45,7 +45,7 @@ class Pipe(Source):
             self._unfinished = data[whole:][: MAX_LINE_BYTES // 2]
             records = self._parse(self._parser, data[:whole])
             self._check()
-        return with_origin(records, self._origin)
+        return records.from_origin(self._origin)
 
     def position(self) -> Position:
         return replace(self._saved, parser=self._parser.state())

@@ -4,8 +4,6 @@ import logging
 import time
 from abc import ABC, abstractmethod
 
-import polars as pl
-
 from oddflow.readers.follow.cursors import Position
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.report import FileReport
@@ -69,9 +67,3 @@ class Source(ABC):
         self._first_untold = self._first_untold if self._untold else description
         self._untold += count
         self.bad_rows += count
-
-
-def with_origin(records: Records, origin: int) -> Records:
-    """Say which log the records are from, since equal rows of one log are not always copies."""
-    column = pl.lit(origin, pl.UInt32).alias("origin")
-    return records.map(lambda table: table.with_columns(column) if "origin" in table else table)

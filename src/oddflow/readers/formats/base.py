@@ -11,6 +11,7 @@ from oddflow.readers.formats.values import ValueType
 from oddflow.readers.records import FLOW, RecordType
 
 ETHERNET_HEADER = 14
+MIN_RAW_SHARE = 0.02  # Fewer flows that had no frames may have come out of a tunnel.
 # "received" is when a record was logged. It stands in for a start that is missing.
 TIMES = ("start", "end", "received")
 
@@ -144,6 +145,19 @@ def scaled_up(records: pl.LazyFrame) -> pl.LazyFrame:
 def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:
     """Turn bytes on the wire into IP bytes."""
     return (size - ETHERNET_HEADER * packets).clip(0)
+
+
+def as_ip_bytes(flows: pl.LazyFrame) -> pl.LazyFrame:
+    """Take the frames off the bytes, unless some flows are too small to have any, as on a VPN."""
+    smallest = ETHERNET_HEADER + smallest_ip_header() + smallest_transport_header()
+    sides = [(pl.col(f"{side}_bytes"), pl.col(f"{side}_packets")) for side in ("src", "dst")]
+    too_small = pl.any_horizontal(size.is_between(1, smallest * n - 1) for size, n in sides)
+    raw = pl.col("raw")
+    return (
+        flows.with_columns(raw=too_small.fill_null(False))
+        .with_columns(raw=raw | (raw.mean().over("observer") >= MIN_RAW_SHARE))
+        .with_columns(without_frames(size, packets * ~raw) for size, packets in sides)
+    )
 
 
 def smallest_ip_header() -> pl.Expr:

@@ -12,9 +12,9 @@ from oddflow.readers.formats.base import (
     Family,
     Format,
     Spellings,
+    as_ip_bytes,
     as_one_way,
     with_icmp_ports,
-    without_frames,
 )
 from oddflow.readers.records import FLOW, RecordType
 
@@ -26,11 +26,8 @@ def _hexadecimal(text: str) -> int | None:
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     flows = with_icmp_ports(
         flows, pl.coalesce("icmp_type", "src_port"), pl.coalesce("icmp_code", "dst_port")
-    ).with_columns(
-        src_bytes=without_frames(pl.col("src_bytes"), pl.col("src_packets")),
-        dst_bytes=without_frames(pl.col("dst_bytes"), pl.col("dst_packets")),
     )
-    return flows.with_columns(state=connection_state("client_flags", "server_flags"))
+    return as_ip_bytes(flows).with_columns(state=connection_state("client_flags", "server_flags"))
 
 
 _FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())
@@ -83,9 +80,8 @@ def event_format(
 
 
 def _finish_netflow(records: pl.LazyFrame) -> pl.LazyFrame:
-    sizes = without_frames(pl.col("src_bytes"), pl.col("src_packets"))
     icmp = pl.coalesce("icmp_type", "src_port"), pl.coalesce("icmp_code", "dst_port")
-    return as_one_way(with_icmp_ports(records, *icmp).with_columns(src_bytes=sizes))
+    return as_one_way(as_ip_bytes(with_icmp_ports(records, *icmp)))
 
 
 SURICATA = event_format(

@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from oddflow.net.direction import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings
 from oddflow.readers.formats.side_records import as_handshakes, as_leases, as_requests, turned
 from oddflow.readers.formats.suricata import CONNECTION, event_format
 from oddflow.readers.formats.values import ValueType
-from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 
 _SRC_PORT, _DST_PORT = pl.col("src_port"), pl.col("dst_port")
 # Files and alerts have the ends of a packet. Older versions do not say which way it went.

@@ -70,9 +70,15 @@ def _near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
 
 def _fullest_first(rows: pl.DataFrame) -> pl.DataFrame:
     """Rank the rows, in an order that does not depend on that of the files."""
-    sensed = hash_of(*SENSED_SCHEMA, "observer")
-    rank = pl.col("sample_rate").fill_null(1), -_PACKETS, -_BYTES, _BEGIN - _END, _BEGIN, sensed
-    ranked = rows.sort(*rank).with_row_index("rank")
+    ranked = rows.sort(
+        pl.col("sample_rate").fill_null(1),
+        -_PACKETS,
+        pl.col("origin").is_null(),  # It was put together from parts.
+        -_BYTES,
+        _BEGIN - _END,
+        _BEGIN,
+        hash_of(*SENSED_SCHEMA, "observer"),
+    ).with_row_index("rank")
     return ranked.with_columns(source=hash_of("origin", "observer"))
 
 

@@ -16,6 +16,9 @@ from oddflow.units import SECOND_US
 
 MAX_TRACKS = 6  # So many observers of one flow are more likely one that reports each packet.
 
+OBSERVED_COLUMNS = (
+    "start", "duration", "protocol", "src_port", "windowed", "sample_rate", "observer", *COUNTS,
+)  # fmt: skip
 # Windows, samples, single packets and errors about other flows look alike with only one observer.
 _COMPARABLE = (
     ~pl.col("windowed").fill_null(False)

@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from oddflow.kernels.arrays import Array, Ints
-from oddflow.readers.stitch.observers import observers_of
+from oddflow.readers.schema import COUNTS
+from oddflow.readers.stitch.observers import OBSERVED_COLUMNS, observers_of
 
 
 def side_totals(records: pl.DataFrame, places: Ints, count: int) -> dict[str, pl.Series]:
@@ -36,8 +37,7 @@ def _is_counted(records: pl.DataFrame, places: Ints, n_records: Ints) -> Array:
     counted = np.ones(len(records), bool)
     if not len(rows := np.flatnonzero(n_records[places] > 1)):
         return counted
-    columns = "^(start|duration|protocol|src_port|windowed|sample_rate|observer|(src|dst)_(packets|bytes))$"
-    parts, places = records.select(columns)[rows], places[rows]
+    parts, places = records.select(OBSERVED_COLUMNS)[rows], places[rows]
     observers = observers_of(parts, places).to_numpy()
     any_one = np.empty(len(n_records), np.int64)
     any_one[places] = observers
@@ -47,7 +47,7 @@ def _is_counted(records: pl.DataFrame, places: Ints, n_records: Ints) -> Array:
         return counted
     seen = parts.with_columns(row=rows, place=places, observer=observers).filter(contested[places])
     sums = seen.group_by("place", "observer").agg(
-        pl.col("^(src|dst)_(packets|bytes)$").sum(), exact=pl.col("sample_rate").is_null().all()
+        pl.col(COUNTS).sum(), exact=pl.col("sample_rate").is_null().all()
     )
     ranking = "exact", "src_bytes", "src_packets", "dst_bytes", "dst_packets"
     best = sums.sort(ranking).unique("place", keep="last")
