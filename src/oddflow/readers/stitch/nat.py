@@ -6,7 +6,7 @@ It may also meter a whole connection on both its sides. The flow is that of the 
 
 import polars as pl
 
-from oddflow.net.addresses import is_group
+from oddflow.net.addresses import is_multicast
 from oddflow.net.states import connection_state
 from oddflow.readers.schema import COUNTS, END_US, START_US
 from oddflow.readers.stitch.keys import (
@@ -35,7 +35,8 @@ def private_addresses(halves: pl.DataFrame) -> pl.DataFrame:
     halves = halves.filter(is_shared(halves.select(port_pair_hash()).to_series()))
     halves = halves.with_columns(src_private=PRIVATE_SRC, dst_private=PRIVATE_DST)
     # A reply to a broadcast comes from another address than was asked, with no router at work.
-    halves = halves.filter(~is_group(pl.col("dst_ip")))
+    broadcast = pl.col("dst_private") & pl.col("dst_ip").str.ends_with(".255")
+    halves = halves.filter(~is_multicast(pl.col("dst_ip")), ~broadcast)
     found = [halves.clear().select("row", "src_ip", "dst_ip")]
     began, ended = pl.max_horizontal("begin", "other_begin"), pl.min_horizontal("end", "other_end")
     for here, there in (("src", "dst"), ("dst", "src")):
