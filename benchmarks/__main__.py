@@ -22,6 +22,7 @@ SECTIONS = {
     "Every day": ["daily"],
     "Watching: delay": ["daily_live", "delay", "--large"],
     "Watching: memory": ["daily_live", "memory", "--large"],
+    "The app": ["app"],
     "Starting up": ["start_up"],
 }
 

@@ -15,8 +15,8 @@ from oddflow.cli.terminal import MessageHandler, say
 from oddflow.errors import OddflowError
 
 COMMANDS = (
-    "demo", "scan", "learn", "watch", "mark", "flows", "show", "train", "predict", "evaluate",
-    "reproduce",
+    "demo", "serve", "scan", "learn", "watch", "mark", "flows", "show", "train",
+    "predict", "evaluate", "reproduce",
 )  # fmt: skip
 
 

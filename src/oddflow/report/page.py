@@ -17,14 +17,14 @@ def render_page(template: str, *, title: str, scripts: Sequence[str] = (), **val
     The page's content security policy lets it fetch nothing, and run only `scripts`, the names
     of files beside the templates.
     """
-    environment = template_environment()
-    code = joined_sources(environment, scripts)
+    environment = _environment()
+    assert environment.loader is not None
+    code = "\n".join([environment.loader.get_source(environment, name)[0] for name in scripts])
     page = environment.get_template(template)
     return page.render(title=title, script=Markup(code), policy=_policy(code), **values)
 
 
-@cache
-def template_environment(*packages: str) -> Environment:
+def new_environment(*packages: str) -> Environment:
     """Load the templates of the reports and of `packages`.
 
     Every value but ``Markup`` is escaped, and has its invisible characters spelled out.
@@ -43,10 +43,9 @@ def template_environment(*packages: str) -> Environment:
     return environment
 
 
-def joined_sources(environment: Environment, names: Sequence[str]) -> str:
-    """Give the text of scripts or style sheets that lie beside the templates."""
-    assert environment.loader is not None
-    return "\n".join([environment.loader.get_source(environment, name)[0] for name in names])
+@cache
+def _environment() -> Environment:
+    return new_environment()
 
 
 def _policy(code: str) -> str:

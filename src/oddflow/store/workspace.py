@@ -42,9 +42,9 @@ class Workspace:
         require_file(model)
         self.model, self.folder = Path(model), make_private_folder(state_folder(model))
         self.database = Database(self.folder)
-        if limits:
-            self.set_setting("archive limits", asdict(limits))
         self.archive = Archive(self.database, ArchiveLimits(**self.setting("archive limits", {})))
+        if limits:
+            self.set_limits(limits)
 
     @classmethod
     def open(cls, model: StrPath | None = None, limits: ArchiveLimits | None = None) -> Self:
@@ -79,6 +79,10 @@ class Workspace:
     def story(self, host: str) -> Story | None:
         with self.database.connection() as connection:
             return load_story(connection, host)
+
+    def set_limits(self, limits: ArchiveLimits) -> None:
+        self.set_setting("archive limits", asdict(limits))
+        self.archive.limits = limits
 
     def set_hidden(self, ids: Iterable[str], cause: str | None) -> None:
         """Hide stored incidents, or show them again. A watch does so only for its window."""

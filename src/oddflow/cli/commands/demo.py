@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oddflow.cli.commands.scan import check_report_path, write_report
+from oddflow.cli.commands.serve import NoBrowser, Port, serve
 from oddflow.cli.output import FormatOption
 from oddflow.cli.terminal import progress, say
 from oddflow.errors import OddflowError
@@ -27,12 +28,23 @@ Folder = Annotated[
     Path | None,
     typer.Option("--logs", metavar="FOLDER", help="Keep its Zeek logs here, to try things on."),
 ]
+InApp = Annotated[bool, typer.Option("--serve", help="Open it in the app of `oddflow serve`.")]
 
 
 def command(
-    report: Report = None, folder: Folder = None, output_format: FormatOption = "table"
+    report: Report = None,
+    folder: Folder = None,
+    output_format: FormatOption = "table",
+    in_app: InApp = False,
+    port: Port = None,
+    no_browser: NoBrowser = False,
 ) -> None:
-    """Scan a built-in synthetic office network and write its report."""
+    """Scan a built-in synthetic office network and write its report, or open it in the app."""
+    if in_app:
+        if report:
+            raise typer.BadParameter("the app has a button for that.", param_hint="--report")
+        _serve(folder, port=port, opens_browser=not no_browser)
+        return
     if report:
         check_report_path(report)
     with progress() as step, TemporaryDirectory() as scratch:
@@ -57,6 +69,21 @@ def command(
     *others, last = *days.infections, *days.attacks
     say(f"Planted: {', '.join(others)} and {last}.")
     write_report(report or _free_name(), result, demo=True)
+
+
+def _serve(folder: Path | None, *, port: int | None, opens_browser: bool) -> None:
+    from oddflow.jobs.learn import learn
+    from oddflow.synthetic.example import example
+    from oddflow.web.site import Settings
+
+    say("Opening Tuesday on a synthetic office network. Verdicts last until you stop it.")
+    with TemporaryDirectory(prefix="oddflow-demo-") as scratch:
+        logs, model = folder or Path(scratch), Path(scratch, "office.model")
+        with progress() as step:
+            _write_logs(example(), logs, with_bare_flows=folder is not None)
+            learn(logs / "monday", model, progress=step)
+        settings = Settings(logs=(str(logs / "tuesday"),), model=model, is_demo=True)
+        serve(settings, port=port, opens_browser=opens_browser)
 
 
 def _write_logs(days: "Example", folder: Path, *, with_bare_flows: bool) -> None:

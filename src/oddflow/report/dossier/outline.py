@@ -34,7 +34,7 @@ class Part:
 def outline(dossier: Dossier) -> list[Part]:
     """Give the parts in order. The first has the title."""
     parts = list(_incident(dossier.incident)) if dossier.incident else []
-    parts += [_profile(dossier.profile)] if dossier.profile else []
+    parts += [profile_summary(dossier.profile)] if dossier.profile else []
     parts += [_story(dossier.story)] if dossier.story else []
     if dossier.related:
         heading = "Related incidents" if dossier.incident else "Incidents"
@@ -43,14 +43,14 @@ def outline(dossier: Dossier) -> list[Part]:
     return parts + [_section(section) for section in dossier.sections]
 
 
-def _profile(profile: Profile) -> Part:
+def profile_summary(profile: Profile) -> Part:
     rows = {section.key: section.rows for section in profile.sections}
     totals = {section.key: section.total for section in profile.sections}
     earliest = [found[0] for key in ("clients", "askers") if (found := rows.get(key))]
     first = min(earliest, key=lambda row: row["first"], default=None)
     users = {"clients": "connected", "askers": "looked it up"}
     facts = {
-        "Host name": _cell(
+        "Host name": cell_text(
             "", sorted({row["host_name"] or "" for row in rows.get("leases", ())} - {""})
         ),
         "Owner": profile.owner,
@@ -79,8 +79,10 @@ def _incident(incident: Incident) -> Iterator[Part]:
         else incident.kind,
         "When": _period(incident.start, incident.end),
         "Traffic": ", ".join([count_text(incident.flow_count, "flow"), *traffic]),
-        "Addresses": None if incident.dst_ip and not incident.dst_name else _cell("", addresses),
-        "Flow IDs": _cell("", list(dict.fromkeys(incident.flow_ids))),
+        "Addresses": None
+        if incident.dst_ip and not incident.dst_name
+        else cell_text("", addresses),
+        "Flow IDs": cell_text("", list(dict.fromkeys(incident.flow_ids))),
         "Next step": kind and kind.next_step,
     }
     yield Part(_text(headline(incident)), [_text(incident.reason)], _filled(facts))
@@ -133,9 +135,9 @@ def _what_is_cut(shown: int, total: int, chosen: str) -> list[str]:
 
 def _table(heading: str, rows: Sequence[Mapping[str, Any]], notes: Sequence[str] = ()) -> Part:
     """Word the cells, and leave out the columns that have nothing."""
-    worded = [{name: _cell(name, value, row) for name, value in row.items()} for row in rows]
+    worded = [{name: cell_text(name, value, row) for name, value in row.items()} for row in rows]
     names = [name for name in worded[0] if any(row.get(name) for row in worded)]
-    headings = {name: _HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in names}
+    headings = {name: column_heading(name) for name in names}
     return Part(
         heading,
         notes,
@@ -146,7 +148,11 @@ def _table(heading: str, rows: Sequence[Mapping[str, Any]], notes: Sequence[str]
     )
 
 
-def _cell(name: str, value: Any, row: Mapping[str, Any] | None = None) -> str:
+def column_heading(name: str) -> str:
+    return _HEADINGS.get(name, name.replace("_", " ").capitalize())
+
+
+def cell_text(name: str, value: Any, row: Mapping[str, Any] | None = None) -> str:
     if isinstance(value, list):
         shown = ", ".join(captions.clipped(str(each), _LONGEST_CELL) for each in value[:FEW])
         return shown + ", ..." * (len(value) > FEW)

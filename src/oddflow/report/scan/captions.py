@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from oddflow.detection.results import SEVERITIES, Coverage, Incident, Neighbor, ScanResult
+from oddflow.net.addresses import canonical_address
 from oddflow.report.text import printable
 from oddflow.units import count_text
 
@@ -14,20 +15,24 @@ def clipped(text: str, limit: int = 80) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def is_address(text: str) -> bool:
+    return canonical_address(text) is not None
+
+
 def endpoint(address: str, port: int | None, protocol: str | None = None) -> str:
     """Name one end of a connection.
 
     >>> endpoint("2001:db8::1", 53, "udp"), endpoint("10.0.0.1", 0, "icmp")
     ('[2001:db8::1]:53/udp', '10.0.0.1 icmp')
     """
-    address, protocol = _tail(address, 45), protocol and clipped(protocol, 12)
+    address, protocol = tail(address, 45), protocol and clipped(protocol, 12)
     if port is None or protocol == "icmp":
         return f"{address} {protocol}" if protocol else address
     host = f"[{address}]" if ":" in address else address
     return f"{host}:{port}/{protocol}" if protocol else f"{host}:{port}"
 
 
-def _tail(name: str, limit: int) -> str:
+def tail(name: str, limit: int) -> str:
     """Shorten a name from its start, since its end says who owns it."""
     name = printable(name[-4 * limit :])
     return name if len(name) <= limit else "..." + name[3 - limit :]
@@ -38,15 +43,15 @@ def source(incident: Incident) -> str:
     return clipped(incident.src_ip or count_text(incident.source_count, "host"), 45) + name
 
 
+def known_as(direction: str, address: str | None, name: str | None) -> str | None:
+    """Choose how to call a destination: a local one by its address, a remote one by its name."""
+    return (address or name) if direction in ("internal", "inbound") else (name or address)
+
+
 def destination(incident: Incident) -> str:
-    is_local = incident.direction in ("internal", "inbound")
-    known = (
-        (incident.dst_ip or incident.dst_name)
-        if is_local
-        else (incident.dst_name or incident.dst_ip)
-    )
     if incident.kind == "dga":
         return count_text(incident.peaks["failed_domains"], "domain")
+    known = known_as(incident.direction, incident.dst_ip, incident.dst_name)
     host = known or count_text(incident.destination_count, "host")
     if incident.dst_port is None and incident.port_count > 1:
         return f"{clipped(host, 45)}, {count_text(incident.port_count, 'port')}"

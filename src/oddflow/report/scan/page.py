@@ -9,12 +9,14 @@ from oddflow.detection.space.kinds import KINDS
 from oddflow.report.page import render_page
 from oddflow.report.scan import captions, plots
 from oddflow.report.scan.community_id import community_id
+from oddflow.report.scan.prose import prose_parts
 from oddflow.report.scan.scatter import Scatter
+from oddflow.report.scan.sentences import match_text
 from oddflow.report.scan.wireshark import wireshark_filter
 
 SIZE_LIMIT = 4_800_000  # Bytes. Under 5 MB, however a megabyte is counted.
 
-_MOST_IN_FULL, _MOST_LISTED = 200, 2_000
+MOST_IN_FULL, MOST_LISTED, MOST_STORIES = 200, 2_000, 20
 
 TEMPLATE_HELPERS: dict[str, Any] = {
     "KINDS": KINDS,
@@ -22,15 +24,18 @@ TEMPLATE_HELPERS: dict[str, Any] = {
     "plots": plots,
     "units": units,
     "community_id": community_id,
+    "match_text": match_text,
+    "prose_parts": prose_parts,
     "scatter_of": Scatter.of,
     "wireshark_filter": wireshark_filter,
+    "zip": zip,
 }
 """What the macros in ``templates/scan`` call, besides `pivot_url`."""
 
 
 def scan_page(result: ScanResult, *, demo: bool = False) -> str:
     """Give the page. If it would pass `SIZE_LIMIT`, it lists fewer incidents and says so."""
-    in_full, listed = _MOST_IN_FULL, _MOST_LISTED
+    in_full, listed = MOST_IN_FULL, MOST_LISTED
     while len((page := _render(result, in_full, listed, demo)).encode()) > SIZE_LIMIT and listed:
         in_full, listed = in_full // 2, listed // 2
     return page
@@ -44,6 +49,8 @@ def _render(result: ScanResult, in_full: int, listed: int, demo: bool) -> str:
         scripts=("scan/common.js", "scan/report.js"),
         result=result,
         incidents=incidents,
+        stories=result.stories[:MOST_STORIES],
+        by_id={incident.id: incident for incident in incidents},
         in_full=in_full,
         demo=demo,
         hosts=_host_menu(incidents),
@@ -51,7 +58,6 @@ def _render(result: ScanResult, in_full: int, listed: int, demo: bool) -> str:
         hosts_of=_hosts,
         ports_of=_ports,
         pivot_url=None,
-        zip=zip,
         **TEMPLATE_HELPERS,
     )
 

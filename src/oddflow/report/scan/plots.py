@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from oddflow.detection.results import Incident, Timeline
+from oddflow.detection.results import Incident, Step, Story, Timeline
 from oddflow.units import duration_text, number_text, size_text
 
 Tick = tuple[float, str]
@@ -17,7 +17,6 @@ _TICK_STEPS = (
     *(60 * minutes for minutes in (1, 2, 5, 15, 30, 60, 120, 180, 240, 360, 720)),
     *(_DAY * days for days in (1, 2, 7, 14, 28, 91, 182)),
 )
-_MOST_TICKS = 6
 _LAST_SECOND = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
@@ -42,13 +41,13 @@ class TimeAxis:
     def place(self, time: float) -> float:
         return round(min(max(100 * (time - self.start) / self.seconds, 0), 100), 2)
 
-    def ticks(self) -> list[Tick]:
+    def ticks(self, most: int = 6) -> list[Tick]:
         """Give the places and labels of a few round times.
 
         >>> TimeAxis(start=3_000, seconds=20_000).ticks()[:2]
         [(3.0, '01:00'), (21.0, '02:00')]
         """
-        least = self.seconds / _MOST_TICKS
+        least = self.seconds / most
         years = math.ceil(least / (365 * _DAY))
         step = next((step for step in _TICK_STEPS if step >= least), years * 365 * _DAY)
         end = min(self.start + self.seconds, _LAST_SECOND)
@@ -79,6 +78,12 @@ def lane_path(incident: Incident, axis: TimeAxis) -> str:
             right = axis.place(min(opens + timeline.step_seconds, incident.end.timestamp()))
             boxes.append(f"M{left} 0H{right}V1H{left}Z")
     return "".join(boxes)
+
+
+def worst_steps(story: Story, most: int = 30) -> list[Step]:
+    """Give as many steps as a timeline has room for, in order of time."""
+    worst = sorted(story.steps, key=lambda step: -step.score)[:most]
+    return [step for step in story.steps if step in worst]
 
 
 def amount_text(value: float, unit: str) -> str:

@@ -10,11 +10,12 @@ from oddflow.report.scan.plots import Tick, amount_text
 _MARGIN = 7  # Per cent of an axis that is left clear at each end.
 _ROUND_SECONDS = (0, 1, 10, 60, 600, 3_600, 21_600, 86_400, 604_800)
 _MOST_TICKS = 4
+_TRUTHS = {0: "no", 0.5: "partly", 1: "yes"}
 
 
 @dataclass(frozen=True)
 class Measure:
-    """One axis: a logarithmic scale that reaches down to zero."""
+    """One axis: even for a share, and otherwise logarithmic."""
 
     label: str
     unit: str
@@ -27,12 +28,17 @@ class Measure:
         >>> ports.place(0), ports.place(9), ports.place(999)
         (7.0, 35.67, 93.0)
         """
-        low, high = math.log1p(self._least), math.log1p(self._most)
-        share = (math.log1p(value) - low) / (high - low) if high > low else 0.5
+        scale = float if self.unit == "share" else math.log1p
+        low, high = scale(self._least), scale(self._most)
+        share = (scale(value) - low) / (high - low) if high > low else 0.5
         return round(_MARGIN + (100 - 2 * _MARGIN) * share, 2)
 
     def ticks(self) -> list[Tick]:
         """Give a few round values, or else the two ends."""
+        if self.unit == "share":
+            ends = sorted({self._least, self._most})
+            is_truth = {self.own, *self.neighbors} <= _TRUTHS.keys()
+            return [(self.place(end), _TRUTHS[end] if is_truth else f"{end:.0%}") for end in ends]
         steps = _ROUND_SECONDS if self.unit == "seconds" else (0, *(10**n for n in range(15)))
         values: list[float] = [step for step in steps if self._least <= step <= self._most]
         values = values[:: math.ceil(len(values) / _MOST_TICKS)] if len(values) > 1 else []
@@ -78,13 +84,13 @@ class Scatter:
 
 
 def _measures(incident: Incident) -> list[Measure]:
-    """List the amounts among its reasons, weightiest first, and then the size of a conversation."""
+    """List its reasons, weightiest first, and then the size of a conversation."""
     neighbors, count = incident.neighbors, incident.conversation_count
     measures = [
         Measure(reason.label, reason.unit, reason.value, [n.values[name] for n in neighbors])
         for reason in incident.reasons
         for name in [reason.feature]
-        if reason.unit != "share" and all(name in each.values for each in neighbors)
+        if all(name in each.values for each in neighbors)
     ]
     sizes = [("Flows", "flows", "flow_count"), ("Sent", "bytes", "src_bytes")]
     for label, unit, field in sizes:

@@ -47,7 +47,14 @@ function applyFilters() {
   byId("shown").textContent = shown.length ? `Showing ${shown.length} of ${incidents.length}` : "Nothing matches";
   byId("clear").hidden = byId("filtered").hidden = !filters.length;
   byId("filtered").textContent = `Filtered by ${filters.join(", ")}: ${shown.length} of ${incidents.length} incidents.`;
+  showStories(filters.length > 0);
   showLanes(shown, filters.length ? "matching " : "");
+}
+
+function showStories(isFiltered) {
+  const hasMatch = (story) => story.dataset.incidents.split(" ").some((id) => byId(id)?.hidden === false);
+  for (const story of all(".story")) story.hidden = isFiltered && !hasMatch(story);
+  if (byId("stories")) byId("stories").hidden = all(".story").every((story) => story.hidden);
 }
 
 function showLanes(shown, matching) {
@@ -114,7 +121,7 @@ function onFilter(event) {
 
 function onClick(event) {
   const link = event.target.closest("a[href^='#']");
-  const incident = event.target.closest(".incident > summary")?.parentElement;
+  const incident = event.target.closest(":is(.incident, .story) > summary")?.parentElement;
   if (link) { // Following it as it stands would drop the filters.
     event.preventDefault();
     anchor = link.hash.slice(1);

@@ -1,0 +1,1 @@
+"""The local web app: a face for the watch and the store."""

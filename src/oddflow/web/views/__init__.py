@@ -1,0 +1,1 @@
+"""The app's pages, a blueprint for each part of it."""
