@@ -21,6 +21,8 @@ SECTIONS = {
     "Recorded infections, by a published beacon formula": ["recorded", "--formula"],
     "Every day": ["daily"],
     "Watching: delay": ["daily_live", "delay", "--large"],
+    "Watching: load": ["daily_live", "load", "--large"],
+    "Loading an archive to serve": ["daily_backlog"],
     "Watching: memory": ["daily_live", "memory", "--large"],
     "The app": ["app"],
     "Starting up": ["start_up"],

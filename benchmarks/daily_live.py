@@ -1,9 +1,10 @@
 """Measure a running `oddflow watch`: its delay and speed with a full window, and its memory.
 
-Run ``python -m benchmarks.daily_live [delay] [memory] [--large]``.
+Run ``python -m benchmarks.daily_live [delay] [load] [memory] [--large]``.
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -84,6 +85,10 @@ class LiveWatch:
         (folder / "clear_refs").write_text("5")
         return peak
 
+    def processor_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def _listen(self) -> None:
         for line in self.process.stdout:
             self.reported.setdefault(json.loads(line)["source"]["ip"], time.monotonic())
@@ -116,14 +121,14 @@ def replay(watch: LiveWatch, office: Office, day: int) -> float:
     return len(flows) / (time.monotonic() - began)
 
 
-def paced(watch: LiveWatch, flows: pl.DataFrame, rate: int) -> list[float]:
+def paced(watch: LiveWatch, flows: pl.DataFrame, rate: int, *, attacks: bool = True) -> list[float]:
     """Write flows at a steady rate, with a port scan every 0.7 s, and give each scan's delay."""
     parts = [(_rows(part), part["start"][-1]) for part in flows.iter_slices(int(rate * TICK))]
     before, began = len(watch.written), time.monotonic()
     for number, (text, moment) in enumerate(parts):
         time.sleep(max(began + number * TICK - time.monotonic(), 0))
         watch.write(text)
-        if number % 7 == 6:
+        if attacks and number % 7 == 6:
             watch.plant(moment.timestamp())
     return watch.delays()[before:]
 
@@ -148,6 +153,20 @@ def delay() -> None:
                 print(f"| the same, catching up | {speed:,.0f} | | | {watch.megabytes():,.0f} |")
 
 
+def load(office: Office, seconds: int = 60) -> None:
+    """Print the share of a core that ordinary traffic takes, and then one attack's delay."""
+    print("\n| Window | Flows a second | Share of a core | Delay |", "|---" * 4 + "|", sep="\n")
+    with watching(office) as watch:
+        replay(watch, office, 1)
+        time.sleep(3)
+        flows, began, used = day_of(office, 2), time.monotonic(), watch.processor_seconds()
+        paced(watch, flows.head(100 * seconds), 100, attacks=False)
+        share = (watch.processor_seconds() - used) / (time.monotonic() - began)
+        watch.plant(flows["start"][100 * seconds].timestamp())
+        cells = f"100 | {share:.0%} | {watch.delays()[-1]:.1f} s"
+        print(f"| a day of {len(day_of(office, 1)):,} flows | {cells} |", flush=True)
+
+
 def memory(office: Office) -> None:
     print(
         f"\n| Day of {len(day_of(office, 1)):,} flows | Flows a second | Peak MB |",
@@ -165,8 +184,11 @@ def _rows(flows: pl.DataFrame) -> bytes:
 
 
 if __name__ == "__main__":
-    asked = set(sys.argv[1:])
-    if "memory" not in asked or "delay" in asked:
+    asked = set(sys.argv[1:]) - {"--large"} or {"delay", "load", "memory"}
+    size = LARGE if "--large" in sys.argv else MEDIUM
+    if "delay" in asked:
         delay()
-    if "delay" not in asked or "memory" in asked:
-        memory(LARGE if "--large" in asked else MEDIUM)
+    if "load" in asked:
+        load(size)
+    if "memory" in asked:
+        memory(size)

@@ -325,3 +325,13 @@ def test_probes_of_our_own_loopback_sockets_are_seen_live(model):
         for target in targets:
             target.close()
     assert process.returncode == 0
+
+
+def test_a_resting_watch_judges_at_once_only_if_a_glance_shows_something(log, model, monkeypatch):
+    monkeypatch.setattr("oddflow.watch.loop.GLANCE_RECORDS", 500)
+    monkeypatch.setattr("oddflow.watch.pacing.Pacing.is_rested", lambda self: False)
+    with watch_of(log, model) as watch:
+        feed(watch, log, day(1)[:-20])
+        feed(watch, log, day(1)[-20:])
+        assert watch.coverage.flow_count == len(day(1)) - 20
+        assert incident_of(feed(watch, log, port_scan(hour=23)), port_scan(hour=23))

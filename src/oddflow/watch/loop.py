@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
 from oddflow.detection.results import Coverage, Incident, ScanResult, Story
@@ -63,7 +64,7 @@ class Watch:
         self._judged = 0  # The serial number of the first record that has not been judged.
         self._is_new = True
         self._pacing = Pacing()
-        self._glimpsed: set[str] = set()
+        self._glimpsed = deque[str](maxlen=1_000)  # So that a harmless habit hurries nothing twice.
 
     def resume(self, saved: WatchState) -> None:
         """Put back the window: what had been judged is trimmed again, and the rest is not."""
@@ -145,11 +146,11 @@ class Watch:
             return True
         glimpsed = {
             f"{each.id} {each.severity}"
-            for each in self.detector(latest) or ()
+            for each in self.detector(latest, quick=True) or ()
             if each.severity != "low" and not self.alerts.covers(each)
-        }
-        is_news, self._glimpsed = bool(glimpsed - self._glimpsed), glimpsed
-        return is_news
+        }.difference(self._glimpsed)
+        self._glimpsed += glimpsed
+        return bool(glimpsed)
 
     def _judge(self, first: int, report: Report) -> None:
         """Judge the records from serial `first` on. An alert is saved after it is reported."""

@@ -32,7 +32,7 @@ _SERIAL = pl.col("serial")
 class Window:
     """Records in order of arrival, each with a `serial` number.
 
-    It holds `most_flows` flows, and as many other records.
+    It holds `most_flows` flows, and half as many other records.
     """
 
     length: timedelta
@@ -83,7 +83,7 @@ class Window:
         self.records = Records()  # Lets each old table go before the next is copied.
         if repeats and FLOW in tables:
             tables[FLOW] = drop_repeats(tables[FLOW])
-        others = sum(len(table) for type_, table in tables.items() if type_ != FLOW)
+        others = 2 * sum(len(table) for type_, table in tables.items() if type_ != FLOW)
         room = self.most_flows / FLOWS_PER_CONVERSATION / max(conversations, 1)
         for type_, table in tables.items():
             share = self.most_flows / (len(table) if type_ == FLOW else others)

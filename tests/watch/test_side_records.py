@@ -1,0 +1,69 @@
+"""Look-ups, handshakes and requests in a watch, in any order of arrival."""
+
+import os
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+
+from oddflow.jobs.scan import scan
+from oddflow.readers.follow.cursors import Position
+from oddflow.readers.follow.files import Files
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.records import FLOW, LOOKUP, Records
+from oddflow.store.workspace import Workspace
+from oddflow.synthetic.malware import Malware
+from oddflow.synthetic.office import MONDAY
+from oddflow.synthetic.profiles import DAY_S, HOUR_S
+from oddflow.synthetic.zeek import zeek_logs
+from tests.network import ALICE, OFFICE, day, header, rows
+from tests.readers.follow.test_files import append
+from tests.watch.test_background import serving, until
+from tests.watch.watching import feed, watch_of
+
+START = MONDAY + DAY_S + 9 * HOUR_S
+
+
+@cache
+def logs():
+    malware = Malware(ALICE, START, np.random.default_rng(0))
+    tunnel = malware.dns_tunnel("tunnel-host.example", count=400, interval=10)
+    return zeek_logs(Records.concat([OFFICE.records(START, hours=3), tunnel]))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_logs_that_arrive_one_by_one_across_restarts_end_as_a_scan_does(saved, model, order):
+    news = []
+    for name, text in sorted(logs().items())[::order]:
+        folder = saved(text, f"logs/{name}").parent
+        with watch_of(folder, model) as watch:
+            news += feed(watch, None)
+    expected = scan(folder, model=model)
+    assert watch.detector(watch.window.records).incidents == expected.incidents
+    assert "dns-tunnel" in {each.kind for each in news}
+
+
+def test_a_backlog_of_several_types_is_read_side_by_side(saved, monkeypatch):
+    monkeypatch.setattr("oddflow.readers.follow.files.CHUNK_BYTES", 20_000)
+    for age, name in enumerate(("conn.log", "dns.log")):
+        os.utime(path := saved(logs()[name], f"logs/{name}"), (age, age))
+    files, reached = Files([path.parent], ReadOptions(), Position(), once=True), []
+    while (records := files.read(0)) is not None:
+        reached += [(t, table["start"].dt.epoch("s").min()) for t, table in records.items()]
+    files.close()
+    assert {type_ for type_, _ in reached} == {FLOW, LOOKUP}
+    times = np.array([time for _, time in reached])
+    assert (np.maximum.accumulate(times) - times).max() < HOUR_S
+
+
+def test_a_connection_that_is_reported_while_open_is_archived_once(saved, tmp_path):
+    long = day(1).head(1).with_columns(duration=9_000.0, src_bytes=900, src_packets=90)
+    early = long.with_columns(duration=3_000.0, src_bytes=300, src_packets=30)
+    log = saved(header() + rows(day(1)[1:50]), "logs/conn.log")
+    saved(header().replace(b"\tconn\n", b"\topen_conn\n") + rows(early), "logs/open_conn.log")
+    with Workspace.open(tmp_path / "model") as workspace, serving(workspace, log.parent):
+        append(log, rows(long))
+        longest = pl.col("duration").max()
+        until(lambda: workspace.archive.scan(FLOW).select(longest).collect().item() == 9_000)
+        assert len(workspace.archive.scan(FLOW).collect()) == 50
