@@ -132,10 +132,18 @@ def test_marks_survive_updating_and_learning_afresh(model):
 
 
 def test_a_damaged_model_is_refused_for_updates_and_can_be_learnt_again(model):
+    marks = mark(scan(port_scan(), model=model)[0], "malicious", model=model)
     model.write_bytes(model.read_bytes()[:-100])
     with pytest.raises(OddflowError, match="cut short"):
         learn(day(1), model, update=True)
     assert learn(day(1), model).baseline.flow_count == len(day(1))
+    assert list_marks(model) == marks
+
+
+def test_a_model_of_a_later_release_is_not_replaced(model, monkeypatch):
+    monkeypatch.setattr("oddflow.store.model.LAYOUT", 1)
+    with pytest.raises(OddflowError, match="later oddflow"):
+        learn(day(1)[:100], model)
 
 
 def test_a_log_is_never_replaced_by_the_model(oddflow, tmp_path):

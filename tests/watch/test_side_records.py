@@ -50,7 +50,7 @@ def test_a_backlog_of_several_types_is_read_side_by_side(saved, monkeypatch):
         os.utime(path := saved(logs()[name], f"logs/{name}"), (age, age))
     files, reached = Files([path.parent], ReadOptions(), Position(), once=True), []
     while (records := files.read(0)) is not None:
-        reached += [(t, table["start"].dt.epoch("s").min()) for t, table in records.items()]
+        reached += [(t, table["start"].dt.epoch("s").max()) for t, table in records.items()]
     files.close()
     assert {type_ for type_, _ in reached} == {FLOW, LOOKUP}
     times = np.array([time for _, time in reached])

@@ -20,10 +20,12 @@ from oddflow.readers.logs.inputs import InputSplit, Logs, plan_inputs
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.text.errors import NoFlowsError
 from oddflow.storage.atomic import StrPath
-from oddflow.storage.container import check_replaceable
+from oddflow.storage.container import LaterReleaseError, check_replaceable
 from oddflow.storage.locking import locked
 from oddflow.store.ageing import aged
 from oddflow.store.model import KEEP_DAYS, LearnedPeriod, Model, require_file
+from oddflow.store.statuses import stored_marks
+from oddflow.store.workspace import Workspace
 from oddflow.triage.adjusters import adjusters_for
 from oddflow.units import count_text, moment
 
@@ -181,9 +183,19 @@ def _existing(path: StrPath) -> Model | None:
 
 
 def _replaceable(path: StrPath) -> Model | None:
-    with suppress(OddflowError):  # Learning afresh is the remedy for a damaged model.
+    """Give what must outlast learning afresh, which is the remedy for a damaged model."""
+    try:
         return _existing(path)
-    return None
+    except LaterReleaseError:
+        raise
+    except OddflowError:
+        marks = []
+    with suppress(OSError, OddflowError), Workspace(path) as workspace:
+        with workspace.database.connection() as connection:
+            marks = sorted(stored_marks(connection), key=lambda mark: mark.time)
+    kept = count_text(len(marks), "mark")
+    logger.warning("%s was damaged. Its state folder had a copy of %s.", path, kept)
+    return Model(marks=marks)
 
 
 def _fingerprint(split: InputSplit) -> int:

@@ -29,6 +29,10 @@ _HEADER_LIMIT = 256
 _REMEDY = "Restore it from a copy, or make it again."
 
 
+class LaterReleaseError(OddflowError):
+    """A later oddflow wrote the file, which is not damaged."""
+
+
 def write_model(
     path: StrPath,
     kind: str,
@@ -139,7 +143,7 @@ def _parse_header(path: Path, line: bytes) -> tuple[str, int, str]:
             f"{path} is not an oddflow model. Make one with `oddflow learn` or `oddflow train`."
         )
     if (version := _VERSION.match(line)) and int(version[1]) > FORMAT_VERSION:
-        raise OddflowError(
+        raise LaterReleaseError(
             f"{path} has format version {int(version[1])}, and this oddflow reads up to version "
             f"{FORMAT_VERSION}. Upgrade oddflow."
         )

@@ -4,7 +4,7 @@ import sqlite3
 from dataclasses import astuple, dataclass
 
 from oddflow.detection.results import Coverage, History, Incident
-from oddflow.units import microseconds, moment
+from oddflow.units import DAY_US, microseconds, moment
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,10 @@ def close_scan(connection: sqlite3.Connection, period: Period) -> list[str]:
         SELECT DISTINCT id FROM episodes JOIN queue ON id = incident_id
         WHERE logs_end < :middle AND hidden_by IS NULL AND status != 'benign'
             AND NOT EXISTS (SELECT 1 FROM scans WHERE middle > logs_end AND middle < :start)
+            AND logs_end + :day >= (SELECT max(logs_end) FROM episodes WHERE logs_end < :middle)
         ORDER BY score DESC
         """,
-        {"start": period.start, "middle": period.middle},
+        {"start": period.start, "middle": period.middle, "day": DAY_US},
     )
     return [id_ for (id_,) in rows]
 

@@ -14,7 +14,7 @@ from oddflow.detection.space.baseline import Baseline
 from oddflow.errors import OddflowError
 from oddflow.kernels.groups import Array
 from oddflow.storage.atomic import StrPath, is_stream
-from oddflow.storage.container import read_model, write_model
+from oddflow.storage.container import LaterReleaseError, read_model, write_model
 from oddflow.store.model_migrations import LAYOUT, migrated_model
 from oddflow.triage.cases import Mark
 
@@ -56,7 +56,7 @@ class Model:
         require_file(path)
         stored = read_model(path, "baseline")
         if (layout := stored.get("layout")) not in range(1, LAYOUT + 1):
-            raise OddflowError(f"{path} was made by a later oddflow. Upgrade oddflow.")
+            raise LaterReleaseError(f"{path} was made by a later oddflow. Upgrade oddflow.")
         try:
             current = migrated_model(stored, stored["layout"])
             return msgspec.convert(current, cls, dec_hook=lambda _, table: table)

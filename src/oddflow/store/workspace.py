@@ -21,6 +21,7 @@ from oddflow.store.model import Model, require_file
 from oddflow.store.statuses import Standing
 from oddflow.store.stories import load_story
 
+_LOCK = "statuses"
 _ELSEWHERE = "model file"  # Who made the marks that arrive with no record of their own.
 
 
@@ -94,8 +95,8 @@ class Workspace:
     def revision(self) -> int:
         """Give a number that grows whenever an incident, a story or a status changes."""
         if self.setting("model stamp") != self._stamp():
-            with locked(self.model):
-                self._follow(Edit(Model.read(self.model)), _ELSEWHERE)
+            with locked(self.folder / _LOCK):  # Not the model's, which may be read-only.
+                self._catch_up()
         return int(self.query("SELECT number FROM revision")[0][0])
 
     def setting(self, name: str, default: Any = None) -> Any:
@@ -112,21 +113,26 @@ class Workspace:
 
         The model is written first. After a crash the database catches up with it.
         """
-        with locked(self.model):
-            edit = Edit(Model.read(self.model))
-            if self.setting("model stamp") != self._stamp():
-                self._follow(Edit(edit.model), _ELSEWHERE)
+        with locked(self.model), locked(self.folder / _LOCK):
+            edit = Edit(self._catch_up())
             marks = list(edit.model.marks)
             yield edit
             if edit.model.marks != marks:
                 edit.model.write(self.model)
-            self._follow(edit, who)
+            self._follow(edit, who, self._stamp())
 
-    def _follow(self, edit: Edit, who: str) -> None:
+    def _catch_up(self) -> Model:
+        """Read the model, and take up any marks that were changed without this database."""
+        stamp, model = self._stamp(), Model.read(self.model)
+        if self.setting("model stamp") != stamp:
+            self._follow(Edit(model), _ELSEWHERE, stamp)
+        return model
+
+    def _follow(self, edit: Edit, who: str, stamp: list[int]) -> None:
         with self.database.transaction() as connection:
             standings = statuses.differences(connection, edit.model.marks) | edit.standings
             edit.change = statuses.record_change(connection, standings, who, edit.undoes)
-            set_setting(connection, "model stamp", self._stamp())
+            set_setting(connection, "model stamp", stamp)
 
     def _stamp(self) -> list[int]:
         status = self.model.stat()

@@ -12,7 +12,7 @@ from oddflow.readers.text.streams import Stream
 
 CHUNK_BYTES = MAX_LINE_BYTES  # So only the last line of a chunk can be too long.
 HEAD_BYTES, TAIL_BYTES = 4096, 128
-MOST_KEPT = 1_000
+MOST_KEPT = 5_000
 
 
 @dataclass(frozen=True)

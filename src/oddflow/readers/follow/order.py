@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 
@@ -14,6 +15,7 @@ from oddflow.readers.schema import START_US
 from oddflow.readers.text.streams import open_stream
 
 _PEEK_BYTES = 1 << 13
+_ROW = re.compile(rb"^[^#\n].*\n", re.MULTILINE)
 
 Read = Callable[[Entry], Generator[Records, None, None]]
 
@@ -23,10 +25,13 @@ def in_time_order(entries: Sequence[Entry], read: Read, options: ReadOptions) ->
 
     Logs of one type are read one after another, since one may be a copy of another.
     """
-    by_type: dict[str, list[tuple[float, Entry]]] = {}
+    by_name: dict[str, list[Entry]] = {}
     for entry in entries:
-        type_name, start = _first_record(entry, options)
-        by_type.setdefault(type_name, []).append((start, entry))
+        by_name.setdefault(re.sub(r"\d", "", entry.name), []).append(entry)
+    by_type: dict[str, list[tuple[float, Entry]]] = {}
+    for alike in by_name.values():
+        for entry, (type_name, start) in zip(alike, _beginnings(alike, options), strict=True):
+            by_type.setdefault(type_name, []).append((start, entry))
     with ExitStack() as stack:
         steps = [stack.enter_context(closing(_steps(logs, read))) for logs in by_type.values()]
         clocks = [(-math.inf, number) for number in range(len(steps))]
@@ -50,13 +55,30 @@ def _steps(
                 yield clock, records
 
 
-def _first_record(entry: Entry, options: ReadOptions) -> tuple[str, float]:
-    """Give the type and the time of a text log's first record, if it is near the top."""
+def _beginnings(entries: list[Entry], options: ReadOptions) -> list[tuple[str, float]]:
+    """Give the type and the time of an early record of each log, where one can be found.
+
+    A parse has a fixed cost, so logs of one series are first tried together, a row from each.
+    """
+    tops = list(map(_top, entries))
+    rows = [b"".join(_ROW.findall(top)[-1:]) for top in tops]
+    with suppress(OddflowError):
+        parser = LogParser(entries[0].name, options)
+        records = parser.feed(tops[0])
+        records = parser.feed(b"".join(rows)) if len(entries) > 1 else records
+        for type_, table in records.items():
+            if len(entries) in (1, len(table)):
+                starts = table.head(len(entries)).select(START_US).to_series()
+                return [(type_.name, start) for start in starts]
+    if len(entries) == 1:
+        return [("", -math.inf)]
+    half = len(entries) // 2
+    return _beginnings(entries[:half], options) + _beginnings(entries[half:], options)
+
+
+def _top(entry: Entry) -> bytes:
     with suppress(OSError, OddflowError), open_stream(entry.path) as stream:
         stream.require_text()
         text = stream.file.read(_PEEK_BYTES)
-        records = LogParser(entry.name, options).feed(text[: text.rfind(b"\n") + 1])
-        firsts = [(table.select(START_US.first()).item(), t.name) for t, table in records.items()]
-        if firsts:
-            return min(firsts)[::-1]
-    return "", -math.inf
+        return text[: text.rfind(b"\n") + 1]
+    return b""
