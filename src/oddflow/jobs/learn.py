@@ -190,9 +190,12 @@ def _replaceable(path: StrPath) -> Model | None:
         raise
     except OddflowError:
         marks = []
-    with suppress(OSError, OddflowError), Workspace(path) as workspace:
-        with workspace.database.connection() as connection:
-            marks = sorted(stored_marks(connection), key=lambda mark: mark.time)
+    with (
+        suppress(OSError, OddflowError),
+        Workspace(path) as workspace,
+        workspace.database.connection() as connection,
+    ):
+        marks = sorted(stored_marks(connection), key=lambda mark: mark.time)
     kept = count_text(len(marks), "mark")
     logger.warning("%s was damaged. Its state folder had a copy of %s.", path, kept)
     return Model(marks=marks)
