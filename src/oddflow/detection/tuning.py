@@ -12,11 +12,12 @@ MIN_LOG_GAP_US, MAX_STRAY_SHARE, MAX_STRAY_RECORDS = 24 * HOUR_US, 0.02, 50
 
 # The sensor misses a host's replies if it sees none from this share of its answered connections.
 MIN_ONE_SIDED_SHARE, MIN_ONE_SIDED_SERVERS = 0.5, 3
-MAX_SAMPLED_PACKETS = 3  # If such flows average fewer than this, they are sampled.
+MAX_SAMPLED_PACKETS = 3  # If most such flows have fewer than this, they are sampled.
 
 # Signs.
 MIN_RESOLVED_SHARE = 0.6  # Of a host's domains. Below it, the sensor misses its look-ups.
 MAX_RARE_AGENT_SITES = 2
+MIN_GENERATED_BITS = 5.5
 MAX_SEQUEL_DELAY_US = 10 * SECOND_US  # From a failed domain to the one that resolves.
 
 # Timing.
@@ -38,6 +39,7 @@ ALIKE_SIZE_DOUBLINGS = 0.5
 MIN_PROBING_HOSTS = 20  # This many remote hosts are the Internet's probing, and no one attacker.
 CROWD_SLOT_US = HOUR_US // 6
 MIN_CROWD_HOSTS, MIN_CROWD_FLOWS, MIN_CROWD_SURGE_FACTOR = 50, 1200, 8
+MAX_CROWD_MEMBER_SHARE = 0.3  # Of its flows. A busier source is a scanner, and no crowd.
 CROWD_FAILURE_FACTOR = 3  # A rush of real clients is answered, so a failed flow counts for more.
 
 # The space.
@@ -50,7 +52,8 @@ MIN_OVERLAP_SHARE = 0.03  # Of destinations, which two logs of one network have 
 MAX_TRUSTED_LENGTH_FACTOR = 3  # A log may be this many times as long as its baseline.
 MAX_FAMILIAR_EXCESS_SCORE = 1.5  # Beyond an activity's own past.
 SETTLING_US = 7 * 24 * HOUR_US  # A destination that an update brings is new for this long.
-MAX_RARE_CLIENTS = 2  # No baseline excuses a channel to a remote host that so few use.
+# No baseline excuses a channel to a remote host that so few use. A clear one stays partly new.
+MAX_RARE_CLIENTS, MIN_CLEAR_CHANNEL_POSITION, UNMARKED_NEW_SHARE = 2, 3.0, 0.75
 
 # Ordinary points: those near what other hosts do, and then those just beyond these.
 N_SUPPORTING_HOSTS, N_SUPPORT_POINTS, MAX_SUPPORTED_SCORE = 10, 48, 2.0

@@ -96,6 +96,26 @@ def is_shared_host(names: pl.Series) -> pl.Series:
     return pl.Series(listed) | (popularity(domains) == Popularity.TOP)
 
 
+def is_dynamic_dns(domains: pl.Series) -> pl.Series:
+    """Tell which registered domains are, or are under, a service that gives names to anyone."""
+    parents = domains.str.splitn(".", 2).struct.field("field_1")
+    found = (_has(_keys("dynamic-dns"), each.hash().to_numpy()) for each in (domains, parents))
+    return pl.Series(np.logical_or(*found))
+
+
+def surprisal(domains: pl.Series) -> pl.Series:
+    """Give the bits a letter that each domain's own label takes, by the pairs in popular ones.
+
+    It is zero for short labels, Punycode, and tenants, which are often named by a machine.
+
+    >>> (surprisal(pl.Series(["greengrocer.example", "xkqjzvwpfg.example"])) > 6).to_list()
+    [False, True]
+    """
+    labels = domains.str.extract(r"^([a-z0-9-]{8,})(?:\.[a-z]{2,3})?\.[a-z]+$").fill_null("")
+    first, second, is_pair = _letter_pairs(labels.str.replace("^xn--.*", ""))
+    return pl.Series((_pair_bits()[first, second] * is_pair).sum(1) / is_pair.sum(1).clip(1))
+
+
 def is_top_level(labels: pl.Series) -> pl.Series:
     """Tell which labels are top-level domains of the Internet."""
     distinct = labels.unique().drop_nulls()
@@ -123,6 +143,19 @@ def _is_under(names: pl.Series, domains: set[str]) -> pl.Series:
     return names.is_in(matches).fill_null(False)
 
 
+def _letter_pairs(labels: pl.Series) -> tuple[Array, Array, Array]:
+    letters = np.array(labels.to_list(), "S24").view(np.uint8).reshape(len(labels), 24) & 127
+    return letters[:, :-1], letters[:, 1:], letters[:, 1:] > 0
+
+
+@cache
+def _pair_bits() -> Array:
+    first, second, is_pair = _letter_pairs(_names("tranco10k").str.extract("^([a-z0-9-]*)"))
+    counts = np.full((128, 128), 0.1)
+    np.add.at(counts, (first[is_pair], second[is_pair]), 1)
+    return np.asarray(-np.log2(counts / counts.sum(1, keepdims=True)))
+
+
 def _has(ordered: Array, keys: Array) -> Array:
     found: Array = ordered[np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)] == keys
     return found
@@ -137,7 +170,11 @@ def _suffixes() -> Any:
 
 @cache
 def _keys(*lists: str) -> Array:
-    """Give the sorted hashes of the names in some of MISP's warning lists."""
+    return np.sort(_names(*lists).hash().to_numpy())
+
+
+def _names(*lists: str) -> pl.Series:
+    """Read some of MISP's warning lists."""
     package = find_spec("pymispwarninglists")  # Importing it would load all of its lists' code.
     assert package
     assert package.origin
@@ -145,4 +182,4 @@ def _keys(*lists: str) -> Array:
     names = pl.concat(
         pl.Series(json.loads((folder / name / "list.json").read_bytes())["list"]) for name in lists
     )
-    return np.sort(names.str.strip_chars_start(".*").hash().to_numpy())
+    return names.str.strip_chars_start(".*")

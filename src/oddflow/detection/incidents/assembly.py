@@ -96,6 +96,8 @@ def _with_own_counts(lead: Row, totals: Row) -> Row:
     ):
         width = "ports" if lead["fan"] == ScanShape.PORTS else "hosts"
         own |= {width: totals[f"own_{width}"], "failures": totals["own_failures"]}
+    if lead["fan"] == ScanShape.CROWD:
+        own["crowd"] = totals["flow_count"]
     return lead | own
 
 

@@ -99,7 +99,9 @@ def _is_needless(name: str, lead: Row, facts: dict[str, str]) -> bool:
     if name == "port_users":
         return "odd_port" in facts
     if name == "obscurity":
-        return bool(facts.keys() & {"bare_address", "never_looked_up", "failed_domains"})
+        return bool(
+            facts.keys() & {"bare_address", "never_looked_up", "failed_domains", "throwaway_domain"}
+        )
     if name in ("download", "hourly_flows") and facts.keys() & {"local_download", "name_bytes"}:
         return True
     if name == "regularity":

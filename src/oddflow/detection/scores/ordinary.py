@@ -29,7 +29,16 @@ def ordinary_points(points: pl.DataFrame) -> pl.DataFrame:
 
     for _ in range(tuning.N_WIDENINGS):
         chosen |= scores() <= tuning.MAX_WIDENING_SCORE
-    return points.filter(chosen & (scores() <= tuning.USUAL_THRESHOLD_SCORE))
+    points = points.with_columns(score=scores())
+    score, is_lone = pl.col("score"), pl.col("sources") == 1
+    # A host that is flagged for one thing does not vouch with milder things of the same kind.
+    is_serious = (
+        (is_lone & (score >= tuning.SEVERITY_SCORES["medium"])).any().over("src_ip", "kind")
+    )
+    is_tainted = is_lone & is_serious & (pl.col("kind") != "unusual").fill_null(False)
+    return points.filter(
+        pl.Series(chosen), score <= tuning.USUAL_THRESHOLD_SCORE, ~is_tainted
+    ).drop("score")
 
 
 def _excess_over_other_hosts(points: pl.DataFrame, places: Array) -> Array:

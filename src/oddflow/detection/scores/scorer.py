@@ -28,6 +28,8 @@ class Scorer:
                 owner=pl.when(pl.col("sources") == 1).then(number)
             )
             self._earlier = _reference(earlier := ordinary_points(self._baseline))
+            # What hosts began to do today vouches for less: one vote each time that they double.
+            today = today.with_columns(pl.col("sources").log(2).ceil().clip(1).cast(pl.Int64))
             shared = [name for name in earlier.columns if name in today]
             self._both = _reference(
                 pl.concat([earlier[shared], today[shared]], how="vertical_relaxed")

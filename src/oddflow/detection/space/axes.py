@@ -34,6 +34,7 @@ _POOL = pl.when(IS_POOLED | IS_WEB & pl.col("outbound")).then(3).otherwise(0)
 _SERVING = 3 * ~pl.col("from_inside")  # A server may send eight times as much.
 _UPLOAD = (doublings("upload", 2e5, 1e12) - _SERVING - 2 * pl.col("popularity")).clip(0)
 # People stay in calls, and on local servers, for hours.
+_LOCAL = pl.when(pl.col("internal")).then(0.5).otherwise(1)
 _IS_STREAM = pl.col("protocol").eq_missing("udp") & (pl.col("download") >= 1e7)
 _SITTING = pl.when(pl.col("internal") | IS_CALLING | _IS_STREAM).then(0.5).otherwise(1)
 _LEAVING = pl.when("from_inside").then("daily_sent").otherwise("daily_received")
@@ -104,7 +105,7 @@ _AXES = (
         label="Separate visits",
         unit="visits",
         about="Times that it came back, at least two minutes apart, from 3",
-        scale=doublings("visits", 3, 768) * _REPEAT,
+        scale=doublings("visits", 3, 768) * _REPEAT * _LOCAL,
         weight=0.5,
         phrase="made {}",
     ),
@@ -197,7 +198,7 @@ _AXES = (
         about="Most bytes fetched from one local host in a day, from 50 MB up to 1 GB",
         measure=_ARRIVING * _IS_INTERNAL,
         scale=doublings("local_download", 5e7, 1e9),
-        weight=0.7,
+        weight=0.65,
         phrase="pulled {} from a local host",
         amounts={0: "nothing"},
     ),
@@ -320,16 +321,29 @@ _AXES = (
     ),
     Axis(
         name="own_agent",
-        label="Rare user agent",
+        label="Rare client program",
         unit="share",
         needs=(REQUEST,),
-        about="The host shows this user agent to no more than two sites",
+        about="The host shows this user agent or TLS fingerprint to no more than two sites",
         measure=_SIGN * pl.col("rare_agent"),
         scale=pl.col("own_agent"),
         weight=1.5,
-        phrase="with a user agent that it shows to hardly any other site",
+        phrase="from a program that talks to hardly any other site",
         amounts=_yes_or_no("own_agent"),
         neighbor_phrase="common ones",
+    ),
+    Axis(
+        name="throwaway_domain",
+        label="Throwaway domain",
+        unit="share",
+        needs=_NAMING,
+        about="The domain is unlisted, and looks generated or is from dynamic DNS",
+        measure=_SIGN * pl.col("throwaway"),
+        scale=pl.col("throwaway_domain"),
+        weight=1.75,
+        phrase="to a domain that looks generated or is from dynamic DNS",
+        amounts=_yes_or_no("throwaway_domain"),
+        neighbor_phrase="ordinary names",
     ),
     Axis(
         name="obscurity",
@@ -382,7 +396,12 @@ _AXES = (
         weight=3,
         phrase=clauses.novelty,
         neighbor_phrase=lambda row: "known addresses" if row["new"] else "seen before",
-        amounts={0: "seen before", 0.5: "new behaviour for this host", 1: "not in the baseline"},
+        amounts={
+            0: "seen before",
+            0.5: "new behaviour for this host",
+            tuning.UNMARKED_NEW_SHARE: "never marked",
+            1: "not in the baseline",
+        },
     ),
     Axis(
         name="internal",
@@ -441,15 +460,21 @@ _AXES = (
 )
 AXES = {axis.name: axis for axis in _AXES}
 
+_CHANNEL = pl.max_horizontal(
+    AXES[name].position for name in ("regularity", "connected", "name_bytes")
+)
 # A beacon, a tunnel or a held connection to a remote destination that few hosts use.
 IS_RARE_CHANNEL = (
     ~pl.col("inward")
     & (pl.col("clients") <= tuning.MAX_RARE_CLIENTS)
     & (pl.col("popularity") < Popularity.TOP)
-    & (
-        pl.max_horizontal(AXES[name].position for name in ("regularity", "connected", "name_bytes"))
-        >= tuning.NAMING_POSITION
-    )
+    & (pl.col("is_lookup") | ~IS_ROUTINE)
+    & (_CHANNEL >= tuning.NAMING_POSITION)
+)
+IS_CLEAR_CHANNEL = (
+    IS_RARE_CHANNEL
+    & (_CHANNEL >= tuning.MIN_CLEAR_CHANNEL_POSITION)
+    & ~(_IS_UNKNOWN & pl.col("has_names"))
 )
 
 

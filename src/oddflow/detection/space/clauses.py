@@ -1,5 +1,6 @@
 """The clauses of those axes whose words depend on more than their own value."""
 
+from oddflow.detection import tuning
 from oddflow.detection.space.axis import Row
 from oddflow.detection.traffic.activities import ScanShape
 from oddflow.units import DAY_US, HOUR_US, SECOND_US, count_text, duration_text, size_text
@@ -73,7 +74,12 @@ def users(row: Row) -> str:
 def novelty(row: Row) -> str:
     if row["new"] == 1:
         return f"{_destination(row, is_new=False)} that is new to this network"
-    return "new behaviour for this host"
+    is_unmarked = row["new"] == tuning.UNMARKED_NEW_SHARE
+    return (
+        "it is in the baseline, but was never marked"
+        if is_unmarked
+        else "new behaviour for this host"
+    )
 
 
 def port(row: Row) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
-from oddflow.detection.space.axes import IS_RARE_CHANNEL, measures
+from oddflow.detection.space.axes import IS_CLEAR_CHANNEL, IS_RARE_CHANNEL, measures
 from oddflow.detection.space.baseline import Baseline, with_activity
 from oddflow.detection.space.grid import behavior, is_measured
 from oddflow.detection.traffic.activities import ACTIVITY, ScanShape
@@ -88,6 +88,8 @@ class Context:
             trust=pl.lit(self.trust, pl.Float64),
             background=_INBOUND & is_probe & ~in_crowd & self.is_probed,
             fan=pl.when(in_crowd).then(pl.lit(ScanShape.CROWD, pl.UInt8)).otherwise("fan"),
+            ports=pl.when(in_crowd).then(1).otherwise("ports"),
+            failures=pl.when(in_crowd).then("failed_flows").otherwise("failures"),
         )
         return self._with_novelty(table.with_columns(*measures(), activity=ACTIVITY))
 
@@ -103,7 +105,8 @@ class Context:
             seen |= self.sites[table["address"]]["seen_by_address"] & ~(
                 is_indirect & self.knows_names
             )
-        new = pl.when(is_habit).then(0.0).when(seen).then(0.5).otherwise(1.0)
+        unmarked = pl.when(IS_CLEAR_CHANNEL).then(tuning.UNMARKED_NEW_SHARE).otherwise(0.0)
+        new = pl.when(is_habit).then(unmarked).when(seen).then(0.5).otherwise(1.0)
         return table.with_columns(familiar=is_habit & ~IS_RARE_CHANNEL, new=new)
 
     def _is_habit(self, table: pl.DataFrame, activities: pl.Series) -> pl.Series:
@@ -134,6 +137,7 @@ def _crowds(arrivals: pl.DataFrame) -> pl.DataFrame:
     crowds = arrivals.filter(
         crowd >= tuning.MIN_CROWD_HOSTS,
         weight >= tuning.MIN_CROWD_FLOWS,
+        pl.col("busiest") <= tuning.MAX_CROWD_MEMBER_SHARE * pl.col("flows"),
         crowd >= tuning.MIN_CROWD_SURGE_FACTOR * usual.fill_null(0),
     ).sort("slot")
     # Slots within an hour of one another are one crowd.

@@ -80,7 +80,18 @@ _IS_TRIES = (
 _IS_HOUSEKEEPING = IS_ROUTINE & pl.col("inward")
 _GIVES_ITSELF_AWAY = (
     pl.max_horizontal(
-        map(_at, ("self_signed_server", "bare_address", "posts", "never_looked_up", "odd_port"))
+        map(
+            _at,
+            (
+                "self_signed_server",
+                "bare_address",
+                "posts",
+                "never_looked_up",
+                "odd_port",
+                "own_agent",
+                "throwaway_domain",
+            ),
+        )
     )
     > 0
 )

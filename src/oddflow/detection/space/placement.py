@@ -128,7 +128,7 @@ def _add_grid_cells(part: Partition, context: Context) -> tuple[Partition, pl.Da
     conversations = conversations.with_columns(cell_keys(cells(conversations)))
     names = [measure.meta.output_name() for measure in measures()]
     added = declared(conversations, PLACED).with_columns(
-        conversations.select(*names, "fan", "cell")
+        conversations.select(*names, "fan", "ports", "failures", "cell")
     )
     return part.adding(added), detached(points_of(conversations))
 

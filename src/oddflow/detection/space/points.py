@@ -34,11 +34,13 @@ def points_of(conversations: pl.DataFrame) -> pl.DataFrame:
     is_silent = pl.col("relayed") | (pl.col("judged") if "judged" in conversations else False)
     table = conversations.with_columns(vouches=~is_silent)
     vouches, activity = table["vouches"].to_numpy(), table["activity"].to_numpy()
-    is_shared = cell.total(activity != activity[cell.first_row][cell.of_row]) > 0
     priority = np.where(vouches, table["last"].to_numpy(), np.iinfo(np.int64).min)
     highest = priority[cell.first_row]
     np.maximum.at(highest, cell.of_row, priority)
     rows = np.flatnonzero(priority == highest[cell.of_row])
+    owners = np.empty(len(cell), activity.dtype)
+    owners[cell.of_row[rows]] = activity[rows]
+    is_shared = cell.total((activity != owners[cell.of_row]) & vouches) > 0
     examples = table[rows].select(
         *dict.fromkeys([*EXAMPLE, *axis_names(), "cell", "vouches"]),
         kind=kind(),
@@ -52,7 +54,7 @@ def points_of(conversations: pl.DataFrame) -> pl.DataFrame:
 
 def join_partitions(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Combine the points of partitions, which have no source in common."""
-    sole = pl.col("owner").n_unique() == 1
+    sole = pl.col("owner").filter(pl.col("vouches") == pl.first("vouches")).n_unique() == 1
     total = pl.col("sources").sum()
     return (
         _best_first(pl.concat(parts))

@@ -135,14 +135,12 @@ def _coverage(conversations: pl.DataFrame, links: pl.DataFrame) -> Coverage:
     logged = links.filter("is_logged")
     lasts = conversations["last"].gather(logged["conversation"])
     one_sided = conversations.filter("one_sided", IS_TCP, pl.col("failed_flows") == 0)
+    is_sparse = one_sided["src_packets"] < tuning.MAX_SAMPLED_PACKETS * one_sided["flow_count"]
     return Coverage(
         conversation_count=len(conversations),
         start=moment(logged.select(pl.min("start")).item()) if len(logged) else None,
         end=moment(lasts.to_frame().select(pl.max("last")).item()) if len(logged) else None,
-        seems_sampled=bool(
-            one_sided["src_packets"].sum()
-            < tuning.MAX_SAMPLED_PACKETS * one_sided["flow_count"].sum()
-        ),
+        seems_sampled=bool(2 * is_sparse.sum() > len(is_sparse)),
         one_sided_hosts=one_sided["source"].n_unique(),
         sample_rate=conversations.select(pl.max("sample_rate")).item(),
     )

@@ -56,6 +56,7 @@ NAMED: Columns = {
     "explained": _TRUTH,  # Its flows carry look-ups that are logged.
     "unregistered": _TRUTH,  # The domain did not exist.
     "names_in_view": _TRUTH,  # Some of its source's destinations have names.
+    "throwaway": _TRUTH,  # The domain looks generated, or is from dynamic DNS.
     "asks_blocklist": _TRUTH,
     "contradicted": _TRUTH,  # The source looked the name up, and got other addresses.
     **dict.fromkeys(("self_signed", "nameless", "unresolved", "rare_agent"), _TRUTH),
@@ -70,7 +71,7 @@ UNNAMED = {
 GROUPED: Columns = {
     "failed": _TRUTH,  # Most of its flows did.
     "probe": _TRUTH,
-    "fan": pl.UInt8(),  # A `ScanShape`. Only `context` can tell a crowd, and sets that.
+    "fan": pl.UInt8(),  # A `ScanShape`. `context` changes it, and these counts, for a crowd.
     **dict.fromkeys(("hosts", "ports", "failures", "failed_domains"), _COUNT),  # Of its activity.
     "sequel": _TEXT,  # After failed domains: the one that resolved, and its address.
 }

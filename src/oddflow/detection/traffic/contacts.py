@@ -8,9 +8,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from oddflow.detection import tuning
 from oddflow.detection.traffic import lookups, signs
 from oddflow.net.addresses import Network, is_local
-from oddflow.net.domains import Popularity, popularity, registered_domains
+from oddflow.net.domains import (
+    Popularity,
+    is_dynamic_dns,
+    popularity,
+    registered_domains,
+    surprisal,
+)
 from oddflow.readers.records import HANDSHAKE, LOOKUP, REQUEST, Records
 from oddflow.readers.schema import SENSED_SCHEMA, START_US
 from oddflow.readers.stitch.names import name_flows, with_carriers, with_certificates
@@ -83,10 +90,15 @@ def _with_unlogged(
 
 
 def _with_domains(table: pl.DataFrame, networks: tuple[Network, ...]) -> pl.DataFrame:
-    """Add `domain` and `popularity`. A local server goes by its address, whatever it is called."""
+    """Add `domain`, `popularity` and `throwaway`. A local server goes by its address."""
     names = table.select(_NAME.unique().drop_nulls())
     names = names.with_columns(domain=registered_domains(names["dst_name"]))
-    names = names.with_columns(popularity(names["domain"]))
+    domains = names.select(_DOMAIN.unique().drop_nulls())
+    domains = domains.with_columns(popularity(domains["domain"]))
+    unlisted = domains.filter(popularity=Popularity.UNLISTED)["domain"]
+    is_generated = surprisal(unlisted) >= tuning.MIN_GENERATED_BITS
+    is_throwaway = _DOMAIN.is_in(unlisted.filter(is_generated | is_dynamic_dns(unlisted)).implode())
+    names = names.join(domains.with_columns(throwaway=is_throwaway), "domain", "left")
     ends = pl.concat([table["src_ip"].unique(), table["dst_ip"].unique()]).to_frame("ip")
     local = ends.filter(is_local(pl.col("ip"), networks))["ip"].implode()
     src_local, dst_local = (

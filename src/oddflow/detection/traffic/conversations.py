@@ -24,7 +24,7 @@ STEPS = 8  # Logarithms are rounded to this many a doubling, so that they add al
 # Readers put the ICMP type in the source port.
 _IS_ERROR = (pl.col("protocol") == "icmp") & pl.col("src_port").is_in(ICMP_ERRORS)
 _FLAGS = ("failed", "src_local", "dst_local", "one_sided", "wants_reply", "was_opened")
-_NAMED_FLAGS = (*SIGNS, "proxied", "explained", "asks_blocklist", "unregistered")
+_NAMED_FLAGS = (*SIGNS, "throwaway", "proxied", "explained", "asks_blocklist", "unregistered")
 _RHYTHM = ("regularity", "interval", "jitter", "beats")
 
 

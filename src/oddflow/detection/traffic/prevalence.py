@@ -39,6 +39,7 @@ _TOTALS = (
     pl.sum(*_COUNTS),
     pl.col("is_server", "by_address").any(),
 )
+_ARRIVALS = pl.sum("crowd", "failed_flows", "flows"), pl.max("busiest")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Prevalence:
 
     sites: pl.DataFrame  # site, host (its domain or address), last, and the counts of hosts
     ports: pl.DataFrame  # port, protocol, dst_port, last, port_users
-    new_sources_by_slot: pl.DataFrame  # address, slot, crowd (of sources), failed_flows, flows
+    new_sources_by_slot: pl.DataFrame  # address, slot, crowd (of sources), and their flows
     unanswered_remotes: int
 
     @classmethod
@@ -64,12 +65,12 @@ class Prevalence:
                 .filter(_ALONE, _USES, ~_IS_UNANSWERED_REMOTE)
                 .group_by("port")
                 .agg(pl.col("protocol", "dst_port").first(), pl.max("last"), port_users=pl.len()),
-                arriving.with_columns(
-                    crowd=_is_first(arriving, key_of("source", "address", "slot"))
-                )
-                .lazy()
+                arriving.lazy()
+                .group_by("source", "address", "slot")
+                .agg(pl.sum("failed_flows"), flows=pl.sum("flow_count"))
+                .with_columns(crowd=1, busiest="flows")
                 .group_by("address", "slot")
-                .agg(pl.sum("crowd", "failed_flows"), flows=pl.sum("flow_count")),
+                .agg(_ARRIVALS),
                 table.lazy().filter(_IS_UNANSWERED_REMOTE).select(pl.col("source").n_unique()),
             ]
         )
@@ -84,7 +85,9 @@ class Prevalence:
             pl.concat(part.ports for part in parts)
             .group_by("port")
             .agg(pl.col("protocol", "dst_port").first(), pl.max("last"), pl.sum("port_users")),
-            pl.concat(part.new_sources_by_slot for part in parts).group_by("address", "slot").sum(),
+            pl.concat(part.new_sources_by_slot for part in parts)
+            .group_by("address", "slot")
+            .agg(_ARRIVALS),
             sum(part.unanswered_remotes for part in parts),
         )
 
@@ -113,8 +116,3 @@ def _once_each(chosen: pl.Series, keys: pl.Series) -> pl.Series:
     rows = chosen.arg_true()
     firsts = rows.gather(Groups(keys.gather(rows)).first_row)
     return pl.repeat(False, len(chosen), eager=True).scatter(firsts, True).alias(chosen.name)
-
-
-def _is_first(table: pl.DataFrame, key: pl.Expr) -> pl.Series:
-    everyone = pl.repeat(True, len(table), eager=True)
-    return _once_each(everyone, table.select(key).to_series())

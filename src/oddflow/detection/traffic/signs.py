@@ -30,6 +30,10 @@ def with_signs(
         return pl.repeat(False, len(contacts), eager=True).scatter(rows, True)
 
     sent = requests.filter(pl.col("method").is_not_null())
+    # Some browsers give a new fingerprint each time.
+    known = handshakes.filter(
+        pl.col("fingerprint").is_not_null(), key_of("src_ip", "fingerprint").is_duplicated()
+    )
     files = records[FILE].filter(_IS_EXECUTABLE)
     # Where the sensor lost the client's packets, it lost the name too.
     is_heard = (pl.col("src_bytes") > 0).fill_null(pl.col("dst_bytes").is_null())
@@ -38,16 +42,18 @@ def with_signs(
         nameless=any_of(handshakes, sent) & _NAME.is_null() & is_heard & IS_TCP,
         executable=any_of(requests.filter(_IS_EXECUTABLE), with_carriers(files, contacts)),
         blind_post=any_of(sent.filter(pl.col("method") == "POST", ~pl.col("has_referrer"))),
-        rare_agent=any_of(_with_rare_agents(sent, contacts)),
+        rare_agent=any_of(
+            _rare(sent, "user_agent", contacts), _rare(known, "fingerprint", contacts)
+        ),
     )
     return _with_unresolved(contacts, records[LOOKUP])
 
 
-def _with_rare_agents(requests: pl.DataFrame, contacts: pl.DataFrame) -> pl.DataFrame:
-    """Keep the requests whose user agent their source shows to hardly any site."""
+def _rare(records: pl.DataFrame, agent: str, contacts: pl.DataFrame) -> pl.DataFrame:
+    """Keep the records whose user agent or fingerprint their source shows to hardly any site."""
     sites = contacts.select(pl.coalesce("domain", "dst_ip")).to_series()
-    uses = requests.select(
-        "row", agent=key_of("src_ip", "user_agent"), site=sites.gather(requests["row"]).hash()
+    uses = records.select(
+        "row", agent=key_of("src_ip", agent), site=sites.gather(records["row"]).hash()
     )
     rare = (
         uses.group_by("agent")
