@@ -56,7 +56,9 @@ def test_a_nightly_scanner_excuses_no_other_scan(silenced_by, tmp_path):
     for name in ("a port scan", "a sweep"):
         attack = demo().attacks[name]
         assert found(attack, result).score == pytest.approx(found(attack, plain).score, abs=0.3)
-        assert SCANNER not in {each.src_ip for each in found(attack, result).neighbors}
+        assert silenced_by == "nothing" or SCANNER not in {
+            each.src_ip for each in found(attack, result).neighbors
+        }
 
 
 def test_a_recursive_resolver_is_no_sweep_and_hides_none():

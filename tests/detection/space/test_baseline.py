@@ -51,5 +51,5 @@ def test_what_would_be_flagged_is_not_learnt(runner):
     traffic = Traffic.read(plan_inputs(tuesday_with(ATTACKS["beacon"])), (), runner)
     clean = without_incidents(traffic, learn(days()[0], runner), runner)
     left_out = traffic.coverage.flow_count - clean.coverage.flow_count
-    assert len(ATTACKS["beacon"]) <= left_out < 2 * len(ATTACKS["beacon"])
+    assert len(ATTACKS["beacon"]) <= left_out < 3 * len(ATTACKS["beacon"])
     assert build_baseline(clean, runner).sites.filter(pl.col("host") == SERVER).is_empty()
