@@ -126,6 +126,8 @@ def incident_sections(
     if incident.kind == "dga":
         tables["lookups"] = sections.lookups(own(LOOKUP), _DOMAIN)
     tables |= _details(source, own)
+    if incident.alerts:
+        del tables["alerts"]
     return _collected(tables, n_rows, owners)
 
 
@@ -154,7 +156,7 @@ def _records_about(source: RecordSource, subject: Subject) -> Callable[[RecordTy
         else subject.is_in("src_ip") | _serves(subject)
     )
     columns = "start", "flow_id", "src_ip", "dst_ip", "dst_name", "protocol", "dst_port", "state"
-    counts = "src_packets", "dst_packets", "src_bytes", "dst_bytes"
+    counts = "duration", "src_packets", "dst_packets", "src_bytes", "dst_bytes"
     flows = source(FLOW).filter(is_own).select(*columns, *counts).collect()
 
     def own(type_: RecordType) -> pl.LazyFrame:

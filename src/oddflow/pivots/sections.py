@@ -4,6 +4,7 @@ import polars as pl
 
 from oddflow.detection.traffic.outcomes import FAILED
 from oddflow.net.domains import ADDRESS_PATTERN
+from oddflow.readers.schema import END_US, TIME
 
 _START = pl.col("start")
 _WHEN = {"first": _START.min(), "last": _START.max()}
@@ -30,7 +31,8 @@ def peers(flows: pl.LazyFrame, end: str) -> pl.LazyFrame:
         answered=(~FAILED).sum(),
         sent=_total("src_bytes"),
         received=_total("dst_bytes"),
-        **_WHEN,
+        first=_START.min(),
+        last=END_US.max().cast(TIME),
     )
 
 

@@ -47,7 +47,7 @@ def test_log_text_stays_text(dossier):
     assert "://" not in page
 
 
-@given(st.text("ab1.:/@_*[]()!<>&|`\\~#", min_size=1, max_size=20))
+@given(st.text("ab1.:/@_*[]()!<>&|`\\~#;", min_size=1, max_size=20))
 def test_escaped_text_reads_the_same_but_for_defanging(text):
     shown = MARKDOWN.renderInline(inert(text))
     assert "<" not in shown

@@ -3,6 +3,8 @@ import json
 import logging
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from oddflow.errors import OddflowError
 from oddflow.triage.indicators import lists
@@ -73,12 +75,12 @@ def test_prose_gives_its_defanged_values_and_not_its_links_or_files():
     Vendor.example was not affected, and see https://blog.example/post for more.
     - 198.51.100.1, 198.51.100.2
     C2: 198.51.100.3
-    198.51.100.4 Cobalt Strike
+    198.51.100.4 198.51.100.5 Cobalt Strike
     2024-03-01,bad.example,https://blog.example/post
     """
     found = parse_indicators(report)
     assert values(found) == [
-        *(f"198.51.100.{n}" for n in range(1, 5)), "203.0.113.9", "bad.example", "evil.example/a",
+        *(f"198.51.100.{n}" for n in range(1, 6)), "203.0.113.9", "bad.example", "evil.example/a",
     ]  # fmt: skip
     assert labelled(found)["198.51.100.4"] == "Cobalt Strike"
     assert [each.place for each in found.unread] == ["line 3"]
@@ -232,3 +234,19 @@ def test_each_file_is_accounted_for(tmp_path, caplog):
         "a.gz: 1 indicator; could not read 1 line: line 2 ('???').",
         "b: 0 indicators.",
     ]
+
+
+PIECES = [
+    "evil.example", "203.0.113.9", "2001:db8::1", "http://", "[.]", "/24", ":443", "/a?b", "ip",
+    "url", "type", "#fields", "\u00fc", *"\n\n\t ,;|#\"-.:/@[]%\r",
+]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_what_is_read_from_any_text_reads_back_the_same(text):
+    try:
+        spelled = values(parse_indicators(text))
+    except OddflowError:
+        return
+    hosts = [each for each in spelled if "/" not in each]
+    assert values(parse_indicators("\n".join(hosts))) == hosts

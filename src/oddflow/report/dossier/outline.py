@@ -55,13 +55,12 @@ def profile_summary(profile: Profile) -> Part:
         ),
         "Owner": profile.owner,
         "Seen": profile.first and profile.last and _period(profile.first, profile.last),
-        "Reached by": ", ".join(
+        "Clients": ", ".join(
             f"{count_text(totals[key], 'host')} {verb}"
             for key, verb in users.items()
             if key in totals
         ),
-        "First to reach it": first
-        and f"{first['address']} at {captions.moment(first['first'])} UTC",
+        "First client": first and f"{first['address']} at {captions.moment(first['first'])} UTC",
     }
     return Part(profile.subject.value, facts=_filled(facts))
 

@@ -1,6 +1,5 @@
 """A dossier as a ticket in Markdown, in which nothing from a log is a link or is obeyed."""
 
-import html
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +7,7 @@ from oddflow.net.addresses import PRIVATE
 from oddflow.pivots.dossier import Dossier
 from oddflow.report.dossier.outline import Part, outline
 
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|^>|(?<![^\W_])_|_(?![^\W_])")
 _DOTTED = re.compile(r"(?<![\w-])[\w-]++(?:\.[\w-]++)+")
 _HARMLESS = re.compile(rf"T?\d+\.\d+|(?={PRIVATE})[\d.]+")  # Numbers, and our own addresses.
 
@@ -24,9 +23,10 @@ def inert(text: str) -> str:
     """Escape Markdown and HTML, and defang what a tracker, a chat or a mail program would link.
 
     >>> print(inert("GET http://evil.example/<b> from 10.0.0.1, 3.5 kB, @all"))
-    GET hxxp[:]//evil[.]example/&lt;b&gt; from 10.0.0.1, 3.5 kB, [@]all
+    GET hxxp[:]//evil[.]example/&lt;b> from 10.0.0.1, 3.5 kB, [@]all
     """
-    text = _MARKUP.sub(r"\\\g<0>", html.escape(text, quote=False))
+    text = re.sub(r"&(?=#?\w+;)", "&amp;", text).replace("<", "&lt;")
+    text = _MARKUP.sub(r"\\\g<0>", text)
     text = re.sub(r"(?i)http(?=s?://)", "hxxp", text).replace("://", "[:]//")
     text = re.sub(r"@(?=\w)", "[@]", text)
     return _DOTTED.sub(

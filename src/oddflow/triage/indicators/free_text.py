@@ -56,7 +56,7 @@ def _from_sentences(rows: pl.DataFrame) -> pl.DataFrame:
     words = cells.with_columns(_TEXT.str.extract_all(r"\S+")).explode("text").drop_nulls("text")
     words = classify(words.with_row_index("word")).sort("word")
     is_value = pl.col("type").is_not_null()
-    opens = pl.col("place").is_first_distinct()
+    opens = is_value.cum_min().over("place")
     # A link after another value is most often the reference for it.
     is_reference = (
         (pl.col("type") == "url")

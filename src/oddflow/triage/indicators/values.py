@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from oddflow.kernels.parallel import run_blocks
 from oddflow.net.addresses import IPV4, canonical_address
 from oddflow.net.domains import parse_domain
 
@@ -18,6 +19,7 @@ IPV4_AS_IPV6 = 0xFFFF << 32
 
 _LABEL = r"[a-z0-9_][a-z0-9_-]*"
 DOMAIN = rf"^(?:{_LABEL}\.)+(?:[a-z]{{2,}}|xn--[a-z0-9-]+)$"
+_BLOCK_ROWS = 100_000
 _LONGEST_NAME, _LONGEST_TEXT = 253, 8_192
 # MD5 as in JA3, SHA-1 and SHA-256 as in certificates, and JA4.
 _FINGERPRINT = (
@@ -48,6 +50,10 @@ def classify(texts: pl.DataFrame) -> pl.DataFrame:
     >>> classify(texts).select(PARTS.names()).row(0)
     ('url', 'evil.example', 8443, '/a b?')
     """
+    return pl.concat(run_blocks(_classified, list(texts.iter_slices(_BLOCK_ROWS)) or [texts]))
+
+
+def _classified(texts: pl.DataFrame) -> pl.DataFrame:
     # Nearly every line of a long list is a bare address or name, and needs no more than this.
     typed = texts.with_columns(type=_host_type(_TEXT))
     plain = typed.drop_nulls("type").with_columns(value="text")
@@ -119,6 +125,8 @@ def _is_bad_range(texts: pl.Series, is_range: pl.Series) -> pl.Series:
 
 
 def _host_and_port(authority: pl.Series) -> tuple[pl.Series, pl.Series]:
+    if not authority.str.contains(":", literal=True).any():
+        return authority.str.strip_chars("."), pl.Series(dtype=pl.Int32).clear(len(authority))
     # A bare IPv6 address also ends in a colon and digits.
     marked = _amended(authority, r"\]:[0-9]{1,5}$", lambda text: text.str.replace(r"\]:", "]\n"))
     marked = _amended(
