@@ -7,8 +7,9 @@ import pytest
 from oddflow import OddflowError, ecs_event, list_marks, mark, scan, unmark
 from oddflow.detection.traffic import partitions
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
-from oddflow.readers.records import FLOW, LOOKUP, REQUEST, Records
+from oddflow.readers.records import FLOW, HANDSHAKE, LOOKUP, REQUEST, Records
 from oddflow.store.model import Model
+from oddflow.synthetic.sensor import RESOLVER as OWN_RESOLVER
 from oddflow.synthetic.zeek import write_zeek_logs
 from oddflow.triage.cases import Case
 from oddflow.triage.indicators.confirmed import servers_of
@@ -82,6 +83,12 @@ def test_the_client_is_blamed_and_not_its_proxy_or_resolver(logged, saved, indic
     assert sorted((each.src_ip, each.severity) for each in found) == sorted(
         [(PROXIED, "high"), (ANN, "high")]
     )
+
+
+def test_a_resolver_answers_for_its_own_connections(logged, saved):
+    own = row(HANDSHAKE, src_ip=OWN_RESOLVER, server_name="c2.evil.example", established=True)
+    found = matched(scan(logged(calls(ANN), records(own)), intel=saved("evil.example")))
+    assert {each.src_ip for each in found} == {ANN, OWN_RESOLVER}
 
 
 def test_aliases_pages_and_shared_hosts(logged, saved):

@@ -75,14 +75,16 @@ def _standing(marks: Sequence[Mark]) -> dict[str, pl.Expr]:
 
 def _remark() -> pl.Expr:
     field, seen, indicator = _best("field"), _best("seen"), _best("indicator")
-    label = pl.format(" ({})", _best("label").str.head(_LONGEST_LABEL)).fill_null("")
+    is_cited = pl.col("remark").str.contains(_best("label"), literal=True).fill_null(False)
+    uncited = pl.when(~is_cited).then(_best("label").str.head(_LONGEST_LABEL))
+    label = pl.format(" ({})", uncited).fill_null("")
     outcome = pl.when(_best("answered")).then(pl.lit("answered")).otherwise(pl.lit("not answered"))
     deed = (
         pl.when(field == "look-up").then(pl.format("It looked up {}", seen))
         .when(field == "answer").then(pl.format("A look-up of {} led to {}", "dst_name", seen))
         .when(field == "source").then(pl.format("{} called and was {}", seen, outcome))
         .when(field.is_in(["fingerprint", "certificate"]))
-        .then(pl.format("Its TLS {} is {}", field, seen))
+        .then(pl.format("Its TLS {} is known", field))
         .otherwise(pl.format("It contacted {} and was {}", seen, outcome))
     )  # fmt: skip
     what = (
