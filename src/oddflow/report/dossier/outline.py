@@ -78,9 +78,7 @@ def _incident(incident: Incident) -> Iterator[Part]:
         else incident.kind,
         "When": _period(incident.start, incident.end),
         "Traffic": ", ".join([count_text(incident.flow_count, "flow"), *traffic]),
-        "Addresses": None
-        if incident.dst_ip and not incident.dst_name
-        else cell_text("", addresses),
+        "Addresses": None if incident.dst_ip else cell_text("", addresses),
         "Flow IDs": cell_text("", list(dict.fromkeys(incident.flow_ids))),
         "Next step": kind and kind.next_step,
     }
