@@ -32,7 +32,7 @@ from oddflow.synthetic.sensor import RESOLVER
 from oddflow.synthetic.zeek import write_zeek_logs, zeek_log
 
 DAYS, FLOWS_PER_INCIDENT, DAILY_FLOWS_PER_HOST = 10, 1_000, 2_000
-SERVER_NAME = "status.quillsync.example"
+SERVER_NAME = "api.quillpost.example"
 
 
 def main() -> None:
@@ -52,7 +52,8 @@ def fill(logs: Path, model: Path, n_flows: int) -> list[str]:
     office = Office(n_workstations=max(n_flows // DAYS // DAILY_FLOWS_PER_HOST, 16))
     hosts, ordinary = office.workstations.tolist(), office.records(TUESDAY, hours=24)
     intruder = Malware(hosts[4], TUESDAY + 9 * HOUR_S, np.random.default_rng(0))
-    write_zeek_logs(logs, ordinary, *intruder.intrusion(hosts[10]).values(), json=True)
+    beacon = intruder.named_beacon(SERVER_NAME, ["203.0.113.9"], interval=30, seconds=9 * HOUR_S)
+    write_zeek_logs(logs, ordinary, beacon, *intruder.intrusion(hosts[10]).values(), json=True)
     with Workspace.open(model) as workspace:
         for day in range(1, round(n_flows / len(ordinary[FLOW]) + 0.5)):
             files = workspace.archive.write(_days_earlier(ordinary, day))
@@ -70,8 +71,12 @@ def measure(app: AppProcess, workspace: Workspace, logs: Path, hosts: list[str])
     )
     print(f"\n{n_flows:,} flows among {usage.rows:,} records, and {n_incidents:,} incidents.")
     print("\n| What | Median of 3 | Worst |\n|---|---|---|")
+    print(f"| Peak memory, on reading the last day | | {app.peak_megabytes():,.0f} MB |")
     for name, path in pages(app, workspace, hosts[4]).items():
         _report(name, lambda _, path=path: app.fetch(path))
+        if 'id="cut"' in app.fetch(path):  # It began with the latest records.
+            whole = path + "?&"["?" in path] + "whole=1"
+            _report(f"{name}: then all that is stored", lambda _, path=whole: app.fetch(path))
 
     ids = [id_ for (id_,) in workspace.query("SELECT id FROM queue WHERE status = 'new' LIMIT 3")]
 
@@ -95,7 +100,7 @@ def measure(app: AppProcess, workspace: Workspace, logs: Path, hosts: list[str])
     ]
     _report("A live port scan, until it is in the queue", attack, rest=5)
     _report("A verdict, until its page is back", give_verdict)
-    print(f"| Peak memory | | {app.peak_megabytes():,.0f} MB |")
+    print(f"| Peak memory, in all | | {app.peak_megabytes():,.0f} MB |")
 
 
 def pages(app: AppProcess, workspace: Workspace, host: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ import pytest
 
 from oddflow import list_marks, mark
 from oddflow.readers.records import FLOW
+from oddflow.web import period
 from oddflow.web.app import create_app
 from oddflow.web.site import Settings, Visits, open_site
 from tests.web.conftest import TOKEN
@@ -50,6 +51,23 @@ def test_pages_of_records_hold_each_flow_once_in_order(client, site, find):
         assert keys[sort.lstrip("-")].is_sorted(descending=sort.startswith("-"))
     assert len(csv_rows(client.get(f"{path}?export=csv"))) == len(flows)
     assert "median 60 s" in client.get(path).text
+
+
+def test_a_large_archive_is_read_in_part_only_with_a_note_and_a_way_to_the_whole(
+    client, site, monkeypatch
+):
+    def exported(query):
+        return len(csv_rows(client.get(f"/traffic?export=csv&{query}")))
+
+    starts = site.workspace.archive.scan(FLOW).collect()["start"]
+    assert 'id="cut"' not in client.get("/traffic").text
+    monkeypatch.setattr(period, "QUICK_RECORDS", 100)
+    for path in ("/traffic", f"/address?ip={BEACONER}", "/search?q=quill"):
+        assert 'whole=1">Read all that is stored' in client.get(path).text
+    assert 0 < exported("") < exported("whole=1") == len(starts)
+    hour = "since=2025-03-03T09:00&until=2025-03-03T09:59:59.999999"
+    assert exported(hour) == (starts.dt.hour() == 9).sum()
+    assert client.get("/traffic?since=noon").status_code == 400
 
 
 def test_one_search_box_finds_each_kind_of_thing(client, find):

@@ -64,6 +64,17 @@ async function keepFresh() {
   setTimeout(keepFresh, PULSE_MS);
 }
 
+async function complete(link) {
+  const waiting = document.createElement("span");
+  waiting.textContent = "Reading the rest…";
+  link.replaceWith(waiting);
+  try {
+    byId("stored").replaceWith((await fetchPage(link.href)).getElementById("stored"));
+  } catch {
+    waiting.replaceWith(link);
+  }
+}
+
 function move(step) {
   const rows = all(".row");
   if (!rows.length) byId(step > 0 ? "next" : "previous")?.click();
@@ -106,6 +117,7 @@ if (revision) {
     address.searchParams.delete("done");
     history.replaceState(null, "", address);
   }
+  if (byId("complete")) complete(byId("complete"));
   showSelection();
   setTimeout(keepFresh, PULSE_MS);
 }

@@ -17,9 +17,11 @@ from oddflow.units import SECOND_US, moment
 from oddflow.web import queries
 from oddflow.web.downloads import attachment
 from oddflow.web.links import Paging, pivot_url
+from oddflow.web.period import StoredPeriod
 from oddflow.web.record_table import TABLES, RecordTable
 from oddflow.web.site import site
 from oddflow.web.traffic import rhythm_of, timeline_of
+from oddflow.web.views.pivots import section_rows
 from oddflow.web.views.rules import suggested_rule
 from oddflow.web.views.verdicts import changes_of
 
@@ -41,8 +43,9 @@ def incident(id_: str) -> str | Response:
 @blueprint.get("/incidents/<id_>/context")
 def context(id_: str) -> str:
     found = _incident(id_)
-    sections = incident_sections(site().workspace.archive.scan, found)
-    return _render("context.html", found, sections=sections, related=_related(found)[:MOST_RELATED])
+    period, related = StoredPeriod.asked(anchor=found.end), _related(found)[:MOST_RELATED]
+    sections = incident_sections(period, found, n_rows=section_rows())
+    return _render("context.html", found, sections=sections, related=related, period=period)
 
 
 @blueprint.get("/incidents/<id_>/ticket")

@@ -11,6 +11,7 @@ from oddflow.triage.indicators.lists import parse_indicators
 from oddflow.triage.indicators.sightings import find_sightings
 from oddflow.web.downloads import attachment
 from oddflow.web.links import PAGE_ROWS, Paging
+from oddflow.web.period import StoredPeriod
 from oddflow.web.site import site
 
 blueprint = Blueprint("indicators", __name__, url_prefix="/indicators")
@@ -31,7 +32,8 @@ def show() -> str | Response:
     if saved.get("number") != number:
         abort(404, f"Only the last {KEPT_SEARCHES} searches are kept. Paste the list again.")
     listed = parse_indicators(saved["text"], "Pasted")
-    sightings = find_sightings(workspace.archive.scan, Indicators.of([listed]))
+    period = StoredPeriod() if "export" in request.args else StoredPeriod.asked()
+    sightings = find_sightings(period, Indicators.of([listed]))
     if "export" in request.args:
         return attachment(csv_lines(sightings), "sightings.csv")
     paging = Paging.asked(len(sightings))
@@ -42,6 +44,7 @@ def show() -> str | Response:
         seen_count=sightings["indicator"].n_unique(),
         sightings=sightings.slice(paging.offset, PAGE_ROWS).to_dicts(),
         paging=paging,
+        period=period,
         usage=workspace.archive.usage(),
     )
 

@@ -13,6 +13,7 @@ from oddflow.readers.records import FLOW, RecordType
 from oddflow.report.dossier.ticket import ticket
 from oddflow.web import queries
 from oddflow.web.downloads import attachment
+from oddflow.web.period import StoredPeriod
 from oddflow.web.queries import Filter
 from oddflow.web.record_table import TABLES, RecordTable
 from oddflow.web.site import site
@@ -44,13 +45,17 @@ def port() -> str | Response:
     if not 0 <= (number := request.args.get("number", -1, int)) <= 65_535:
         abort(404, "A port is a number from 0 to 65535.")
     is_on_it = (pl.col("dst_port") == number) & pl.col("protocol").ne_missing("icmp")
-    frames = {type_: _stored(type_).filter(is_on_it) for type_ in TABLES}
-    return _records_page(frames, f"Port {number}", wanted=Filter(tab="all", text=str(number)))
+    wanted = Filter(tab="all", text=str(number))
+    return _records_page(dict.fromkeys(TABLES, is_on_it), f"Port {number}", wanted)
 
 
 @blueprint.get("/traffic")
 def traffic() -> str | Response:
-    return _records_page({type_: _stored(type_) for type_ in TABLES}, "Traffic")
+    return _records_page(dict.fromkeys(TABLES, pl.lit(True)), "Traffic")
+
+
+def section_rows() -> int:
+    return MOST_SECTION_ROWS if "more" in request.args else N_ROWS
 
 
 def _subject_page(subject: Subject, wanted: Filter) -> str | Response:
@@ -59,9 +64,9 @@ def _subject_page(subject: Subject, wanted: Filter) -> str | Response:
         abort(404, "Search for an address or a name.")
     shared = {"subject": subject, "has_story": queries.has_story(workspace, subject.value)}
     if view == "records":
-        return _records_page(_records_of(subject), subject.value, None, **shared)
-    n_rows = MOST_SECTION_ROWS if "more" in request.args else N_ROWS
-    found = profile(workspace.archive.scan, subject, n_rows=n_rows)
+        return _records_page(_conditions_on(subject), subject.value, None, **shared)
+    period = StoredPeriod() if view == "ticket" else StoredPeriod.asked()
+    found = profile(period, subject, n_rows=section_rows())
     if view == "ticket":
         rows = queries.incident_rows(workspace, wanted)
         dossier = Dossier(
@@ -72,15 +77,19 @@ def _subject_page(subject: Subject, wanted: Filter) -> str | Response:
             story=workspace.story(subject.value),
         )
         return attachment(ticket(dossier), f"{subject.value}.md")
-    return render_template("profile.html", profile=found, **_incidents(wanted), **shared)
+    return render_template(
+        "profile.html", profile=found, period=period, **_incidents(wanted), **shared
+    )
 
 
 def _records_page(
-    frames: dict[RecordType, pl.LazyFrame],
+    conditions: dict[RecordType, pl.Expr],
     heading: str,
     wanted: Filter | None = None,
     **values: object,
 ) -> str | Response:
+    period = StoredPeriod.asked()
+    frames = {type_: period(type_).filter(condition) for type_, condition in conditions.items()}
     records = RecordTable.asked(frames, default_sort="-start")
     if "export" in request.args:
         return records.download(heading.lower())
@@ -88,6 +97,7 @@ def _records_page(
         "traffic.html",
         heading=heading,
         records=records,
+        period=period,
         timeline=timeline_of(frames[FLOW]),
         **{"subject": None} | _incidents(wanted) | values,
     )
@@ -100,15 +110,11 @@ def _incidents(wanted: Filter | None) -> dict[str, object]:
     return {"wanted": wanted, "rows": rows, "incident_count": count}
 
 
-def _records_of(subject: Subject) -> dict[RecordType, pl.LazyFrame]:
+def _conditions_on(subject: Subject) -> dict[RecordType, pl.Expr]:
     """Behind a proxy, an address that was asked for is where a name would be."""
-    frames = {}
+    conditions = {}
     for type_ in TABLES:
         columns = [NAME_COLUMNS[type_]] if type_ in NAME_COLUMNS else []
         if columns := columns + ["src_ip", "dst_ip"] * (not subject.is_domain):
-            frames[type_] = _stored(type_).filter(pl.any_horizontal(map(subject.is_in, columns)))
-    return frames
-
-
-def _stored(type_: RecordType) -> pl.LazyFrame:
-    return site().workspace.archive.scan(type_)
+            conditions[type_] = pl.any_horizontal(map(subject.is_in, columns))
+    return conditions

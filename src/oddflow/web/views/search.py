@@ -7,9 +7,10 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from oddflow.pivots.subjects import Subject
-from oddflow.readers.records import FLOW, LEASE, LOOKUP
+from oddflow.readers.records import FLOW, LEASE, LOOKUP, RecordSource
 from oddflow.web import queries
 from oddflow.web.links import pivot_url
+from oddflow.web.period import StoredPeriod
 from oddflow.web.queries import Filter
 from oddflow.web.site import site
 
@@ -33,13 +34,16 @@ def show() -> str | Response:
     rows = queries.incident_rows(workspace, wanted, MOST_FOUND)
     if len(rows) == 1 and len(text) >= 4 and rows[0]["id"].startswith(text):
         return redirect(url_for("evidence.incident", id_=rows[0]["id"]))
-    hosts, names = _mentioning(text)
-    return render_template("search.html", text=text, rows=rows, hosts=hosts, names=names)
+    period = StoredPeriod.asked()
+    hosts, names = _mentioning(period, text)
+    return render_template(
+        "search.html", text=text, rows=rows, hosts=hosts, names=names, period=period
+    )
 
 
-def _mentioning(text: str) -> tuple[list[tuple[str, str]], list[str]]:
+def _mentioning(scan: RecordSource, text: str) -> tuple[list[tuple[str, str]], list[str]]:
     """Find the hosts and the domain names that contain some text, shortest first."""
-    scan, name = site().workspace.archive.scan, pl.col("name")
+    name = pl.col("name")
     sources = [(FLOW, "dst_name"), (LOOKUP, "query")]
     names = pl.concat(scan(type_).select(name=pl.col(field).unique()) for type_, field in sources)
     hosts = scan(LEASE).select("src_ip", name="host_name")
