@@ -15,9 +15,9 @@ _FLAGS = {
 }  # fmt: skip
 _NUMBERS = {"icmp": 1, "tcp": 6, "udp": 17}
 
-_START, _DURATION = pl.col("start"), pl.col("duration").fill_null(0)
-_END = _START + pl.duration(microseconds=(_DURATION * 1e6).round().cast(pl.Int64))
-_NUMBER = pl.col("protocol").replace_strict(_NUMBERS, default=0)
+START, DURATION = pl.col("start"), pl.col("duration").fill_null(0)
+END = START + pl.duration(microseconds=(DURATION * 1e6).round().cast(pl.Int64))
+NUMBER = pl.col("protocol").replace_strict(_NUMBERS, default=0)
 _ENDS = "src_ip", "src_port", "dst_ip", "dst_port"
 
 
@@ -55,27 +55,27 @@ def _flags(side: int) -> pl.Expr:
     return pl.col("state").replace_strict(sent, default=0) * (pl.col("protocol") == "tcp")
 
 
-def _letters(flags: pl.Expr, letters: str, absent: str) -> pl.Expr:
+def letters(flags: pl.Expr, letters: str, absent: str) -> pl.Expr:
     bits = {letter: 1 << "FSRPAUEC".index(letter) for letter in letters}
     spell = ["".join(key if n & bit else absent for key, bit in bits.items()) for n in range(32)]
     return flags.replace_strict(range(32), spell)
 
 
-def _payload(side: str) -> pl.Expr:
+def payload(side: str) -> pl.Expr:
     headers = pl.when(pl.col("protocol") == "tcp").then(40).otherwise(28)
     return (pl.col(f"{side}_bytes") - headers * pl.col(f"{side}_packets")).clip(0)
 
 
-def _frames(side: str) -> pl.Expr:
+def frames(side: str) -> pl.Expr:
     return pl.col(f"{side}_bytes") + 14 * pl.col(f"{side}_packets")
 
 
 def _zeek(flows: pl.DataFrame) -> pl.DataFrame:
     columns = {
-        "ts": _START.to_physical() / 1e6, "uid": "flow_id",
+        "ts": START.to_physical() / 1e6, "uid": "flow_id",
         **dict(zip(("id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p"), _ENDS, strict=True)),
         "proto": "protocol", "service": "service", "duration": "duration",
-        "orig_bytes": _payload("src"), "resp_bytes": _payload("dst"), "conn_state": "state",
+        "orig_bytes": payload("src"), "resp_bytes": payload("dst"), "conn_state": "state",
         "local_orig": pl.lit("T"), "local_resp": pl.lit("F"), "missed_bytes": 0,
         "history": pl.lit("ShADadFf"), "orig_pkts": "src_packets", "orig_ip_bytes": "src_bytes",
         "resp_pkts": "dst_packets", "resp_ip_bytes": "dst_bytes", "tunnel_parents": pl.lit("-"),
@@ -97,7 +97,7 @@ def zeek_json(flows: pl.DataFrame) -> str:
 
 def suricata(flows: pl.DataFrame) -> str:
     stamp = "%Y-%m-%dT%H:%M:%S%.6f+0200"
-    start, end = ((time + pl.duration(hours=2)).dt.strftime(stamp) for time in (_START, _END))
+    start, end = ((time + pl.duration(hours=2)).dt.strftime(stamp) for time in (START, END))
     client, server = (
         _flags(side).replace_strict({n: f"{n:02x}" for n in range(32)}) for side in (0, 1)
     )
@@ -114,8 +114,8 @@ def suricata(flows: pl.DataFrame) -> str:
         flow=pl.struct(
             pkts_toserver="src_packets",
             pkts_toclient="dst_packets",
-            bytes_toserver=_frames("src"),
-            bytes_toclient=_frames("dst"),
+            bytes_toserver=frames("src"),
+            bytes_toclient=frames("dst"),
             start=start,
             end=end,
             reason=pl.lit("timeout"),
@@ -124,9 +124,9 @@ def suricata(flows: pl.DataFrame) -> str:
     ).write_ndjson()
 
 
-def _one_way(flows: pl.DataFrame) -> pl.DataFrame:
+def one_way(flows: pl.DataFrame) -> pl.DataFrame:
     """Split each flow into a request and, if there was one, a reply."""
-    common = {"start": _START, "end": _END, "duration": _DURATION, "protocol": pl.col("protocol")}
+    common = {"start": START, "end": END, "duration": DURATION, "protocol": pl.col("protocol")}
     directions = (
         flows.select(
             **common,
@@ -144,9 +144,9 @@ def _one_way(flows: pl.DataFrame) -> pl.DataFrame:
 def nfdump_old(flows: pl.DataFrame) -> str:
     unused = "in out sas das smk dmk dtos dir nh nhb svln dvln ismc odmc idmc osmc"
     unused += "".join(f" mpls{number}" for number in range(1, 11)) + " cl sl al ra eng exid tr"
-    rows = _one_way(flows).select(
+    rows = one_way(flows).select(
         ts="start", te="end", td="duration", sa="src_ip", da="dst_ip", sp="src_port", dp="dst_port",
-        pr=pl.col("protocol").str.to_uppercase(), flg=_letters(pl.col("flags"), "CEUAPRSF", "."),
+        pr=pl.col("protocol").str.to_uppercase(), flg=letters(pl.col("flags"), "CEUAPRSF", "."),
         fwd=0, stos=0, ipkt="packets", ibyt="bytes", opkt=0, obyt=0,
         **dict.fromkeys(unused.split(), 0),
     )  # fmt: skip
@@ -155,8 +155,8 @@ def nfdump_old(flows: pl.DataFrame) -> str:
 
 
 def nfdump_new(flows: pl.DataFrame) -> str:
-    rows = _one_way(flows).select(
-        firstSeen="start", duration="duration", proto=_NUMBER, srcAddr="src_ip", srcPort="src_port",
+    rows = one_way(flows).select(
+        firstSeen="start", duration="duration", proto=NUMBER, srcAddr="src_ip", srcPort="src_port",
         dstAddr="dst_ip", dstPort="dst_port", packets="packets", bytes="bytes", flows=1,
     )  # fmt: skip
     return rows.write_csv(datetime_format="%Y-%m-%d %H:%M:%S%.3f", float_precision=3)
@@ -166,20 +166,20 @@ def aws(flows: pl.DataFrame) -> str:
     columns = {
         "version": 2, "account-id": 123456789012, "interface-id": pl.lit("eni-0a1b2c3d4e5f60718"),
         "srcaddr": "src_ip", "dstaddr": "dst_ip", "srcport": "src_port", "dstport": "dst_port",
-        "protocol": _NUMBER, "packets": "packets", "bytes": "bytes", "start": _START.dt.epoch("s"),
+        "protocol": NUMBER, "packets": "packets", "bytes": "bytes", "start": START.dt.epoch("s"),
         "end": pl.col("end").dt.epoch("s"), "action": pl.lit("ACCEPT"), "log-status": pl.lit("OK"),
     }  # fmt: skip
-    return _one_way(flows).select(**columns).write_csv(separator=" ")
+    return one_way(flows).select(**columns).write_csv(separator=" ")
 
 
 def argus(flows: pl.DataFrame) -> str:
-    flags = pl.concat_str((_letters(_flags(side), "FSRPA", "") for side in (0, 1)), separator="_")
+    flags = pl.concat_str((letters(_flags(side), "FSRPA", "") for side in (0, 1)), separator="_")
     rows = flows.select(
-        StartTime="start", Dur=_DURATION, Proto="protocol", SrcAddr="src_ip", Sport="src_port",
+        StartTime="start", Dur=DURATION, Proto="protocol", SrcAddr="src_ip", Sport="src_port",
         Dir=pl.lit("  <->"), DstAddr="dst_ip", Dport="dst_port",
         State=pl.when(pl.col("protocol") == "tcp").then(flags).otherwise(pl.lit("CON")),
         sTos=0, dTos=0, TotPkts=pl.col("src_packets") + pl.col("dst_packets"),
-        TotBytes=_frames("src") + _frames("dst"), SrcBytes=_frames("src"), SrcPkts="src_packets",
+        TotBytes=frames("src") + frames("dst"), SrcBytes=frames("src"), SrcPkts="src_packets",
         Label=pl.lit("flow=Background"),
     )  # fmt: skip
     return rows.write_csv(datetime_format="%Y/%m/%d %H:%M:%S%.6f", float_precision=6)
@@ -189,12 +189,12 @@ def cicflowmeter(flows: pl.DataFrame) -> str:
     columns = {
         "Flow ID": pl.concat_str(*_ENDS, separator="-"),
         **dict(zip(("Src IP", "Src Port", "Dst IP", "Dst Port"), _ENDS, strict=True)),
-        "Protocol": _NUMBER, "Timestamp": "start",
-        "Flow Duration": (_DURATION * 1e6).round().cast(pl.Int64),
+        "Protocol": NUMBER, "Timestamp": "start",
+        "Flow Duration": (DURATION * 1e6).round().cast(pl.Int64),
         "Total Fwd Packet": "src_packets", "Total Bwd packets": "dst_packets",
-        "Total Length of Fwd Packet": _payload("src") * 1.0,
-        "Total Length of Bwd Packet": _payload("dst") * 1.0,
-        **{f"Statistic {number}": _DURATION * (number % 2) for number in range(71)},
+        "Total Length of Fwd Packet": payload("src") * 1.0,
+        "Total Length of Bwd Packet": payload("dst") * 1.0,
+        **{f"Statistic {number}": DURATION * (number % 2) for number in range(71)},
         "Label": pl.lit("NeedManualLabel"),
     }  # fmt: skip
     return flows.select(**columns).write_csv(datetime_format="%d/%m/%Y %I:%M:%S %p")

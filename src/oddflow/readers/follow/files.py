@@ -22,6 +22,7 @@ from oddflow.readers.follow.listing import Entry, Listing
 from oddflow.readers.follow.order import in_time_order
 from oddflow.readers.follow.source import Source
 from oddflow.readers.logs import external_tools
+from oddflow.readers.logs.exports import open_log
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
@@ -29,7 +30,7 @@ from oddflow.readers.records import Records
 from oddflow.readers.text import parquet
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import MAX_LINE_BYTES
-from oddflow.readers.text.streams import Stream, naming, open_stream
+from oddflow.readers.text.streams import Stream, naming
 
 logger = logging.getLogger("oddflow")
 
@@ -131,7 +132,7 @@ class Files(Source):
     def _visit(self, entry: Entry, listing: Listing) -> Iterator[tuple[Records, int]]:
         """Give batches, each with how much of the file has been read where that is known."""
         with ExitStack() as stack:
-            stream = stack.enter_context(open_stream(entry.path))
+            stream = stack.enter_context(open_log(entry.path))
             is_capture = stream.head.startswith(external_tools.CAPTURE_MAGIC)
             if is_capture and not self._captures:
                 raise UnknownContentError("this is a capture. Scan it, or watch the interface")
@@ -147,7 +148,7 @@ class Files(Source):
             head = stream.file.read(HEAD_BYTES)
             for cursor in [*self._cursors.matching(head), self._cursors.start_of(entry.name)]:
                 if not stream.on_disk:
-                    stream = stack.enter_context(open_stream(entry.path))
+                    stream = stack.enter_context(open_log(entry.path))
                 if cursor.reach(stream):
                     break
                 if stream.cut:  # It is still being compressed.

@@ -8,11 +8,11 @@ from contextlib import ExitStack, closing, suppress
 
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.listing import Entry
+from oddflow.readers.logs.exports import open_log
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.records import Records
 from oddflow.readers.schema import START_US
-from oddflow.readers.text.streams import open_stream
 
 _PEEK_BYTES = 1 << 13
 _ROW = re.compile(rb"^[^#\n].*\n", re.MULTILINE)
@@ -77,7 +77,7 @@ def _beginnings(entries: list[Entry], options: ReadOptions) -> list[tuple[str, f
 
 
 def _top(entry: Entry) -> bytes:
-    with suppress(OSError, OddflowError), open_stream(entry.path) as stream:
+    with suppress(OSError, OddflowError), open_log(entry.path) as stream:
         stream.require_text()
         text = stream.file.read(_PEEK_BYTES)
         return text[: text.rfind(b"\n") + 1]

@@ -1,5 +1,6 @@
 """What describes a format, and the steps that several formats share."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -78,6 +79,14 @@ class Family:
     other_lines: str = "^$"
 
 
+@dataclass(frozen=True)
+class Envelope:
+    """A way of exporting a log that puts its rows inside something else."""
+
+    opening: re.Pattern[bytes]  # Found near the top of such a file.
+    unwrap: Callable[[pl.Series], pl.Series]  # Gives the rows in some lines or JSON objects.
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Format:
     """A sensor's way of writing one type of record."""
@@ -103,6 +112,10 @@ class Format:
     other_lines: str | None = None
     # A pattern for a row, and the header that it implies, for files that come without one.
     headless: tuple[tuple[str, str], ...] = ()
+    # If not 0, such rows differ in width, and have at least this many cells.
+    fewest_cells: int = 0
+    # Given such rows' cells as numbers, true where they cannot be in the order that was assumed.
+    misordered: pl.Expr | None = None
     family: Family | None = None
     # Tells its lines from the rest of the family's, where each line names its own cells.
     line_pattern: str | None = None
@@ -158,6 +171,21 @@ def as_ip_bytes(flows: pl.LazyFrame) -> pl.LazyFrame:
         .with_columns(raw=raw | (raw.mean().over("observer") >= MIN_RAW_SHARE))
         .with_columns(without_frames(size, packets * ~raw) for size, packets in sides)
     )
+
+def with_headers(side: str) -> pl.Expr:
+    """Add the smallest headers to a payload. An empty one may still have been an answer."""
+    payload, packets = pl.col(f"{side}_bytes"), pl.col(f"{side}_packets")
+    headers = smallest_ip_header() + smallest_transport_header()
+    return pl.coalesce(payload + headers * packets, pl.when(payload > 0).then(payload))
+
+
+def in_utc(cells: pl.DataFrame) -> pl.DataFrame:
+    """Name the zone in starts that are in UTC without saying so, whatever zone the user gives."""
+    if cells["start"].dtype != pl.String:
+        return cells
+    start = pl.col("start").str.strip_chars()
+    is_bare = start.str.contains(r" [0-9]+:[0-9:.]+$")
+    return cells.with_columns(start=pl.when(is_bare).then(start + " UTC").otherwise(start))
 
 
 def smallest_ip_header() -> pl.Expr:

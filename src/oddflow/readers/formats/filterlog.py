@@ -7,7 +7,9 @@ from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, with_icmp_ports
 
 # A row as the firewall writes it. Its only time is syslog's, which is then put in front.
-UNDATED_ROW = r"[0-9]*,[^,]*,[^,]*,[^,]*,[^,]+,[a-z-]+,(?:pass|block|reject|rdr|nat|binat),(?:in|out),[46],"
+UNDATED_ROW = (
+    r"[0-9]*,[^,]*,[^,]*,[^,]*,[^,]+,[a-z-]+,(?:pass|block|reject|rdr|nat|binat),(?:in|out),[46],"
+)
 
 # The place of each field in a row about IPv4, and in one about IPv6, counting from 1.
 _PLACES = {
@@ -48,7 +50,9 @@ def _finish(packets: pl.LazyFrame) -> pl.LazyFrame:
         src_bytes=pl.when(blocked).then(size),
         dst_packets=pl.when(blocked).then(0),
         dst_bytes=pl.when(blocked).then(0),
-        state=pl.when(blocked).then(pl.when(is_attempt).then(pl.lit("S0")).otherwise(pl.lit("OTH"))),
+        state=pl.when(blocked).then(
+            pl.when(is_attempt).then(pl.lit("S0")).otherwise(pl.lit("OTH"))
+        ),
         tcp_flags=None,
     )
 

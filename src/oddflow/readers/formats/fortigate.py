@@ -34,10 +34,14 @@ def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
     """Older versions have no `eventtime`, only a local date and time, and perhaps their zone."""
     parts = [name for name in ("date", "time", "zone") if name in cells]
     start = cells["start"]
-    if "date" in parts and (start.has_nulls() or start.equals(cells.get_column("time", default=start.clear()))):
+    if "date" in parts and (
+        start.has_nulls() or start.equals(cells.get_column("time", default=start.clear()))
+    ):
         written = pl.concat_str(parts, separator=" ", ignore_nulls=True)
         stamp = pl.col("start").cast(pl.String)
-        cells = cells.with_columns(start=pl.when(~stamp.str.contains(":")).then(stamp).otherwise(written))
+        cells = cells.with_columns(
+            start=pl.when(~stamp.str.contains(":")).then(stamp).otherwise(written)
+        )
     return cells.drop(parts)
 
 
@@ -51,7 +55,9 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     sent = pl.col("src_packets", "src_bytes")
     return flows.with_columns(
         pl.when(sent > 0).then(sent),
-        dst_packets=pl.when((pl.col("dst_packets") > 0) | (pl.col("dst_bytes") == 0)).then("dst_packets"),
+        dst_packets=pl.when((pl.col("dst_packets") > 0) | (pl.col("dst_bytes") == 0)).then(
+            "dst_packets"
+        ),
         start=pl.col("start") - elapsed(),  # A row is dated when it is written.
     ).with_columns(state=pl.when(denied).then("ending").otherwise(session_state()))
 

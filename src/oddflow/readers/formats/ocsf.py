@@ -32,7 +32,10 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     from_zeek, from_aws = (pl.col("product").eq_missing(name) for name in ("zeek", "amazon vpc"))
     flows = flows.with_columns(
         *(
-            pl.when(from_zeek).then(pl.coalesce(f"{side}_ip_bytes", with_headers(side))).otherwise(f"{side}_bytes").alias(f"{side}_bytes")
+            pl.when(from_zeek)
+            .then(pl.coalesce(f"{side}_ip_bytes", with_headers(side)))
+            .otherwise(f"{side}_bytes")
+            .alias(f"{side}_bytes")
             for side in ("src", "dst")
         ),
         duration=pl.coalesce(seconds, "duration"),
@@ -40,12 +43,16 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     )
     # AWS logs each direction apart, so a reply that has no row was not sent.
     replies = pl.col("dst_packets", "dst_bytes")
-    return with_sides(flows).with_columns(
-        pl.when(from_aws).then(replies.fill_null(0)).otherwise(replies),
-        one_way=pl.col("one_way") | from_aws,
-        windowed=pl.when(from_aws).then(True),
-        blocked=pl.when(from_aws).then(pl.col("action") == "denied"),
-    ).with_columns(pl.coalesce("state", connection_state()))
+    return (
+        with_sides(flows)
+        .with_columns(
+            pl.when(from_aws).then(replies.fill_null(0)).otherwise(replies),
+            one_way=pl.col("one_way") | from_aws,
+            windowed=pl.when(from_aws).then(True),
+            blocked=pl.when(from_aws).then(pl.col("action") == "denied"),
+        )
+        .with_columns(pl.coalesce("state", connection_state()))
+    )
 
 
 NETWORK_ACTIVITY = Format(

@@ -66,7 +66,9 @@ def _finish_cef(flows: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _prepare_cef(cells: pl.DataFrame) -> pl.DataFrame:
-    return in_utc(cells) if (cells["zone"].cast(pl.String) == "UTC").all(ignore_nulls=False) else cells
+    return (
+        in_utc(cells) if (cells["zone"].cast(pl.String) == "UTC").all(ignore_nulls=False) else cells
+    )
 
 
 def _is_not(name: str) -> pl.Expr:

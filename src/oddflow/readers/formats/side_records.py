@@ -3,6 +3,7 @@
 import polars as pl
 
 from oddflow.readers.formats import texts
+from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 
 
 def as_requests(records: pl.LazyFrame) -> pl.LazyFrame:
@@ -38,6 +39,14 @@ def turned(records: pl.LazyFrame, is_reply: pl.Expr) -> pl.LazyFrame:
         pl.when(is_reply).then(f"{other}_{end}").otherwise(f"{side}_{end}").alias(f"{side}_{end}")
         for side, other in (("src", "dst"), ("dst", "src"))
         for end in ("ip", "port")
+    )
+
+
+def is_from_server() -> pl.Expr:
+    """Tell by the ports alone whether a packet went from a server to its client."""
+    return pl.any_horizontal(
+        (pl.col("src_port") < edge) & (pl.col("dst_port") >= edge)
+        for edge in (FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT)
     )
 
 

@@ -9,19 +9,19 @@ from oddflow.net.direction import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings
-from oddflow.readers.formats.side_records import as_handshakes, as_leases, as_requests, turned
+from oddflow.readers.formats.side_records import (
+    as_handshakes,
+    as_leases,
+    as_requests,
+    is_from_server,
+    turned,
+)
 from oddflow.readers.formats.suricata import CONNECTION, event_format
 from oddflow.readers.formats.values import ValueType
 
 _SRC_PORT, _DST_PORT = pl.col("src_port"), pl.col("dst_port")
 # Files and alerts have the ends of a packet. Older versions do not say which way it went.
-_TO_CLIENT = pl.coalesce(
-    pl.col("direction") == "to_client",
-    pl.any_horizontal(
-        (edge > _SRC_PORT) & (edge <= _DST_PORT)
-        for edge in (FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT)
-    ),
-)
+_TO_CLIENT = pl.coalesce(pl.col("direction") == "to_client", is_from_server())
 
 
 def _event(

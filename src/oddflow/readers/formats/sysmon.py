@@ -8,7 +8,9 @@ from oddflow.readers.formats.side_records import all_missing, is_from_server, tu
 
 
 def _data(key: str) -> str:
-    return "|".join(f"{at}{key}" for at in ("", "winlog/event_data/", "EventData/", "Event/EventData/"))
+    return "|".join(
+        f"{at}{key}" for at in ("", "winlog/event_data/", "EventData/", "Event/EventData/")
+    )
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:

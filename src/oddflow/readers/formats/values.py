@@ -156,7 +156,7 @@ def flag_bits(letters: str) -> int:
 
 def _flags(text: str) -> int | None:
     """Read TCP flags written as a number, or as letters such as ``...AP.SF``."""
-    if set(text.upper()) <= {".", *_FLAG_LETTERS}:
+    if set(text.upper()) <= {".", " ", *_FLAG_LETTERS}:
         return flag_bits(text.upper())
     number = _port(text)
     return None if number is None else number & 0xFF

@@ -10,8 +10,7 @@ from oddflow.readers.formats.base import (
     Format,
     Spellings,
     has_key,
-    smallest_ip_header,
-    smallest_transport_header,
+    with_headers,
 )
 from oddflow.readers.formats.zeek_history import HISTORY, by_history
 
@@ -84,19 +83,12 @@ ZEEK = Format(
 )
 
 
-def _ip_bytes(side: str) -> pl.Expr:
-    """Add the smallest headers to a payload. An empty one may still have been an answer."""
-    payload, packets = pl.col(f"{side}_bytes"), pl.col(f"{side}_packets")
-    headers = smallest_ip_header() + smallest_transport_header()
-    return pl.coalesce(payload + headers * packets, pl.when(payload > 0).then(payload))
-
-
 # What is left when a log has been cut down to the columns that people know best.
 ZEEK_PAYLOAD = replace(
     ZEEK,
     name="Zeek conn (payload only)",
     columns={**ZEEK.columns, "src_bytes": "orig_bytes", "dst_bytes": "resp_bytes"},
-    finish=lambda flows: _finish(flows.with_columns(_ip_bytes("src"), _ip_bytes("dst"))),
+    finish=lambda flows: _finish(flows.with_columns(with_headers("src"), with_headers("dst"))),
     headless=(),
 )
 

@@ -1,9 +1,10 @@
 """Open a log so that each line is a row, even if it was exported inside something else."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from oddflow.readers.formats.base import Envelope
 from oddflow.readers.formats.catalog import ENVELOPES
 from oddflow.readers.text import documents, streams
 from oddflow.readers.text.lines import Lines
@@ -18,18 +19,13 @@ def open_log(path: str) -> Iterator[Stream]:
         depth = documents.depth_of_rows(stream.top)
         if depth is None and envelope and stream.top.lstrip()[:1] == b"{":
             depth = 0  # Its lines may be longer than a row's.
+        blocks = iter(partial(stream.file.read, streams.CHUNK_BYTES), b"")
+        chunks = stream.chunks() if depth is None else documents.objects_as_lines(blocks, depth)
+        if envelope:
+            chunks = map(partial(_unwrap, envelope), chunks)
+        yield stream if depth is None and not envelope else stream.rewritten(chunks)
 
-        def rows() -> Generator[bytes, None, bool]:
-            blocks = iter(partial(stream.file.read, streams.CHUNK_BYTES), b"")
-            is_whole = yield from (
-                stream.chunks() if depth is None else documents.objects_as_lines(blocks, depth)
-            )
-            return is_whole is not False and not stream.cut
 
-        def unwrap(chunk: bytes) -> bytes:
-            if not envelope:
-                return chunk
-            texts = Lines.of(chunk, longest=documents.MAX_OBJECT_BYTES).texts()
-            return Lines.join(envelope.unwrap(texts).drop_nulls()).data
-
-        yield stream if depth is None and not envelope else Stream.of(rows(), unwrap)
+def _unwrap(envelope: Envelope, chunk: bytes) -> bytes:
+    texts = Lines.of(chunk, longest=2 * documents.MAX_OBJECT_BYTES).texts()
+    return Lines.join(envelope.unwrap(texts).drop_nulls()).data

@@ -10,6 +10,7 @@ from oddflow.readers.logs.layout import find_layouts, why_not_flows
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import LINES_SHOWN, FileReport
 from oddflow.readers.logs.rows import convert_all
+from oddflow.readers.logs.unread_columns import SAMPLE_ROWS, refuse_unread_sizes
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.frames import as_frame
@@ -36,6 +37,7 @@ def read_frames(
         if not (layouts := find_layouts(tuple(frame.columns), mapped)):
             cause = why_not_flows(frame.columns, mapped)
             raise UnknownContentError(cause or "no columns give a start time and two addresses")
+        refuse_unread_sizes(layouts[0], frame.columns, mapped, frame.head(SAMPLE_ROWS).__getitem__)
         report.add_header(frame.columns, layouts, mapped)
         used = {name for layout in layouts for name in layout.used}
         table = pl.DataFrame({name: _plain(frame.get_column(name)) for name in used})

@@ -6,16 +6,18 @@ from typing import Any
 
 import polars as pl
 
-from oddflow.readers.formats import suricata, zeek
+from oddflow.errors import OddflowError
+from oddflow.readers.formats import aws, filterlog, suricata, zeek
 from oddflow.readers.formats.catalog import FAMILIES, FORMATS
 from oddflow.readers.formats.generic import GENERIC
 from oddflow.readers.logs.layout import Layout, Mapped, find_layouts, why_not_flows
 from oddflow.readers.text.delimited import ZEEK_DIALECT, Dialect, guess_dialect, is_blank
 from oddflow.readers.text.json_lines import JSON_LINES
+from oddflow.readers.text.key_value import CEF, KEY_VALUE
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import KeyedSyntax, Syntax
 
-KEYED_SYNTAXES: dict[str, KeyedSyntax] = {each.name: each for each in (JSON_LINES,)}
+KEYED_SYNTAXES: dict[str, KeyedSyntax] = {each.name: each for each in (JSON_LINES, KEY_VALUE, CEF)}
 # How the rows begin that tell their own format, with no header above them.
 ROW_PATTERNS = (
     *(each.row_pattern for each in KEYED_SYNTAXES.values()),
@@ -30,6 +32,13 @@ _FOR_THE_SCREEN = r"Src IP Addr:Port|StartTime .* Flgs "
 _EXPORT_IT = "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
 _DIRECTIVE = re.compile(r'\s*"?#(separator|\w+_field|path|fields|types|open|close)')
 _TRACEROUTE = ("ts", "src", "dst", "proto")  # The keys of this one of Zeek's logs.
+
+_NAME_THE_FIELDS = "Add a first line that names them, such as 'start end srcaddr dstaddr ...'"
+# Rows that cannot be read as they are.
+_NEAR_MISSES = {
+    aws.ANY_ROW: f"this is an AWS flow log with fields of its own choice. {_NAME_THE_FIELDS}",
+    f"^,?{filterlog.UNDATED_ROW}": "this filterlog has no times. Keep syslog's prefix on each line",
+}
 
 _MISSING = ("-",)
 _SAMPLE_LINES, _SAMPLE_BYTES = 200, 1 << 20
@@ -58,6 +67,7 @@ class Headers:
 
     mapped: Mapped = ()
     header: Header | None = None
+    has_syslog_prefix: bool = False
     zeek: Dialect = ZEEK_DIALECT
     zeek_path: str | None = None
     other_log: str | None = None  # The name of the Zeek log being passed over.
@@ -85,7 +95,17 @@ class Headers:
         """Give the header that the first of some lines implies, if it is a row that does."""
         line = lines.text(0)
         syntax = _keyed_syntax(line)
-        return self._keyed_header(lines, syntax) if syntax else _usual_header(line)
+        if syntax:
+            # The log's first events may be of other kinds, and far outnumber its connections.
+            return self._keyed_header(lines, syntax) or self._keyed_header(
+                _with_addresses(lines), syntax
+            )
+        if header := _usual_header(line):
+            _refuse_misordered(header, lines.between(0, _SAMPLE_LINES))
+        for pattern, cause in _NEAR_MISSES.items() if not header else ():
+            if re.search(pattern, line[:2000]):
+                self.why_not_flows = self.why_not_flows or cause
+        return header
 
     def classify_lines(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Among lines that are not rows, tell which open another log and which are no fault."""
@@ -125,7 +145,14 @@ class Headers:
         if header := state["header"]:
             plain = {"syntax": _syntax(header["syntax"]), "names": tuple(header["names"])}
             header = Header(**header | plain)
-        return cls(mapped, header, _syntax(state["zeek"]), state["zeek_path"], state["other_log"])
+        return cls(
+            mapped,
+            header,
+            state["has_syslog_prefix"],
+            _syntax(state["zeek"]),
+            state["zeek_path"],
+            state["other_log"],
+        )
 
     def _keyed_header(self, lines: Lines, syntax: KeyedSyntax) -> Header | None:
         header = Header(syntax, tuple(syntax.sample(lines, _SAMPLE_LINES)))
@@ -184,9 +211,31 @@ def _usual_header(line: str) -> Header | None:
                 dialect = replace(guess_dialect(line), missing=_MISSING)
                 dialect = ZEEK_DIALECT if candidate.family is zeek.FAMILY else dialect
                 names = usual.split()
+                if candidate.fewest_cells:
+                    return Header(
+                        Dialect(",", '"', ".", _MISSING, candidate.fewest_cells), tuple(names)
+                    )
                 names += [""] * (len(dialect.split(line)) - len(names))
                 return Header(dialect, tuple(names))
     return None
+
+
+def _with_addresses(lines: Lines) -> Lines:
+    found = lines.texts().str.contains(r'(?:[="][0-9]{1,3}(?:\.[0-9]{1,3}){3}.*){2}')
+    return lines.take(found.arg_true().to_numpy())
+
+
+def _refuse_misordered(header: Header, lines: Lines) -> None:
+    """Refuse rows that have the shape of a default layout, but values that cannot be in it."""
+    for layout in header.layouts(()):
+        if layout.format.misordered is not None:
+            cells = header.syntax.read(lines, header.names, dict.fromkeys(layout.used, pl.String()))
+            numbers = cells.frame.select(
+                pl.col(names[0]).cast(pl.Int64, strict=False).alias(field)
+                for field, names in layout.columns.items()
+            )
+            if 5 * numbers.select(layout.format.misordered.sum()).item() > len(numbers):
+                raise OddflowError(f"the fields are not in their default order. {_NAME_THE_FIELDS}")
 
 
 def _syntax(saved: dict[str, Any]) -> Any:
@@ -206,4 +255,7 @@ def _from_version_1(state: dict[str, Any]) -> dict[str, Any]:
         sensor = layout["format_name"].partition(" ")[0]
         if not layout["dialect"] and sensor in (zeek.FAMILY.name, suricata.FAMILY.name):
             header["family"] = sensor
-    return {name: state[name] for name in ("zeek", "zeek_path", "other_log")} | {"header": header}
+    return {name: state[name] for name in ("zeek", "zeek_path", "other_log")} | {
+        "header": header,
+        "has_syslog_prefix": False,
+    }

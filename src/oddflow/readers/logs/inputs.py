@@ -12,6 +12,7 @@ import polars as pl
 
 from oddflow.errors import OddflowError
 from oddflow.readers.logs import external_tools
+from oddflow.readers.logs.exports import open_log
 from oddflow.readers.logs.frames import read_frames, to_polars
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parallel_parse import feed_overlapped
@@ -21,7 +22,7 @@ from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import Records
 from oddflow.readers.text import parquet
 from oddflow.readers.text.errors import UnknownContentError
-from oddflow.readers.text.streams import STDIN, Stream, naming, open_stream
+from oddflow.readers.text.streams import STDIN, Stream, naming
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,7 +119,7 @@ def _split(whole: InputSplit) -> list[InputSplit]:
     parser = LogParser(whole.name, whole.options)
     count = 3 * -(-whole.size // (3 * SPLIT_BYTES))  # A scan reads three ranges at a time.
     # Whatever is wrong with the file is reported when it is read.
-    with suppress(OddflowError), open_stream(whole.path) as stream:
+    with suppress(OddflowError), open_log(whole.path) as stream:
         ranges = find_ranges(stream, parser, whole.size, count)
         return [replace(whole, **found._asdict()) for found in ranges] or [whole]
     return [whole]
@@ -156,7 +157,7 @@ class SplitReader:
             batches = list(split.frame.iter_slices(_FRAME_ROWS)) or [split.frame]
             yield from read_frames(batches, options, self.report)
             return
-        with open_stream(split.path) as stream:
+        with open_log(split.path) as stream:
             if stream.head.startswith(parquet.MAGIC):
                 yield from read_frames(
                     parquet.parquet_batches(stream, split.path), options, self.report
@@ -174,7 +175,7 @@ class SplitReader:
     def _read_text(self, stream: Stream) -> Iterator[Records]:
         split = self.split
         stream.require_text()
-        if split.in_folder and (cause := why_of_no_use(stream.top(), split.options)):
+        if split.in_folder and (cause := why_of_no_use(stream.top, split.options)):
             raise UnknownContentError(cause)
         parser = LogParser(split.name, split.options, split.state if split.offset else None)
         self.report = parser.report

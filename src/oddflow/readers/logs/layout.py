@@ -14,6 +14,8 @@ from oddflow.readers.text.delimited import simplify
 # The columns that the user gave for fields, as pairs so that results can be cached.
 Mapped = tuple[tuple[str, str], ...]
 
+NO_COLUMN = "-"  # Given for a field, to say that the table does not have it.
+
 _NEEDS = {"start": "start time", "src_ip": "source address", "dst_ip": "destination address"}
 # A search hit from Elasticsearch has the document under this key.
 _HIT = re.compile(r"^_source[./]")
@@ -24,13 +26,6 @@ _LOOKALIKES = {
     "oddflowkind": _INCIDENTS,
     "destinationcount": _INCIDENTS,
     "sigid": _ZEEK_OTHER,
-}
-# Fields that detection leans on, and a pattern for the names that they may be under.
-_WANTED = {
-    ("dst_port",): "port",
-    ("protocol",): "proto",
-    ("src_bytes", "dst_bytes", "in_bytes"): "byte|octet",
-    ("duration", "end", "milliseconds", "nanoseconds"): "duration|elapsed",
 }
 
 
@@ -119,24 +114,10 @@ def why_not_flows(names: Sequence[str], mapped: Mapped) -> str | None:
     return f"no column gives the {needs} (found {shown}). If one does, name it with {remedy}"
 
 
-def overlooked(layout: Layout, names: Sequence[str]) -> dict[str, str]:
-    """Give the fields that a table lacks, each with an unused column that may hold it."""
-    if layout.format is not GENERIC:
-        return {}
-    unused = [name for name in names if name not in layout.used]
-    return {
-        fields[0]: name
-        for fields, pattern in _WANTED.items()
-        if not layout.columns.keys() & fields
-        for name in reversed(unused)
-        if re.search(pattern, name, re.IGNORECASE)
-    }
-
-
 def unmatched(names: Sequence[str], mapped: Mapped) -> list[str]:
     """List the columns that the user named and the file lacks."""
     present = _index(names) if mapped else {}
-    return [name for _, name in mapped if name and _simple(name) not in present]
+    return [name for _, name in mapped if name != NO_COLUMN and _simple(name) not in present]
 
 
 def _simple(name: str) -> str:
@@ -205,7 +186,7 @@ def _locate(candidate: Format, index: Mapping[str, str], mapped: Mapped) -> Layo
     chosen = {
         field: (index[_simple(name)],)
         for field, name in mapped
-        if candidate.record_type is FLOW and name and _simple(name) in index
+        if candidate.record_type is FLOW and name != NO_COLUMN and _simple(name) in index
     }
     columns = {}
     for field, spellings in candidate.columns.items():

@@ -9,7 +9,7 @@ from oddflow.errors import OddflowError
 MAPPABLE = (
     "start", "end", "flow_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "service",
     "duration", "src_packets", "dst_packets", "src_bytes", "dst_bytes", "state", "packets", "bytes",
-    "tcp_flags",
+    "tcp_flags", "dst_name",
 )  # fmt: skip
 
 

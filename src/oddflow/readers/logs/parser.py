@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
+from oddflow.readers.formats import filterlog
 from oddflow.readers.logs.headers import MAX_HEADERS, ROW_PATTERNS, Header, Headers
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import LINES_SHOWN, FileReport
 from oddflow.readers.logs.rows import Rows, read_rows
 from oddflow.readers.records import FLOW, Records
+from oddflow.readers.text import syslog
 from oddflow.readers.text.delimited import Dialect, guess_dialect, unwrap
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.syntax import KeyedSyntax
 from oddflow.readers.text.times import TimeParser
 
 MAX_TITLE_LINES = 100
@@ -82,7 +85,7 @@ class LogParser:
     def feed(self, chunk: bytes) -> Records:
         """Give the records in some whole lines. Bad rows are counted in `report`."""
         self._header_lines, self._distinct_headers = 0, set()
-        lines = self._index(chunk)
+        lines = self._without_prefixes(self._index(chunk))
         first = self._read_header(lines, 0, len(lines))
         section = self._parse(lines.between(first), self.headers)
         if len(section.opens):
@@ -130,6 +133,23 @@ class LogParser:
                 )
             raise
 
+    def _without_prefixes(self, lines: Lines) -> Lines:
+        headers = self.headers
+        if not (headers.header or headers.other_log or headers.has_syslog_prefix):
+            for line in filter(
+                str.strip, lines.between(0, MAX_TITLE_LINES).spread(MAX_TITLE_LINES)
+            ):
+                headers.has_syslog_prefix = syslog.has_prefix(line)
+                if (
+                    headers.has_syslog_prefix
+                    or replace(headers).read(line)
+                    or re.match(_ANY_ROW, line)
+                ):
+                    break
+        if not headers.has_syslog_prefix:
+            return lines
+        return syslog.without_prefixes(lines, undated=f"^{filterlog.UNDATED_ROW}")
+
     def _read_header(self, lines: Lines, number: int, stop: int) -> int:
         """Take in the titles and headers from this line on, and give the line of the first row."""
         start = number
@@ -143,6 +163,8 @@ class LogParser:
                 self._count_header(line)
             elif self._starts_rows(lines, number):
                 break
+            elif self.headers.has_syslog_prefix and self._title_lines >= MAX_TITLE_LINES // 2:
+                number = self._pass_other_programs(lines, number + 1)
             else:
                 number += 1
                 self._pass_title(line, number)
@@ -179,14 +201,17 @@ class LogParser:
 
     def _pass_title(self, line: str, number: int) -> None:
         self._title_lines += 1
-        if self._title_lines == 1 and re.match(r"\s*\[\s*(\{|$)", line):
-            self.headers.why_not_flows = (
-                "this is a JSON array. Write one object a line: jq -c '.[]'"
-            )
         if self._title_lines > MAX_TITLE_LINES:
             raise UnknownContentError(self.why_no_format())
-        if _ROW_LIKE.search(line[:1000]):
+        if _ROW_LIKE.search(line[:1000]) and not self.headers.has_syslog_prefix:
             self.report.add_bad_rows([number], 1, "a row with no header above it")
+
+    def _pass_other_programs(self, lines: Lines, number: int) -> int:
+        """Go on to the next of syslog's messages that may be a row."""
+        found = lines.between(number).texts().str.contains(_ANY_ROW).arg_true()
+        if len(found):
+            self._pass_title("", number)
+        return number + int(found[0]) if len(found) else len(lines)
 
     def _by_header(
         self, lines: Lines, starts: list[int]
@@ -249,11 +274,24 @@ class LogParser:
         names = [{each.format.name for each in h.layouts(self._mapped)} for h in (one, other)]
         return bool(names[0] & names[1])
 
+    def _damaged_rows(self, section: _Section) -> NDArray[np.int64]:
+        """Among syslog's messages that gave no record, find those that were meant as rows."""
+        if not (header := section.header) or not len(bad := section.bad):
+            return section.bad[:0]
+        row = (
+            f"^(?:{header.syntax.row_pattern})"
+            if isinstance(header.syntax, KeyedSyntax)
+            else _ANY_ROW
+        )
+        looks_like_row = section.lines.take(bad).texts().str.contains(row).to_numpy()
+        return bad[looks_like_row | ~np.isin(bad, section.rows.misfits)]
+
     def _accept(self, section: _Section, numbers: NDArray[np.int64]) -> Records:
         self._read_strays(section)
         sizes = np.diff(section.lines.offsets)[section.leftovers]
-        if not section.header:  # The rows of a log that is passed over.
-            sizes, section.bad = sizes[sizes < _SHORTEST_ROW], section.bad[:0]
+        if not section.header or self.headers.has_syslog_prefix:
+            # These are the rows of a log that is passed over, or other programs' messages.
+            sizes, section.bad = sizes[sizes < _SHORTEST_ROW], self._damaged_rows(section)
         self.report.add_filler(len(sizes), int(sizes.sum()))
         for each in section.rows.converted:
             self.report.add_records(each.layout.format, len(each.records))
@@ -271,8 +309,10 @@ class LogParser:
 def why_of_no_use(top: bytes, options: ReadOptions) -> str | None:
     """Say which of Zeek's logs these first lines are from, if it is one that gives no records."""
     headers = Headers(tuple(options.columns.items()))
-    for line in takewhile(lambda line: line[:1] == "#", top.decode(errors="replace").splitlines()):
-        headers.read(line)
+    for line in takewhile(
+        lambda line: line[:1] == "#", top.decode(errors="replace").split("\n")[:-1]
+    ):
+        headers.read(line.rstrip("\r"))
     return headers.describe_other_log() if headers.other_log else None
 
 

@@ -10,7 +10,8 @@ from oddflow.errors import OddflowError
 from oddflow.readers.formats.base import Format
 from oddflow.readers.formats.suricata import SURICATA
 from oddflow.readers.logs.external_tools import CAPTURE
-from oddflow.readers.logs.layout import Layout, Mapped, overlooked, unmatched
+from oddflow.readers.logs.layout import Layout, Mapped, unmatched
+from oddflow.readers.logs.unread_columns import overlooked
 from oddflow.readers.records import FLOW
 from oddflow.readers.text.errors import NoFlowsError, UnknownContentError
 from oddflow.units import count_text
@@ -59,7 +60,7 @@ class FileReport:
             if layout.format.record_type is FLOW:
                 self.unmatched, self.overlooked = (
                     unmatched(names, mapped),
-                    overlooked(layout, names),
+                    overlooked(layout, names, mapped),
                 )
 
     def add_records(self, format_: Format, count: int) -> None:

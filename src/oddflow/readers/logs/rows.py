@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from oddflow.readers.formats.catalog import FAMILIES
 from oddflow.readers.logs.headers import Header
 from oddflow.readers.logs.layout import Layout, Mapped, layout_of_lines, line_patterns
 from oddflow.readers.logs.to_records import Converted, convert
+from oddflow.readers.logs.unread_columns import SAMPLE_ROWS, refuse_unread_sizes
 from oddflow.readers.records import FLOW
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import KeyedSyntax
@@ -45,7 +47,10 @@ def read_rows(lines: Lines, header: Header, mapped: Mapped, clock: TimeParser) -
     """Read one or more lines."""
     syntax = header.syntax
     if not (header.family and isinstance(syntax, KeyedSyntax)):
-        return _read(lines, header, header.layouts(mapped), clock)
+        layouts = header.layouts(mapped)
+        for layout in layouts:
+            refuse_unread_sizes(layout, header.names, mapped, partial(_first_rows, lines, header))
+        return _read(lines, header, layouts, clock)
     rows = Rows()
     for pattern, numbers in _sort_lines(lines, header.family):
         if not pattern:
@@ -55,6 +60,11 @@ def read_rows(lines: Lines, header: Header, mapped: Mapped, clock: TimeParser) -
         keys = tuple(dict.fromkeys((*syntax.sample(alike, _SAMPLE_LINES), *header.names)))
         rows.add(_read(alike, header, [layout_of_lines(pattern, keys, mapped)], clock), numbers)
     return rows
+
+
+def _first_rows(lines: Lines, header: Header, columns: list[str]) -> pl.DataFrame:
+    as_text = dict.fromkeys(columns, pl.String())
+    return header.syntax.read(lines.between(0, SAMPLE_ROWS), header.names, as_text).frame
 
 
 def _sort_lines(lines: Lines, family: str) -> Iterator[tuple[str | None, NDArray[np.int64]]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from oddflow.readers.records import FLOW, RecordType
 from oddflow.readers.schema import TIME
 from oddflow.readers.text.numbers import extremes, unreadable
 from oddflow.readers.text.times import TimeParser, refuse_day_numbers
+from oddflow.units import DAY_US
 
 _A_TIME = "a time such as 2024-01-15T10:00:00+01:00"
 _YEAR_1973_US = 10**14
@@ -61,8 +62,17 @@ def convert(
     cells, rows = _own_rows(format_.prepare(cells), layout, shared=shared)
     required = format_.record_type.required
     cells = pl.DataFrame([c for c in cells if c.name in required or c.null_count() < len(c)])
-    fields = pl.DataFrame({c.name: _read(c, format_, clock, decimal_mark) for c in cells})
-    faults = _find_faults(cells, fields := _with_dates(fields, format_), format_)
+    read = partial(_read, format_=format_, clock=clock, decimal_mark=decimal_mark)
+    received, cells = (
+        cells.select(pl.selectors.matches("^received$")),
+        cells.drop("received", strict=False),
+    )
+    fields = pl.DataFrame({column.name: read(column) for column in cells})
+    start = fields["start"].to_physical()
+    if not format_.counts_from_zero and (start.has_nulls() or extremes(start)[0] <= 0):
+        times = fields.with_columns(read(column).alias("received") for column in received)
+        fields = _with_dates(times, cells["start"]).select(fields.columns)
+    faults = _find_faults(cells, fields, format_)
     if faults.is_empty() or not (bad := faults["field"].is_not_null()).any():
         return Converted(layout, _finish(fields, format_), rows[:0], faults)
     records = _finish(fields.filter(~bad), format_)
@@ -108,19 +118,21 @@ def _read(
     return times
 
 
-def _with_dates(fields: pl.DataFrame, format_: Format) -> pl.DataFrame:
+def _with_dates(fields: pl.DataFrame, written: pl.Series) -> pl.DataFrame:
     """Where a start is missing, or is zero among real dates, work it out from a later time."""
-    times = [each for each in fields if each.name in TIMES]
-    start = fields.get_column("start").to_physical()
-    if format_.counts_from_zero or (not start.has_nulls() and extremes(start)[0] > 0):
-        return fields
-    if any(extremes(each.to_physical())[1] > _YEAR_1973_US for each in times):
-        names = [each.name for each in times]
-        fields = fields.with_columns(pl.when(pl.col(n).to_physical() != 0).then(n) for n in names)
+    names = [name for name in TIMES if name in fields]
+    if any(extremes(fields[name].to_physical())[1] > _YEAR_1973_US for name in names):
+        # Zero may have been read as a local time.
+        is_date = {name: pl.col(name).to_physical().abs() > DAY_US for name in names}
+        fields = fields.with_columns(pl.when(is_date[name]).then(name) for name in names)
     seconds = pl.col("duration").fill_null(0) if "duration" in fields else pl.lit(0)
     elapsed = pl.duration(microseconds=(seconds * 1e6).cast(pl.Int64))
-    later = [pl.col(name) - elapsed for name in ("end", "received") if name in fields]
-    return fields.with_columns(pl.coalesce("start", *later))
+    later = [pl.col(name) - elapsed for name in names[1:]]
+    text = texts.without_missing(texts.as_text(written))
+    is_unknown = text.str.contains(_ZERO_TIME).fill_null(True)
+    return fields.with_columns(
+        pl.when(is_unknown).then(pl.coalesce("start", *later)).otherwise("start").alias("start")
+    )
 
 
 def _find_faults(cells: pl.DataFrame, fields: pl.DataFrame, format_: Format) -> pl.DataFrame:

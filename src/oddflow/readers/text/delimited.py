@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
 from oddflow.readers.text.errors import UnknownContentError
@@ -20,6 +22,11 @@ SEPARATORS = "\t,;| "
 
 _SAMPLE_BYTES = 1 << 18
 _UNIT_SEPARATOR = "\x1f"
+_RAGGED: dict[str, Any] = {
+    "truncate_ragged_lines": True,
+    "missing_columns": "insert",
+    "extra_columns": "ignore",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Dialect:
     # None while nothing in the file has shown it.
     decimal_mark: str | None = field(default=None, compare=False)
     missing: tuple[str, ...] = ()
+    # If not 0, rows differ in width, and any with this many cells or more is whole.
+    fewest_cells: int = 0
 
     @property
     def name(self) -> str:
@@ -123,7 +132,12 @@ def unwrap(lines: Lines, dialect: Dialect, width: int = 0) -> Lines:
     >>> unwrap(Lines.of(b'1,"a\\nb",2\\n3,c,4'), Dialect()).data
     b'1,"a b",2\\n\\n3,c,4\\n'
     """
-    if dialect.quote != '"' or b'"' not in lines.data or not (lines.count('"') % 2).any():
+    if (
+        dialect.quote != '"'
+        or dialect.fewest_cells
+        or b'"' not in lines.data
+        or not (lines.count('"') % 2).any()
+    ):
         return lines
     gap = dialect.separator.encode()
     cell = rb'(?: *+"(?:[^"]++|"")*+" *(?=%s|\r?$)|[^\n%s]*+)' % (re.escape(gap), re.escape(gap))
@@ -150,6 +164,8 @@ def read_cells(
     if dialect.decimal_mark == ",":  # Polars would take a point for a decimal mark too.
         wanted = {key: pl.String() if kind.is_float() else kind for key, kind in wanted.items()}
     counts = lines.count(dialect.separator)
+    if dialect.fewest_cells:
+        return _read_ragged(lines, dialect, width, wanted, counts >= dialect.fewest_cells - 1)
     if dialect.quote and dialect.quote.encode() in lines.data:
         if (counts == width - 1).all():
             with suppress(pl.exceptions.PolarsError):
@@ -162,12 +178,36 @@ def read_cells(
         lines = Lines.join(lines.texts().str.strip_chars().str.replace_all(" +", " "))
         counts = lines.count(" ")
     numbers = np.flatnonzero(counts == width - 1)
-    rows, dialect = lines.take(numbers), replace(dialect, quote=None)
-    try:
-        frame = _parse(rows, dialect, width, wanted)
-    except pl.exceptions.PolarsError:
-        frame = _parse(rows, dialect, width, dict.fromkeys(wanted, pl.String()))
+    frame = _parse_or_text(lines.take(numbers), replace(dialect, quote=None), width, wanted)
     return Cells(frame, numbers, np.flatnonzero(counts != width - 1))
+
+
+def _read_ragged(
+    lines: Lines,
+    dialect: Dialect,
+    width: int,
+    wanted: Mapping[int, pl.DataType],
+    is_row: NDArray[np.bool_],
+) -> Cells:
+    if b'"' in lines.data:
+        is_row &= lines.count('"') % 2 == 0
+    numbers = np.flatnonzero(is_row)
+    rows = lines.take(numbers)
+    with suppress(pl.exceptions.PolarsError):
+        if len(frame := _parse_or_text(rows, dialect, width, wanted)) == len(rows):
+            return Cells(frame, numbers, lines.others(numbers))
+    rows, dialect = _unquote(rows, dialect)
+    frame = _parse_or_text(rows, replace(dialect, quote=None), width, wanted)
+    return Cells(frame, numbers, lines.others(numbers))
+
+
+def _parse_or_text(
+    lines: Lines, dialect: Dialect, width: int, wanted: Mapping[int, pl.DataType]
+) -> pl.DataFrame:
+    try:
+        return _parse(lines, dialect, width, wanted)
+    except pl.exceptions.PolarsError:
+        return _parse(lines, dialect, width, dict.fromkeys(wanted, pl.String()))
 
 
 def describe_misfit(line: str, dialect: Dialect, width: int) -> str:
@@ -179,7 +219,9 @@ def describe_misfit(line: str, dialect: Dialect, width: int) -> str:
     found = (
         len(dialect.split(line)) if len(line) < MAX_COLUMNS else line.count(dialect.separator) + 1
     )
-    return f"{found:,} {'field' if found == 1 else 'fields'}, expected {width}"
+    return (
+        f"{found:,} {'field' if found == 1 else 'fields'}, expected {dialect.fewest_cells or width}"
+    )
 
 
 def _parse(
@@ -197,6 +239,7 @@ def _parse(
         b"\n" + lines.data if shield else lines.data,
         skip_lines=shield,
         has_header=False,
+        **(_RAGGED if dialect.fewest_cells else {}),
         schema=schema,
         separator=dialect.separator,
         quote_char=dialect.quote,

@@ -1,7 +1,7 @@
 """JSON that is not one object to a line: arrays, indented objects, and rows inside a wrapper."""
 
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,8 +25,8 @@ def depth_of_rows(top: bytes) -> int | None:
     return int(_brackets(found[0])[1].sum()) if found else None
 
 
-def objects_as_lines(blocks: Iterable[bytes], depth: int) -> Generator[bytes, None, bool]:
-    """Yield each object that lies in `depth` brackets on a line, and return whether all closed.
+def objects_as_lines(blocks: Iterable[bytes], depth: int) -> Iterator[bytes]:
+    """Yield each object that lies in `depth` brackets on a line. `EOFError` if the text breaks off.
 
     >>> b"".join(objects_as_lines([b'[{"a": "}"},\\n {"b":', b'\\n [1]}]'], 1))
     b'{"a": "}"}\\n{"b": [1]}\\n'
@@ -48,7 +48,8 @@ def objects_as_lines(blocks: Iterable[bytes], depth: int) -> Generator[bytes, No
                 f"a JSON object is larger than the limit of {MAX_OBJECT_BYTES >> 20} MiB. "
                 "Write one record on each line"
             )
-    return level == 0
+    if level:
+        raise EOFError
 
 
 def _brackets(text: bytes) -> tuple[NDArray[np.int64], NDArray[np.int8]]:

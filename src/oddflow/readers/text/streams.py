@@ -1,6 +1,7 @@
 """Files as bounded chunks of whole lines, however they are compressed."""
 
 import bz2
+import codecs
 import io
 import lzma
 import shutil
@@ -9,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -85,23 +87,45 @@ class _Unpacker(io.RawIOBase):
             return 0
 
 
+class _Rewritten(io.RawIOBase):
+    """Gives blocks that are made from another stream. An `EOFError` means that they broke off."""
+
+    def __init__(self, blocks: Iterator[bytes], source: "Stream") -> None:
+        self._blocks, self._source, self._block = blocks, source, memoryview(b"")
+        self.cut = False
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            while not self._block:
+                self._block = memoryview(next(self._blocks))
+        except (StopIteration, EOFError) as end:
+            self.cut |= self._source.cut or isinstance(end, EOFError)
+            return 0
+        size = min(len(buffer), len(self._block))
+        buffer[:size], self._block = self._block[:size], self._block[size:]
+        return size
+
+
 class Stream:
     """The content of one file or of standard input."""
 
     def __init__(self, file: io.BufferedReader, *, on_disk: bool) -> None:
         self.file = file
         self.on_disk = on_disk  # A plain, regular file, which other readers can open by its path.
-        self._top = file.peek(_TOP_BYTES)[:_TOP_BYTES]
-        self.head = self._top[:512]
+        self.top = file.peek(_TOP_BYTES)[:_TOP_BYTES]
+        self.head = self.top[:512]
 
-    def top(self) -> bytes:
-        """Give the first few whole lines, without reading them."""
-        return self._top[: self._top.rfind(b"\n") + 1]
+    def rewritten(self, blocks: Iterator[bytes]) -> "Stream":
+        """Give a stream of blocks that are made from this one's content."""
+        return Stream(io.BufferedReader(_Rewritten(blocks, self)), on_disk=False)
 
     @property
     def cut(self) -> bool:
         """Whether unpacking has stopped before the proper end."""
-        return isinstance(self.file.raw, _Unpacker) and self.file.raw.cut
+        return isinstance(self.file.raw, _Unpacker | _Rewritten) and self.file.raw.cut
 
     def chunks(self, size: int | None = None, *, limit: int = sys.maxsize) -> Iterator[bytes]:
         """Yield about `size` bytes at a time, up to a line's end, and `limit` bytes in all."""
@@ -168,7 +192,13 @@ def open_stream(path: str) -> Iterator[Stream]:
         opener = next((opener for key, opener in _OPENERS.items() if magic.startswith(key)), None)
         if opener:
             file = io.BufferedReader(_Unpacker(stack.enter_context(opener(file))))
-        yield Stream(file, on_disk=not opener and path != STDIN and Path(path).is_file())
+        stream = Stream(file, on_disk=not opener and path != STDIN and Path(path).is_file())
+        if stream.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            texts = codecs.iterdecode(
+                iter(partial(file.read, _BLOCK_BYTES), b""), "utf-16", "replace"
+            )
+            stream = stream.rewritten(map(str.encode, texts))
+        yield stream
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -109,9 +110,25 @@ class TimeParser:
             return _from_epoch(to_numbers(cells, decimal_mark))
         codes = iter(self._order_fields(fields, cells))
         pattern = re.sub("9+|a", lambda _: f"%{next(codes)}", shape)
-        if len(fields) < 3:
-            cells, pattern = f"{self._need_year(example)} " + cells, f"%Y {pattern}"
-        return self._parse(cells, pattern, clock, fixed=fixed)
+        if len(fields) >= 3:
+            return self._parse(cells, pattern, clock, fixed=fixed)
+        if self.year is None and fields == self._usual_order == "Bd":
+            return self._most_recent(cells, f"%Y {pattern}", clock)
+        cells = f"{self._need_year(example)} " + cells
+        return self._parse(cells, f"%Y {pattern}", clock, fixed=fixed)
+
+    def _most_recent(
+        self, cells: pl.Series, pattern: str, clock: re.Match[str] | None
+    ) -> pl.Series:
+        """Give each of syslog's times the latest year that does not put it in the future."""
+        tomorrow = datetime.now(UTC) + timedelta(days=1)
+        distinct = cells.unique()
+        years = [
+            self._parse(f"{tomorrow.year - back} " + distinct, pattern, clock, fixed=False)
+            for back in range(5)  # Far enough back for 29 February.
+        ]
+        past = pl.coalesce(pl.when(times <= tomorrow).then(times) for times in years)
+        return cells.replace_strict(distinct, pl.select(past).to_series(), return_dtype=TIME)
 
     def _parse(
         self, cells: pl.Series, pattern: str, clock: re.Match[str] | None, *, fixed: bool
