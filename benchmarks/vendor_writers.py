@@ -162,8 +162,8 @@ def _palo_alto_lines(flows: pl.DataFrame, pattern: str, time_format: str) -> str
 def palo_alto_syslog(flows: pl.DataFrame) -> str:
     pattern = (
         "1,2024/01/15 10:00:00,0001,{},end,1,2024/01/15 10:00:00,{},{},,,out,,,{},vsys1,trust,"
-        "untrust,e1,e2,fwd,2024/01/15 10:00:00,{},1,{},{},0,0,0x4019,{},allow,0,{},{},0,{},{},any,0,"
-        '1,0x0,x,y,0,{},{},{},0,0,0,0,,edge,from-policy,,,0,,0,,N/A,"pervasive,tunnels",no'
+        "untrust,e1,e2,fwd,2024/01/15 10:00:00,{},1,{},{},0,0,0x4019,{},allow,0,{},{},0,{},{},any,"
+        '0,1,0x0,x,y,0,{},{},{},0,0,0,0,,edge,from-policy,,,0,,0,,N/A,"pervasive,tunnels",no'
     )
     return _behind_syslog(_palo_alto_lines(flows, pattern, "%Y/%m/%d %H:%M:%S"), "")
 
@@ -204,8 +204,8 @@ def fortigate(flows: pl.DataFrame) -> str:
 
 def filterlog(flows: pl.DataFrame) -> str:
     pattern = (
-        "<134>1 {} edge filterlog 11 - - 5,,,1000000103,em0,match,pass,in,4,0x0,,64,1,0,DF,{},{},60,"
-        "{},{},{},{},0,S,1,,64240,,mss"
+        "<134>1 {} edge filterlog 11 - - 5,,,1000000103,em0,match,pass,in,4,0x0,,64,1,0,DF,{},{},"
+        "60,{},{},{},{},0,S,1,,64240,,mss"
     )
     cells = START.dt.strftime(_ISO), NUMBER, "protocol", "src_ip", "dst_ip", "src_port", "dst_port"
     return _lines(flows.filter(~_IS_ICMP), pattern, *cells)
@@ -252,8 +252,8 @@ def goflow2(flows: pl.DataFrame) -> str:
     return one_way(flows).select(
         type=pl.lit("IPFIX"), time_received_ns=end, sampling_rate=0,
         sampler_address=pl.lit("10.0.0.1"), time_flow_start_ns=START.dt.epoch("ns"),
-        time_flow_end_ns=end, bytes="bytes", packets="packets", src_addr="src_ip", dst_addr="dst_ip",
-        etype=pl.lit("IPv4"), proto=_PROTOCOL.str.to_uppercase(), src_port="src_port",
+        time_flow_end_ns=end, bytes="bytes", packets="packets", src_addr="src_ip",
+        dst_addr="dst_ip", proto=_PROTOCOL.str.to_uppercase(), src_port="src_port",
         dst_port="dst_port", tcp_flags="flags", **_ICMP,
     ).write_ndjson()  # fmt: skip
 

@@ -12,7 +12,8 @@ from pathlib import Path
 import atheris
 
 # numba cannot compile code that atheris has rewritten.
-with atheris.instrument_imports(include=["oddflow"], exclude=["oddflow.readers.stitch.sessionize"]):
+_COMPILED = ["oddflow.kernels", "oddflow.readers.stitch", "oddflow.readers.text.pairs"]
+with atheris.instrument_imports(include=["oddflow"], exclude=_COMPILED):
     from fuzz import seeds, targets
 
 TARGETS = {"logs": (targets.check_log, seeds.logs), "tables": (targets.check_table, seeds.tables)}

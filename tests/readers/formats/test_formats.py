@@ -267,11 +267,28 @@ def test_a_json_key_that_the_first_lines_lack_is_read(saved):
 
 
 def test_a_column_that_may_hold_a_missing_field_is_pointed_out(saved, caplog):
-    path = saved("ts,src,dst,tx_bytes\n1705300000,10.0.0.1,10.0.0.2,900")
-    read_flows(path, columns={"src_bytes": "tx_bytes"})
+    path = saved("ts,src,dst,bytes_sent,target_port\n1705300000,10.0.0.1,10.0.0.2,900,22")
+    read_flows(path, columns={"dst_port": "target_port"})
     assert not caplog.text
     read_flows(path)
-    assert "If 'tx_bytes' or another does, name it with --column src_bytes=NAME" in caplog.text
+    assert "If 'target_port' or another does, name it with --column dst_port=NAME" in caplog.text
+
+
+@pytest.mark.parametrize("names", [("tx_bytes", "rx_bytes"), ("hoch", "runter")])
+@pytest.mark.parametrize("as_file", [True, False])
+def test_a_table_whose_sizes_go_unread_is_refused(names, as_file, flows, saved):
+    table = flows.rename(dict(zip(("src_bytes", "dst_bytes"), names, strict=True)))
+    log = saved(table.write_csv()) if as_file else table
+    with pytest.raises(OddflowError, match=rf"'{names[1]}' may.*--column src_bytes=NAME"):
+        read_flows(log)
+    mapped = read_flows(log, columns={"src_bytes": names[0], "dst_bytes": names[1]})
+    assert_frame_equal(mapped, flows)
+    assert read_flows(log, columns={"bytes": "-"})["src_bytes"].count() == 0
+
+
+def test_a_table_with_other_numbers_and_no_sizes_is_read(flows):
+    table = flows.select("start", *ENDS, ticket="flow_id", hops="src_packets").with_row_index()
+    assert len(read_flows(table.with_columns(rule_id=flows["dst_bytes"]))) == len(flows)
 
 
 def test_a_frame_with_nested_fields_is_read_like_its_json(flows, saved):
@@ -286,9 +303,9 @@ def test_a_zone_in_an_arrow_column_outranks_the_option(flows):
 
 
 def test_each_cause_for_passing_over_files_is_told(flows, saved, caplog):
-    for name in ("dns", "http"):
+    for name in ("ntp", "weird"):
         saved(f"#path\t{name}\n#fields\tts\tuid\n", f"logs/{name}.log")
-    saved(zeek_tsv(flows).encode("utf-16"), "logs/saved.log")
+    saved(bytes(range(256)), "logs/saved.log")
     with caplog.at_level("INFO", "oddflow"):
         read_flows(saved(zeek_tsv(flows), "logs/conn.log").parent)
     zeek, other = caplog.messages

@@ -11,12 +11,15 @@ from polars.testing import assert_frame_equal
 from benchmarks.log_writers import WRITERS, made_up_flows, zeek_json, zeek_tsv
 from fuzz import seeds, targets
 from oddflow import OddflowError, read_flows
+from oddflow.readers.logs import parser
+from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.rows import read_rows
 from oddflow.readers.logs.whole import read_logs
 from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.readers.text.syntax import MAX_COLUMNS
 from oddflow.tables.reading.table import read_table
 
-DNS = "#separator \\x09\n#path\tdns\n#fields\tts\tid.orig_h\tid.resp_h\n1.5\t10.0.0.1\t10.0.0.2\n"
+NTP = "#separator \\x09\n#path\tntp\n#fields\tts\tid.orig_h\tid.resp_h\n1.5\t10.0.0.1\t10.0.0.2\n"
 
 
 @pytest.mark.parametrize(
@@ -25,10 +28,9 @@ DNS = "#separator \\x09\n#path\tdns\n#fields\tts\tid.orig_h\tid.resp_h\n1.5\t10.
         ("", "empty"),
         ("\n\n", "empty"),
         ("Dear all,\nlunch is at noon.\n", "not a flow log"),
-        (DNS, "Zeek's dns log"),
-        ('[\n {"ts": 1}\n]\n', "JSON array"),
+        (NTP, "Zeek's ntp log"),
         ("start,src_ip,dst_ip\n", "holds no flows"),
-        ("start,src_ip,dst_ip\n".encode("utf-16"), "not UTF-8"),
+        ("start,src_ip,dst_ip\n".encode("utf-16-le"), "not UTF-8"),
         (b"PAR1 and no more", "Parquet file is cut short"),
         (b"\x1f\x8b\x08 and no more", "cut short or corrupt"),
     ],
@@ -56,7 +58,7 @@ def test_each_header_governs_its_rows(flows, saved):
     second = (
         zeek_tsv(swapped).replace("orig_ip_bytes", "?").replace("resp_ip_bytes", "orig_ip_bytes")
     )
-    text = zeek_tsv(flows[:30]) + DNS + second.replace("?", "resp_ip_bytes")
+    text = zeek_tsv(flows[:30]) + NTP + second.replace("?", "resp_ip_bytes")
     found, report = read_logs(saved(text))
     assert_frame_equal(found[flows.columns], flows)
     assert report.complete
@@ -123,6 +125,37 @@ def test_input_past_the_limits_is_refused(read, saved):
         read(saved(endless))
     with pytest.raises(OddflowError, match="limit of 5,000 columns"):
         read(saved("a," * MAX_COLUMNS + "\n"))
+
+
+@pytest.mark.parametrize("repeated", [b"\n", b" ,\r\n", b"junk\n", b"{}\n", b"x" * 999 + b"\n"])
+@pytest.mark.parametrize("top", ["", "start,src_ip,dst_ip\n", '{"ts":1,"src":"::1","dst":"::2"}\n'])
+def test_endless_lines_that_are_no_rows_are_refused(top, repeated, monkeypatch):
+    monkeypatch.setattr("oddflow.readers.logs.report.MAX_FILLER_LINES", 5_000)
+    reader = LogParser("log")
+    reader.feed(top.encode())
+    with pytest.raises(OddflowError, match=r"blank or are not rows|not a flow log"):
+        list(map(reader.feed, [repeated * 2_000] * 4))
+
+
+@pytest.mark.parametrize(
+    "columns", ["a\tb", *("ts\tid.orig_h\tid.resp_h\tconn_state\t" + end for end in ("{}", "x"))]
+)
+def test_a_file_of_headers_is_refused_before_they_are_all_read(columns, saved, monkeypatch):
+    lines = (f"#fields\t{columns.format(n)}{n % 2}\n" for n in range(100_000))
+    path = saved(gzip.compress("".join(lines).encode(), compresslevel=1))
+    sections = []
+    monkeypatch.setattr(parser, "read_rows", lambda *given: sections.append(1) or read_rows(*given))
+    with pytest.raises(OddflowError, match="header changes too often"):
+        read_flows(path)
+    assert len(sections) <= 1
+
+
+def test_many_joined_logs_are_parsed_once_for_each_header(flows, saved, monkeypatch):
+    sections = []
+    monkeypatch.setattr(parser, "read_rows", lambda *given: sections.append(1) or read_rows(*given))
+    text = "".join(zeek_tsv(one) + NTP for one in flows.iter_slices(1))
+    assert_frame_equal(read_flows(saved(text)), flows)
+    assert len(sections) == 2
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,10 @@ SAVINGS = {
     "all quoted": lambda table: table.write_csv(quote_style="always"),
     "floats for counts": lambda table: table.cast({pl.Int64: pl.Float64}).write_csv(),
     "missing spelled out": lambda table: table.write_csv(null_value="N/A"),
+    "utf-16": edited(lambda text: text.replace("\n", "\r\n").encode("utf-16")),
+    "big-endian utf-16, packed": edited(
+        lambda text: gzip.compress(f"\ufeff{text}".encode("utf-16-be"))
+    ),
     "gzip": packed(gzip.compress),
     "zstd": packed(zstd.compress),
     "bzip2": packed(bz2.compress),
