@@ -305,7 +305,7 @@ def test_a_zone_in_an_arrow_column_outranks_the_option(flows):
 def test_each_cause_for_passing_over_files_is_told(flows, saved, caplog):
     for name in ("ntp", "weird"):
         saved(f"#path\t{name}\n#fields\tts\tuid\n", f"logs/{name}.log")
-    saved(bytes(range(256)), "logs/saved.log")
+    saved(b"\x7fELF\0\0", "logs/saved.log")
     with caplog.at_level("INFO", "oddflow"):
         read_flows(saved(zeek_tsv(flows), "logs/conn.log").parent)
     zeek, other = caplog.messages

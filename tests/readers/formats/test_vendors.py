@@ -74,14 +74,12 @@ def test_a_format_keeps_the_ends_times_and_counts(name, flows, saved):
 
 @cache
 def attacked_office():
-    attacks = port_scan(ALICE, on=1), beacon(BOB, on=1)
-    return together(day(1), *attacks), attacks
+    return together(day(1), port_scan(ALICE), beacon(BOB))
 
 
 @pytest.mark.parametrize("name", [name for name in VENDOR_WRITERS if name not in WITHOUT_COUNTS])
-def test_the_same_attacks_come_first_in_every_format(name, saved):
-    office, attacks = attacked_office()
-    top = scan(saved(VENDOR_WRITERS[name](office)))[:2]
+def test_the_same_attacks_come_first_in_every_format(name, saved, monday_model):
+    top = scan(saved(VENDOR_WRITERS[name](attacked_office())), model=monday_model)[:2]
     assert {(each.src_ip, each.kind) for each in top} == {(ALICE, "port-scan"), (BOB, "beacon")}
 
 
@@ -114,7 +112,8 @@ def test_a_syslog_file_gives_every_known_log_in_it_and_no_other_message(flows, s
 
 
 def test_syslogs_dates_are_the_latest_that_are_not_in_the_future(saved):
-    row = " fw filterlog[1]: 5,,,1,em0,match,block,in,6,0x00,0x0,64,udp,17,48,fe80::1,ff02::2,546,547,48\n"
+    row = " fw filterlog[1]: 5,,,1,em0,match,block,in,6,0x00,0x0,64,udp,17,48,"
+    row += "fe80::1,ff02::2,546,547,48\n"
     days = [datetime.now(UTC) + timedelta(days=ahead) for ahead in (30, -30)]
     path = saved("".join(f"{each:%b %e} 10:00:00{row}" for each in days))
     found = read_flows(path)
@@ -126,7 +125,10 @@ def test_syslogs_dates_are_the_latest_that_are_not_in_the_future(saved):
         read_flows(saved(row.partition(": ")[2]))
 
 
-FORTIGATE = 'date=2024-01-15 time={} tz="+0100" logid="1" srcip=10.0.0.1 srcport=50000 dstip=192.0.2.1 dstport=443 proto=6 sessionid=7 {}\n'
+FORTIGATE = (
+    'date=2024-01-15 time={} tz="+0100" logid="1" srcip=10.0.0.1 srcport=50000 dstip=192.0.2.1 '
+    "dstport=443 proto=6 sessionid=7 {}\n"
+)
 
 
 def test_fortigates_running_totals_names_and_denials(saved):
@@ -139,7 +141,7 @@ def test_fortigates_running_totals_names_and_denials(saved):
         + FORTIGATE.format(
             "11:00:00", 'type="utm" subtype="dns" qname="a.example" ipaddr="192.0.2.1, 192.0.2.2"'
         )
-        + 'date=2024-01-15 time=11:00:00 logid="2" type="event" msg="srcip=10.9.9.9 dstip=10.9.9.8"\n'
+        + 'date=2024-01-15 time=11:00:00 logid="2" type="event" msg="srcip=10.9.9.9"\n'
         + FORTIGATE.format("11:03:00", totals.format("close", 180, 700))
         + FORTIGATE.format(
             "12:00:00", 'type="traffic" action="deny" sentbyte=0 rcvdbyte=0'

@@ -11,7 +11,6 @@ from polars.testing import assert_frame_equal
 from benchmarks.log_writers import WRITERS, made_up_flows, zeek_json, zeek_tsv
 from fuzz import seeds, targets
 from oddflow import OddflowError, read_flows
-from oddflow.readers.logs import parser
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.rows import read_rows
 from oddflow.readers.logs.whole import read_logs
@@ -144,7 +143,10 @@ def test_a_file_of_headers_is_refused_before_they_are_all_read(columns, saved, m
     lines = (f"#fields\t{columns.format(n)}{n % 2}\n" for n in range(100_000))
     path = saved(gzip.compress("".join(lines).encode(), compresslevel=1))
     sections = []
-    monkeypatch.setattr(parser, "read_rows", lambda *given: sections.append(1) or read_rows(*given))
+    monkeypatch.setattr(
+        "oddflow.readers.logs.sections.read_rows",
+        lambda *given: sections.append(1) or read_rows(*given),
+    )
     with pytest.raises(OddflowError, match="header changes too often"):
         read_flows(path)
     assert len(sections) <= 1
@@ -152,7 +154,10 @@ def test_a_file_of_headers_is_refused_before_they_are_all_read(columns, saved, m
 
 def test_many_joined_logs_are_parsed_once_for_each_header(flows, saved, monkeypatch):
     sections = []
-    monkeypatch.setattr(parser, "read_rows", lambda *given: sections.append(1) or read_rows(*given))
+    monkeypatch.setattr(
+        "oddflow.readers.logs.sections.read_rows",
+        lambda *given: sections.append(1) or read_rows(*given),
+    )
     text = "".join(zeek_tsv(one) + NTP for one in flows.iter_slices(1))
     assert_frame_equal(read_flows(saved(text)), flows)
     assert len(sections) == 2

@@ -3,7 +3,6 @@
 import polars as pl
 
 from oddflow.net.addresses import is_local
-
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, as_one_way
 from oddflow.readers.schema import address_number

@@ -172,6 +172,7 @@ def as_ip_bytes(flows: pl.LazyFrame) -> pl.LazyFrame:
         .with_columns(without_frames(size, packets * ~raw) for size, packets in sides)
     )
 
+
 def with_headers(side: str) -> pl.Expr:
     """Add the smallest headers to a payload. An empty one may still have been an answer."""
     payload, packets = pl.col(f"{side}_bytes"), pl.col(f"{side}_packets")

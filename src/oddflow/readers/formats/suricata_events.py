@@ -5,7 +5,6 @@ from typing import Any
 
 import polars as pl
 
-from oddflow.net.direction import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings

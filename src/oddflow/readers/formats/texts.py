@@ -78,9 +78,9 @@ def _authority(urls: pl.Series, _: str | None) -> pl.Series:
     )
     scheme, host, port = parts.struct.unnest()
     usual = scheme.str.to_lowercase().replace_strict(
-        {"http://": ":80", "https://": ":443"}, default=None
+        {"http://": ":80", "https://": ":443"}, default=None, return_dtype=pl.String
     )
-    return found.scatter(odd.arg_true(), _text(host + port.fill_null(usual)))
+    return found.scatter(odd.arg_true(), _text(host + port.fill_null(usual).fill_null("")))
 
 
 def _path(urls: pl.Series, _: str | None = None) -> pl.Series:

@@ -35,7 +35,7 @@ def read_frames(
     mapped = tuple(options.columns.items())
     for frame in map(_flat, frames):
         if not (layouts := find_layouts(tuple(frame.columns), mapped)):
-            cause = why_not_flows(frame.columns, mapped)
+            cause = why_not_flows(tuple(frame.columns), mapped)
             raise UnknownContentError(cause or "no columns give a start time and two addresses")
         refuse_unread_sizes(layouts[0], frame.columns, mapped, frame.head(SAMPLE_ROWS).__getitem__)
         report.add_header(frame.columns, layouts, mapped)

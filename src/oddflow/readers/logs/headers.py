@@ -11,6 +11,7 @@ from oddflow.readers.formats import aws, filterlog, suricata, zeek
 from oddflow.readers.formats.catalog import FAMILIES, FORMATS
 from oddflow.readers.formats.generic import GENERIC
 from oddflow.readers.logs.layout import Layout, Mapped, find_layouts, why_not_flows
+from oddflow.readers.text import syslog
 from oddflow.readers.text.delimited import ZEEK_DIALECT, Dialect, guess_dialect, is_blank
 from oddflow.readers.text.json_lines import JSON_LINES
 from oddflow.readers.text.key_value import CEF, KEY_VALUE
@@ -23,6 +24,7 @@ ROW_PATTERNS = (
     *(each.row_pattern for each in KEYED_SYNTAXES.values()),
     *(pattern for each in FORMATS for pattern, _ in each.headless),
 )
+ANY_ROW = f"^(?:{'|'.join(ROW_PATTERNS)})"
 MAX_HEADERS = 500  # Different ones, in a chunk.
 
 # Lines that could open a new log: Zeek's directives, and names with no address or time among them.
@@ -56,9 +58,10 @@ class Header:
 
     def layouts(self, mapped: Mapped) -> tuple[Layout, ...]:
         keyed = self.syntax.name in KEYED_SYNTAXES and not self.family
-        return find_layouts(
+        layouts = find_layouts(
             self.names, mapped, syntax=self.syntax.name, log_name=self.log_name, keyed=keyed
         )
+        return tuple(each for each in layouts if each.format.line_pattern or not self.family)
 
 
 @dataclass
@@ -90,6 +93,13 @@ class Headers:
         elif not self.header and dialect.separator != " ":
             self.why_not_flows = self.why_not_flows or why_not_flows(header.names, self.mapped)
         return is_header
+
+    def look_for_prefix(self, top: Lines) -> None:
+        """Note whether a line with syslog's prefix comes before any header or row without one."""
+        for line in filter(str.strip, top.spread(len(top) or 1)):
+            self.has_syslog_prefix = self.has_syslog_prefix or syslog.has_prefix(line)
+            if self.has_syslog_prefix or replace(self).read(line) or re.match(ANY_ROW, line[:2000]):
+                return
 
     def implied_by(self, lines: Lines) -> Header | None:
         """Give the header that the first of some lines implies, if it is a row that does."""

@@ -95,7 +95,8 @@ def line_patterns(family: Family) -> list[str]:
     return list(dict.fromkeys(each.line_pattern for each in _members(family) if each.line_pattern))
 
 
-def why_not_flows(names: Sequence[str], mapped: Mapped) -> str | None:
+@lru_cache(maxsize=256)
+def why_not_flows(names: tuple[str, ...], mapped: Mapped) -> str | None:
     """Say what keeps these columns from being flows, if they come anywhere near."""
     index = _index(names)
     if cause := _lookalike(index):

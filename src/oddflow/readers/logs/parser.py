@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise, takewhile
 from typing import Any
 
@@ -11,40 +11,25 @@ from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
 from oddflow.readers.formats import filterlog
-from oddflow.readers.logs.headers import MAX_HEADERS, ROW_PATTERNS, Header, Headers
+from oddflow.readers.logs.headers import ANY_ROW, MAX_HEADERS, Header, Headers
 from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.logs.report import LINES_SHOWN, FileReport
-from oddflow.readers.logs.rows import Rows, read_rows
-from oddflow.readers.records import FLOW, Records
+from oddflow.readers.logs.report import FileReport
+from oddflow.readers.logs.sections import Section
+from oddflow.readers.records import Records
 from oddflow.readers.text import syslog
-from oddflow.readers.text.delimited import Dialect, guess_dialect, unwrap
+from oddflow.readers.text.delimited import guess_dialect, unwrap
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import Lines
-from oddflow.readers.text.syntax import KeyedSyntax
 from oddflow.readers.text.times import TimeParser
 
 MAX_TITLE_LINES = 100
 MAX_HEADER_LINES = 80_000  # In a chunk: those of 10,000 of Zeek's logs.
 
-_SHORTEST_ROW = 20
 _ROW_LIKE = re.compile(r'":|(\b\d{1,3}(\.\d{1,3}){3}\b.*?){2}')
-_ANY_ROW = f"^(?:{'|'.join(ROW_PATTERNS)})"
 _UNKNOWN = (
     "this is not a flow log that oddflow knows (Zeek, Suricata, NetFlow, a cloud's or a "
     "firewall's log, a capture, or a table with times and addresses)"
 )
-
-
-@dataclass
-class _Section:
-    """The lines of a chunk that are under one header, and what they gave."""
-
-    lines: Lines
-    header: Header | None
-    rows: Rows
-    opens: NDArray[np.int64]  # The lines at which another log starts.
-    leftovers: NDArray[np.int64]
-    bad: NDArray[np.int64]
 
 
 class LogParser:
@@ -86,13 +71,13 @@ class LogParser:
         """Give the records in some whole lines. Bad rows are counted in `report`."""
         self._header_lines, self._distinct_headers = 0, set()
         lines = self._without_prefixes(self._index(chunk))
-        first = self._read_header(lines, 0, len(lines))
-        section = self._parse(lines.between(first), self.headers)
+        first = self._read_header(lines, 0)
+        section = self._section(lines.between(first), self.headers.header)
         if len(section.opens):
             sections = self._by_header(lines, [first, *(section.opens + first).tolist()])
         else:
             sections = iter([(section, np.arange(first, len(lines)))])
-        records = Records.concat([self._accept(*each) for each in sections])
+        records = Records.concat(each.accept(self.report, numbers) for each, numbers in sections)
         self.report.lines += len(lines)
         self.report.refuse_filler()
         return records
@@ -127,35 +112,23 @@ class LogParser:
             # What kind of log this is decides whether its damage stops the reading of others.
             if not self.report.lines and (whole := chunk.rfind(b"\n", 0, 1 << 14) + 1):
                 (probe := LogParser("", self.options)).feed(chunk[:whole])
-                self.report.format, self.report.has_flows = (
-                    probe.report.format,
-                    probe.report.has_flows,
-                )
+                self.report.format = probe.report.format
+                self.report.has_flows = probe.report.has_flows
             raise
 
     def _without_prefixes(self, lines: Lines) -> Lines:
-        headers = self.headers
-        if not (headers.header or headers.other_log or headers.has_syslog_prefix):
-            for line in filter(
-                str.strip, lines.between(0, MAX_TITLE_LINES).spread(MAX_TITLE_LINES)
-            ):
-                headers.has_syslog_prefix = syslog.has_prefix(line)
-                if (
-                    headers.has_syslog_prefix
-                    or replace(headers).read(line)
-                    or re.match(_ANY_ROW, line)
-                ):
-                    break
-        if not headers.has_syslog_prefix:
+        if not self.headers.header and not self.headers.other_log:
+            self.headers.look_for_prefix(lines.between(0, MAX_TITLE_LINES))
+        if not self.headers.has_syslog_prefix:
             return lines
         return syslog.without_prefixes(lines, undated=f"^{filterlog.UNDATED_ROW}")
 
-    def _read_header(self, lines: Lines, number: int, stop: int) -> int:
+    def _read_header(self, lines: Lines, number: int) -> int:
         """Take in the titles and headers from this line on, and give the line of the first row."""
         start = number
-        while number < stop:
+        while number < len(lines):
             if not (line := lines.text(number)).strip():
-                number = min(lines.next_filled(number), stop)
+                number = lines.next_filled(number)
             elif span := self._read_wrapped_header(lines, number):
                 number += span
             elif self.headers.read(line):
@@ -208,117 +181,36 @@ class LogParser:
 
     def _pass_other_programs(self, lines: Lines, number: int) -> int:
         """Go on to the next of syslog's messages that may be a row."""
-        found = lines.between(number).texts().str.contains(_ANY_ROW).arg_true()
+        found = lines.between(number).texts().str.contains(ANY_ROW).arg_true()
         if len(found):
             self._pass_title("", number)
         return number + int(found[0]) if len(found) else len(lines)
 
     def _by_header(
         self, lines: Lines, starts: list[int]
-    ) -> Iterator[tuple[_Section, NDArray[np.int64]]]:
+    ) -> Iterator[tuple[Section, NDArray[np.int64]]]:
         """Read joined logs, taking together all the rows that have the same header."""
-        runs: dict[Header | None, list[range]] = {}
+        runs: dict[Header | None, list[NDArray[np.int64]]] = {}
         reached = 0
         for start, stop in pairwise([*starts, len(lines)]):
             if stop > reached:
-                reached = self._read_header(lines, max(start, reached), len(lines))
-                runs.setdefault(self.headers.header, []).append(range(reached, stop))
-        for header, ranges in runs.items():
-            numbers = np.concatenate(
-                [np.arange(run.start, run.stop) for run in ranges if run] or [np.arange(0)]
-            )
-            yield self._parse(lines.take(numbers), replace(self.headers, header=header)), numbers
+                reached = self._read_header(lines, max(start, reached))
+                runs.setdefault(self.headers.header, []).append(np.arange(reached, stop))
+        for header, parts in runs.items():
+            numbers = np.concatenate(parts)
+            yield self._section(lines.take(numbers), header), numbers
 
-    def _parse(self, lines: Lines, headers: Headers) -> _Section:
-        header, rows = headers.header, Rows(misfits=np.arange(len(lines)))
-        if header and len(lines):
-            if isinstance(dialect := header.syntax, Dialect):
-                if not dialect.decimal_mark:
-                    header = replace(header, syntax=dialect.fitted_to(lines.data))
-                    if header == self.headers.header:
-                        self.headers.header = header
-                lines = unwrap(lines, dialect, len(header.names))
-            rows = read_rows(lines, header, self._mapped, self._clock)
-        if not len(leftovers := rows.leftovers):
-            return _Section(lines, header, rows, leftovers, leftovers, leftovers)
-        # A header never reads as a row, so clean text pays nothing for this search.
-        opens, harmless = (
-            each.to_numpy() for each in headers.classify_lines(lines.take(leftovers).texts())
-        )
-        return _Section(lines, header, rows, leftovers[opens], leftovers, leftovers[~harmless])
-
-    def _read_strays(self, section: _Section) -> None:
-        """Read the lines that do not fit the header, but are rows that tell their own format."""
-        strays = np.intersect1d(section.bad, section.rows.misfits)
-        texts = section.lines.take(strays).texts()
-        if not len(strays) or not (is_row := texts.str.contains(_ANY_ROW)).any():
-            return
-        strays, texts = strays[is_row.to_numpy()], texts.filter(is_row)
-        for pattern in ROW_PATTERNS:
-            numbers = strays[texts.str.contains(f"^(?:{pattern})").to_numpy()]
-            alike = section.lines.take(numbers)
-            header = replace(self.headers).implied_by(alike) if len(numbers) else None
-            if header and not self._is_same_format(header, section.header):
-                rows = read_rows(alike, header, self._mapped, self._clock)
-                section.rows.add(rows, numbers)
-                read = np.delete(numbers, rows.leftovers)
-                section.bad = np.setdiff1d(section.bad, read)
-                section.leftovers = np.setdiff1d(section.leftovers, read)
-
-    def _is_same_format(self, one: Header, other: Header | None) -> bool:
-        """Tell whether strays are only damaged rows of the log that they are in."""
-        if not other or one.syntax.name != other.syntax.name:
-            return False
-        if one.family or other.family:
-            return one.family == other.family
-        names = [{each.format.name for each in h.layouts(self._mapped)} for h in (one, other)]
-        return bool(names[0] & names[1])
-
-    def _damaged_rows(self, section: _Section) -> NDArray[np.int64]:
-        """Among syslog's messages that gave no record, find those that were meant as rows."""
-        if not (header := section.header) or not len(bad := section.bad):
-            return section.bad[:0]
-        row = (
-            f"^(?:{header.syntax.row_pattern})"
-            if isinstance(header.syntax, KeyedSyntax)
-            else _ANY_ROW
-        )
-        looks_like_row = section.lines.take(bad).texts().str.contains(row).to_numpy()
-        return bad[looks_like_row | ~np.isin(bad, section.rows.misfits)]
-
-    def _accept(self, section: _Section, numbers: NDArray[np.int64]) -> Records:
-        self._read_strays(section)
-        sizes = np.diff(section.lines.offsets)[section.leftovers]
-        if not section.header or self.headers.has_syslog_prefix:
-            # These are the rows of a log that is passed over, or other programs' messages.
-            sizes, section.bad = sizes[sizes < _SHORTEST_ROW], self._damaged_rows(section)
-        self.report.add_filler(len(sizes), int(sizes.sum()))
-        for each in section.rows.converted:
-            self.report.add_records(each.layout.format, len(each.records))
-        if len(bad := section.bad):
-            shown = (numbers[bad[:LINES_SHOWN]] + 1).tolist()
-            self.report.add_bad_rows(shown, len(bad), _describe(section, bad[0]))
-            beside = [c for c in section.rows.converted if c.layout.format.record_type is not FLOW]
-            self.report.bad_side_rows += sum(int(np.isin(c.bad_rows, bad).sum()) for c in beside)
-        return Records.concat(
-            Records({each.layout.format.record_type: each.records})
-            for each in section.rows.converted
-        )
+    def _section(self, lines: Lines, header: Header | None) -> Section:
+        section = Section(lines, replace(self.headers, header=header), self._clock)
+        if header == self.headers.header:  # Its rows may have shown the decimal mark.
+            self.headers.header = section.header
+        return section
 
 
 def why_of_no_use(top: bytes, options: ReadOptions) -> str | None:
-    """Say which of Zeek's logs these first lines are from, if it is one that gives no records."""
+    """Say which of Zeek's logs these first bytes are from, if it is one that gives no records."""
     headers = Headers(tuple(options.columns.items()))
-    for line in takewhile(
-        lambda line: line[:1] == "#", top.decode(errors="replace").split("\n")[:-1]
-    ):
+    *whole_lines, _ = top.decode(errors="replace").split("\n")
+    for line in takewhile(lambda line: line.startswith("#"), whole_lines):
         headers.read(line.rstrip("\r"))
     return headers.describe_other_log() if headers.other_log else None
-
-
-def _describe(section: _Section, number: int) -> str:
-    for each in section.rows.converted:
-        if number in each.bad_rows:
-            return each.describe(int(each.bad_rows.searchsorted(number)))
-    assert section.header
-    return section.header.syntax.describe_misfit(section.lines.text(number), section.header.names)

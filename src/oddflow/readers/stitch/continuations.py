@@ -65,7 +65,7 @@ def _total(counts: pl.Expr) -> pl.Expr:
 
 def _state() -> pl.Expr:
     """Take TCP's state from the first record, unless a later one is the answer or the end."""
-    is_later = pl.col("last_state").is_in(_ENDINGS) | (pl.col("state") == "S0")
+    is_later = pl.col("last_state").is_in(_ENDINGS) | (pl.col("state").fill_null("S0") == "S0")
     return (
         pl.when(pl.col("joined") & (pl.col("protocol") != "tcp"))
         .then(connection_state())

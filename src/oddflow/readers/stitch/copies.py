@@ -117,7 +117,9 @@ def _merge_within_source(rows: pl.DataFrame) -> pl.DataFrame:
     alike = (_PACKETS.min() == _PACKETS.max()) & (spread <= MAX_TRANSIT_US)
     alike &= (_ID.is_not_null() & ~_MAY_RECUR).all()
     precise = ~IS_ROUNDED.all()
-    return _merge_groups(rows, (pl.len() <= MAX_SENSORS_IN_FILE) & precise & (overlap | alike))
+    one_service = pl.col("service").drop_nulls().n_unique() <= 1
+    is_few = pl.len() <= MAX_SENSORS_IN_FILE
+    return _merge_groups(rows, is_few & precise & one_service & (overlap | alike))
 
 
 def _merge_twins(rows: pl.DataFrame) -> pl.DataFrame:
