@@ -45,6 +45,7 @@ class LogParser:
 
     Examples
     --------
+    >>> from oddflow.readers.records import FLOW
     >>> parser = LogParser("example")
     >>> len(parser.feed(b"start,src_ip,dst_ip\\n"))
     0
