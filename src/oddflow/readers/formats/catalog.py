@@ -1,27 +1,21 @@
 """Every format that is read. Of two that fit a header equally well, the earlier is taken."""
 
-from oddflow.readers.formats import (
-    azure,
-    cloudwatch,
-    ecs,
-    fortigate,
-    ocsf,
-    palo_alto,
-    suricata_events,
-    zeek_side_logs,
-)
-from oddflow.readers.formats.argus import ARGUS
-from oddflow.readers.formats.aws import AWS
-from oddflow.readers.formats.cicflowmeter import CICFLOWMETER
-from oddflow.readers.formats.collectors import COLLECTORS
-from oddflow.readers.formats.filterlog import FILTERLOG
-from oddflow.readers.formats.gcp import GCP
-from oddflow.readers.formats.generic import GENERIC
-from oddflow.readers.formats.nfdump import NFDUMP
-from oddflow.readers.formats.route53 import ROUTE_53
-from oddflow.readers.formats.suricata import NETFLOW, SURICATA
-from oddflow.readers.formats.sysmon import SYSMON
-from oddflow.readers.formats.zeek import ZEEK, ZEEK_CUT_DOWN, ZEEK_PAYLOAD
+from oddflow.readers.formats.clouds import azure, cloudwatch
+from oddflow.readers.formats.clouds.aws import AWS
+from oddflow.readers.formats.clouds.gcp import GCP
+from oddflow.readers.formats.clouds.route53 import ROUTE_53
+from oddflow.readers.formats.firewalls import fortigate, palo_alto
+from oddflow.readers.formats.firewalls.filterlog import FILTERLOG
+from oddflow.readers.formats.netflow.collectors import COLLECTORS
+from oddflow.readers.formats.netflow.nfdump import NFDUMP
+from oddflow.readers.formats.schemas import ecs, ocsf
+from oddflow.readers.formats.schemas.generic import GENERIC
+from oddflow.readers.formats.sensors import suricata_events, zeek_side_logs
+from oddflow.readers.formats.sensors.argus import ARGUS
+from oddflow.readers.formats.sensors.cicflowmeter import CICFLOWMETER
+from oddflow.readers.formats.sensors.suricata import NETFLOW, SURICATA
+from oddflow.readers.formats.sensors.sysmon import SYSMON
+from oddflow.readers.formats.sensors.zeek import ZEEK, ZEEK_CUT_DOWN, ZEEK_PAYLOAD
 
 FORMATS = (
     ZEEK,

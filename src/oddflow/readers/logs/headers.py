@@ -7,9 +7,11 @@ from typing import Any
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers.formats import aws, filterlog, suricata, zeek
 from oddflow.readers.formats.catalog import FAMILIES, FORMATS
-from oddflow.readers.formats.generic import GENERIC
+from oddflow.readers.formats.clouds import aws
+from oddflow.readers.formats.firewalls import filterlog
+from oddflow.readers.formats.schemas.generic import GENERIC
+from oddflow.readers.formats.sensors import suricata, zeek
 from oddflow.readers.logs.layout import Layout, Mapped, find_layouts, why_not_flows
 from oddflow.readers.text import syslog
 from oddflow.readers.text.delimited import ZEEK_DIALECT, Dialect, guess_dialect, is_blank

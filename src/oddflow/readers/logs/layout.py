@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 from oddflow.readers.formats.base import Family, Format
 from oddflow.readers.formats.catalog import FORMATS
-from oddflow.readers.formats.generic import GENERIC
+from oddflow.readers.formats.schemas.generic import GENERIC
 from oddflow.readers.records import FLOW
 from oddflow.readers.text.delimited import simplify
 

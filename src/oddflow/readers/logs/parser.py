@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
-from oddflow.readers.formats import filterlog
+from oddflow.readers.formats.firewalls import filterlog
 from oddflow.readers.logs.headers import ANY_ROW, MAX_HEADERS, Header, Headers
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import FileReport

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from oddflow.errors import OddflowError
 from oddflow.readers.formats.base import Format
-from oddflow.readers.formats.suricata import SURICATA
+from oddflow.readers.formats.sensors.suricata import SURICATA
 from oddflow.readers.logs.external_tools import CAPTURE
 from oddflow.readers.logs.layout import Layout, Mapped, unmatched
 from oddflow.readers.logs.unread_columns import overlooked

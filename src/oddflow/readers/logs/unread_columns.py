@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.readers.formats.generic import GENERIC
+from oddflow.readers.formats.schemas.generic import GENERIC
 from oddflow.readers.logs.layout import Layout, Mapped
 from oddflow.readers.text.numbers import extremes, to_numbers
 

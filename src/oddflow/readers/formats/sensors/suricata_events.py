@@ -8,6 +8,7 @@ import polars as pl
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings
+from oddflow.readers.formats.sensors.suricata import CONNECTION, event_format
 from oddflow.readers.formats.side_records import (
     as_handshakes,
     as_leases,
@@ -15,7 +16,6 @@ from oddflow.readers.formats.side_records import (
     is_from_server,
     turned,
 )
-from oddflow.readers.formats.suricata import CONNECTION, event_format
 from oddflow.readers.formats.values import ValueType
 
 _SRC_PORT, _DST_PORT = pl.col("src_port"), pl.col("dst_port")

@@ -8,6 +8,7 @@ import polars as pl
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings, has_key
+from oddflow.readers.formats.sensors.zeek import CONNECTION, FAMILY
 from oddflow.readers.formats.side_records import (
     all_missing,
     as_handshakes,
@@ -15,7 +16,6 @@ from oddflow.readers.formats.side_records import (
     as_requests,
     turned,
 )
-from oddflow.readers.formats.zeek import CONNECTION, FAMILY
 
 _START = {"start": CONNECTION["start"]}
 

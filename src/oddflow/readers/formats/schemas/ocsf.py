@@ -5,7 +5,7 @@ import polars as pl
 from oddflow.net.states import connection_state
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Family, Format, Spellings, with_headers
-from oddflow.readers.formats.generic import with_sides
+from oddflow.readers.formats.schemas.generic import with_sides
 from oddflow.readers.records import LOOKUP
 
 FAMILY = Family("OCSF")

@@ -4,7 +4,7 @@ import polars as pl
 
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Family, Format, Spellings, in_utc, without_frames
-from oddflow.readers.formats.firewalls import SESSION_ID, elapsed, session_state
+from oddflow.readers.formats.firewalls.sessions import SESSION_ID, elapsed, session_state
 from oddflow.readers.formats.side_records import all_missing
 from oddflow.readers.records import REQUEST
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Family, Format, Spellings
-from oddflow.readers.formats.firewalls import SESSION_ID, elapsed, session_state
+from oddflow.readers.formats.firewalls.sessions import SESSION_ID, elapsed, session_state
 from oddflow.readers.formats.side_records import all_missing
 from oddflow.readers.records import LOOKUP, REQUEST
 

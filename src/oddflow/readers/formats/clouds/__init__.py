@@ -1,0 +1,1 @@
+"""The flow and query logs of cloud networks."""

@@ -1,0 +1,1 @@
+"""What NetFlow, IPFIX and sFlow collectors print."""

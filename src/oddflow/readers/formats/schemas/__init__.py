@@ -1,0 +1,1 @@
+"""Layouts that any source may be exported in."""

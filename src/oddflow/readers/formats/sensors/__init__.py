@@ -1,0 +1,1 @@
+"""Logs of the programs that watch packets or hosts."""
