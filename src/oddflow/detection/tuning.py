@@ -56,8 +56,7 @@ SETTLING_US = 7 * 24 * HOUR_US  # A destination that an update brings is new for
 MAX_RARE_CLIENTS, MIN_CLEAR_CHANNEL_POSITION, UNMARKED_NEW_SHARE = 2, 3.0, 0.75
 
 # Ordinary points: those near what other hosts do, and then those just beyond these.
-N_SUPPORTING_HOSTS, N_SUPPORT_POINTS, MAX_SUPPORTED_SCORE = 10, 48, 2.0
-N_WIDENINGS, MAX_WIDENING_SCORE = 1, 2.0
+N_SUPPORTING_HOSTS, N_SUPPORT_POINTS, MAX_ORDINARY_EXCESS_SCORE = 10, 48, 2.0
 
 # The score.
 N_NEIGHBORS, DISTANCE_RANK = 10, 7

@@ -44,7 +44,9 @@ class _ComparisonRows:
     def __init__(self, comparison: Comparison, weights: Array) -> None:
         self.found, self.excess, self.weights = comparison.found, comparison.excess, weights
         distinct = np.setdiff1d(comparison.rows, NOTHING)
-        examples = comparison.examples[pl.Series(distinct, dtype=pl.UInt32)].to_dicts()
+        examples = comparison.reference.points.table[
+            pl.Series(distinct, dtype=pl.UInt32)
+        ].to_dicts()
         by_number = dict(zip(distinct.tolist(), examples, strict=True))
         self.rows = [by_number.get(number, {}) for number in comparison.rows.tolist()]
 

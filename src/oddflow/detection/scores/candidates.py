@@ -62,7 +62,7 @@ class ScoredCells:
         top: int | None = None,
         adjuster: ScoreAdjuster | None = None,
     ) -> "ScoredCells":
-        scored = points.with_columns(score=scorer.scores(points))
+        scored = points.with_columns(score=scorer.scores())
         if threshold is None:
             # A point that several activities share stands for about as many as it has sources.
             activities = (
@@ -73,7 +73,8 @@ class ScoredCells:
             scores = np.repeat(activities["score"].to_numpy(), activities["sources"].to_numpy())
             threshold = threshold_for(scores, budget)
             # A log that is noisier than its baseline is no reason to expect less of it.
-            if (usual := scorer.baseline_scores()) is not None:
+            is_raised = threshold > threshold_for(scores[:0], budget)
+            if is_raised and (usual := scorer.baseline_scores()) is not None:
                 threshold = min(threshold, threshold_for(usual, budget))
         return cls(Lookup(scored, "cell", score=None), threshold, top, adjuster)
 

@@ -9,69 +9,66 @@ import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
-from oddflow.detection.scores.reference import Reference
-from oddflow.detection.space.grid import excess_over, origins, positions
+from oddflow.detection.scores.reference import Points, Reference
+from oddflow.detection.space.grid import excess_over
 from oddflow.kernels.arrays import Array
 from oddflow.neighbors.index import NeighborIndex
 
 
-def ordinary_points(points: pl.DataFrame) -> pl.DataFrame:
-    """Keep the ordinary ones among points that have `voters` and an `owner`."""
-    points = points.filter(pl.col("sources") > 0)
-    if points.is_empty():
+def ordinary_points(points: Points) -> Points:
+    """Keep the ordinary ones among points that have `voters`."""
+    points = points[points.table["sources"].to_numpy() > 0]
+    extents = np.linalg.norm(excess_over(points.places, np.zeros(1)), axis=1)
+    # No point can go further beyond its neighbours than beyond no traffic at all.
+    doubtful = extents > tuning.MAX_ORDINARY_EXCESS_SCORE
+    if not doubtful.any():
         return points
-    places = positions(points)
-    chosen = _excess_over_other_hosts(points, places) <= tuning.MAX_SUPPORTED_SCORE
-
-    def scores() -> Array:
-        reference = Reference(points.filter(chosen), places[chosen], origins())
-        return reference.compare(places, points["owner"]).scores()
-
-    for _ in range(tuning.N_WIDENINGS):
-        chosen |= scores() <= tuning.MAX_WIDENING_SCORE
-    points = points.with_columns(score=scores())
-    score, is_lone = pl.col("score"), pl.col("sources") == 1
-    # A host that is flagged for one thing does not vouch with milder things of the same kind.
-    is_serious = (
-        (is_lone & (score >= tuning.SEVERITY_SCORES["medium"])).any().over("src_ip", "kind")
-    )
-    is_tainted = is_lone & is_serious & (pl.col("kind") != "unusual").fill_null(False)
-    return points.filter(
-        pl.Series(chosen), score <= tuning.USUAL_THRESHOLD_SCORE, ~is_tainted
-    ).drop("score")
+    asked, excess = points[doubtful], np.zeros(len(extents))
+    excess[doubtful] = _excess_over_other_hosts(asked, points, extents[doubtful])
+    chosen = excess <= tuning.MAX_ORDINARY_EXCESS_SCORE
+    excess[doubtful] = Reference(points[chosen]).compare(asked).mean_excess()
+    chosen |= excess <= tuning.MAX_ORDINARY_EXCESS_SCORE
+    excess[doubtful] = Reference(points[chosen]).compare(asked).mean_excess()
+    return points[chosen & (excess <= tuning.USUAL_THRESHOLD_SCORE) & ~_is_tainted(points, excess)]
 
 
-def _excess_over_other_hosts(points: pl.DataFrame, places: Array) -> Array:
-    """Give each point's mean excess over the nearest hosts, of which each counts once.
+def _is_tainted(points: Points, excess: Array) -> Array:
+    """A host that is flagged for one thing does not vouch with milder things of the same kind."""
+    is_lone, is_named = pl.col("sources") == 1, (pl.col("kind") != "unusual").fill_null(False)
+    is_serious = is_lone & (pl.col("excess") >= tuning.SEVERITY_SCORES["medium"])
+    table = points.table.select("src_ip", "kind", "sources", excess=excess)
+    tainted = is_lone & is_named & is_serious.any().over("src_ip", "kind")
+    return table.select(tainted).to_series().to_numpy()
 
-    Where too few other hosts are near, no traffic at all takes their place.
+
+def _excess_over_other_hosts(asked: Points, points: Points, extents: Array) -> Array:
+    """Give each point's mean excess over the nearest other hosts, of which each counts once.
+
+    Where too few hosts are near, no traffic at all takes their place.
     """
-    index, wanted = NeighborIndex(places), tuning.N_SUPPORTING_HOSTS
-    found = index.search(places, min(tuning.N_SUPPORT_POINTS, len(places))).gather()
+    index, wanted = NeighborIndex(points.places), tuning.N_SUPPORTING_HOSTS
+    found = index.search(asked.places, min(tuning.N_SUPPORT_POINTS, len(points.places))).gather()
     rows = index.first_row[found.points]
-    entries = pl.DataFrame(
+    excess = excess_over(asked.places[found.owners], points.places[rows])
+    entries = pl.LazyFrame(
         {
             "query": found.owners,
             "distance": found.distances,
-            "excess": np.linalg.norm(excess_over(places[found.owners], places[rows]), axis=1),
+            "excess": np.sqrt(np.einsum("ij,ij->i", excess, excess)),
+            "own": asked.table["src_ip"].hash().gather(found.owners),
             "row": rows,
         }
     )
-    voters = points.select(row=pl.int_range(pl.len()), voter="voters").explode("voter")
-    own = pl.lit(points["src_ip"].hash()).gather(pl.col("query"))
+    voters = points.table.lazy().select(row=pl.int_range(pl.len()), voter="voters").explode("voter")
     nearest = (
-        entries.lazy()
-        .sort("query", "distance", "excess")
-        .join(voters.lazy().with_columns(pl.col("voter").hash()), "row", maintain_order="left")
-        .filter(pl.col("voter") != own)
-        .filter(pl.struct("query", "voter").is_first_distinct())
+        entries.sort("query", "distance", "excess")
+        .join(voters.with_columns(pl.col("voter").hash()), "row", maintain_order="left")
+        .filter(pl.col("voter") != pl.col("own"))
+        .filter((pl.col("query").hash() ^ pl.col("voter")).is_first_distinct())
         .group_by("query")
         .agg(total=pl.col("excess").head(wanted).sum(), count=pl.len().clip(upper_bound=wanted))
         .collect()
     )
-    beyond_nothing = np.linalg.norm(excess_over(places, np.zeros(1)), axis=1)
-    totals, queries = beyond_nothing * wanted, nearest["query"].to_numpy()
-    totals[queries] += (
-        nearest["total"].to_numpy() - nearest["count"].to_numpy() * beyond_nothing[queries]
-    )
+    totals, queries = extents * wanted, nearest["query"].to_numpy()
+    totals[queries] += nearest["total"].to_numpy() - nearest["count"].to_numpy() * extents[queries]
     return np.asarray((totals / wanted).round(6))

@@ -1,12 +1,14 @@
 """Scores a log's points against the ordinary points of the log and of a baseline."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
 from oddflow.detection.scores.ordinary import ordinary_points
-from oddflow.detection.scores.reference import Comparison, Reference
-from oddflow.detection.space.grid import is_measured, origins, positions
+from oddflow.detection.scores.reference import Comparison, Points, Reference
+from oddflow.detection.space.grid import is_measured
 from oddflow.kernels.arrays import Array
 
 
@@ -19,49 +21,56 @@ class Scorer:
     """
 
     def __init__(self, points: pl.DataFrame, baseline: pl.DataFrame | None, trust: float) -> None:
-        self.trust, self._baseline = trust, baseline
-        self._own = self._both = self._earlier = _reference(today := ordinary_points(points))
+        self.trust, self._points = trust, Points.of(points)
+        self._today, self._baseline = ordinary_points(self._points), None
         if baseline is not None and len(baseline):
             # A baseline keeps no activities, so a point of one host is taken to be one activity.
-            number = pl.int_range(pl.len(), dtype=pl.UInt64)
-            self._baseline = baseline.with_columns(
-                owner=pl.when(pl.col("sources") == 1).then(number)
-            )
-            self._earlier = _reference(earlier := ordinary_points(self._baseline))
-            # What hosts began to do today vouches for less: one vote each time that they double.
-            today = today.with_columns(pl.col("sources").log(2).ceil().clip(1).cast(pl.Int64))
-            shared = [name for name in earlier.columns if name in today]
-            self._both = _reference(
-                pl.concat([earlier[shared], today[shared]], how="vertical_relaxed")
-            )
+            number = pl.int_range(1, pl.len() + 1, dtype=pl.UInt64)
+            owner = pl.when(pl.col("sources") == 1).then(number)
+            self._baseline = Points.of(baseline.with_columns(owner=owner))
+
+    def scores(self, points: pl.DataFrame | None = None) -> Array:
+        """Score some points, or else the log's own."""
+        return np.sum([weight * each.scores() for each, weight in self.compare(points)], axis=0)
+
+    def compare(self, points: pl.DataFrame | None = None) -> list[tuple[Comparison, Array]]:
+        """Give each comparison with its weight for each point."""
+        queries = self._points if points is None else Points.of(points)
+        if self._baseline is None:
+            return [(self._own.compare(queries), np.ones(len(queries.places)))]
+        measured = is_measured(self._baseline.table)
+        unmeasured = ~measured & is_measured(queries.table, "behavior")
+        is_known = np.linalg.norm(queries.places[:, unmeasured], axis=1) < tuning.NOTABLE_STRENGTH
+        share = tuning.BASELINE_SHARE * self.trust * is_known
+        known = Points(queries.table, queries.places * measured)
+        weighted = [(self._earlier.compare(known), share)] if self.trust else []
+        weighted.append((self._both.compare(known), is_known - share))
+        if not is_known.all():
+            weighted.append((self._own.compare(queries), 1.0 - is_known))
+        return weighted
 
     def baseline_scores(self) -> Array | None:
         """Score the baseline's own points, each left out, if the baseline is trusted in full."""
-        if self.trust < 1 or self._earlier is self._own or self._baseline is None:
+        if self.trust < 1 or self._baseline is None:
             return None
-        points = self._baseline.filter(~pl.col("background"))
-        return self._earlier.compare(positions(points), points["owner"]).scores()
+        points = self._baseline[~self._baseline.table["background"].to_numpy()]
+        return self._earlier.compare(points).scores()
 
-    def compare(self, points: pl.DataFrame) -> list[tuple[Comparison, Array]]:
-        """Give each comparison with its weight for each point."""
-        queries, owners = positions(points), points["owner"]
-        if self._earlier is self._own:
-            return [(self._own.compare(queries, owners), np.ones(len(points)))]
-        measured = is_measured(self._earlier.points)
-        # Context counts in step with behaviour, so what matters is whether there is any behaviour.
-        unknown = np.linalg.norm(queries * ~measured * is_measured(points, "behavior"), axis=1)
-        is_known = unknown < tuning.NOTABLE_STRENGTH
-        share = tuning.BASELINE_SHARE * self.trust * is_known
-        weighted = [
-            (self._earlier, queries * measured, share),
-            (self._both, queries * measured, is_known - share),
-            (self._own, queries, 1.0 - is_known),
-        ]
-        return [(each.compare(at, owners), weight) for each, at, weight in weighted if weight.any()]
+    @cached_property
+    def _own(self) -> Reference:
+        return Reference(self._today)
 
-    def scores(self, points: pl.DataFrame) -> Array:
-        return np.asarray(sum(weight * each.scores() for each, weight in self.compare(points)))
+    @cached_property
+    def _earlier(self) -> Reference:
+        assert self._baseline is not None
+        return Reference(ordinary_points(self._baseline))
 
-
-def _reference(points: pl.DataFrame) -> Reference:
-    return Reference(points, positions(points), origins())
+    @cached_property
+    def _both(self) -> Reference:
+        earlier = self._earlier.points
+        # What hosts began to do today vouches for less: one vote each time that they double.
+        votes = pl.col("sources").log(2).ceil().clip(1).cast(pl.Int64)
+        shared = [name for name in earlier.table.columns if name in self._today.table]
+        tables = [earlier.table[shared], self._today.table[shared].with_columns(votes)]
+        places = [earlier.places, self._today.places * is_measured(earlier.table)]
+        return Reference(Points(pl.concat(tables, how="vertical_relaxed"), np.vstack(places)))

@@ -43,8 +43,9 @@ def strength() -> pl.Expr:
 
 def origins() -> Array:
     """Give the positions of no traffic at all, on the remote side and on the local side."""
-    sides = {name: [0, 1] if name == "from_inside" else [1, 1] for name in axis_names("side")}
-    return positions(pl.DataFrame(sides))
+    places = np.zeros((2, len(AXES)))
+    places[1, axis_names().index("from_inside")] = AXES["from_inside"].weight
+    return places
 
 
 def is_scored() -> Array:
@@ -54,7 +55,9 @@ def is_scored() -> Array:
 
 def excess_over(places: Array, neighbors: Array) -> Array:
     """Give how far places go beyond neighbours on each axis. Doing less is no attack."""
-    return np.asarray(np.maximum(places - neighbors, 0) * is_scored())
+    excess: Array = np.maximum(places - neighbors, 0)
+    excess[:, ~is_scored()] = 0
+    return excess
 
 
 def is_measured(table: pl.DataFrame, *roles: str) -> Array:
