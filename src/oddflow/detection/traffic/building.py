@@ -117,8 +117,10 @@ def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Bu
 
 def with_relayed(built: Built, relayed: pl.Series) -> Built:
     """Note what resolvers and proxies did for their clients, given keys from `relay_keys`."""
-    pairs = built.partition.conversations("source", "site")
-    is_relayed = pairs.select(relayed=key_of("source", "site").is_in(relayed.implode()))
+    pairs = built.partition.conversations("source", "site", "is_lookup")
+    is_relayed = pairs.select(
+        relayed=key_of("source", "site", "is_lookup").is_in(relayed.implode())
+    )
     if not is_relayed.to_series().any():
         return built
     part = built.partition.adding(is_relayed)
@@ -127,8 +129,14 @@ def with_relayed(built: Built, relayed: pl.Series) -> Built:
 
 def relay_keys(parts: Sequence[Built]) -> pl.Series | None:
     tables = [part.relays for part in parts if part.relays is not None and len(part.relays)]
-    key = key_of(key_of("relay"), key_of("domain"))
-    return pl.concat(tables).select(key.unique()).to_series() if tables else None
+    if not tables:
+        return None
+    # A resolver only looks names up for its clients. A proxy also connects to them.
+    asked = pl.concat(tables)
+    deeds = pl.concat(
+        [asked.with_columns(is_lookup=True), asked.filter("proxied").with_columns(is_lookup=False)]
+    )
+    return deeds.select(key_of(key_of("relay"), key_of("domain"), "is_lookup").unique()).to_series()
 
 
 def _coverage(conversations: pl.DataFrame, links: pl.DataFrame) -> Coverage:

@@ -32,7 +32,9 @@ class Contacts:
 
     table: pl.DataFrame
     requests: pl.DataFrame | None = None  # row, start: each request, by the contact that it was in
-    relays: pl.DataFrame | None = None  # relay, domain: what resolvers and proxies were asked for
+    relays: pl.DataFrame | None = (
+        None  # domain, proxied, relay: what resolvers and proxies were asked for
+    )
 
 
 def contacts_of(
@@ -55,7 +57,7 @@ def contacts_of(
     )
     table = _with_domains(table, networks)
     relays = table.filter(_DOMAIN.is_not_null(), pl.col("proxied") | pl.col("is_lookup")).select(
-        "domain", relay="dst_ip"
+        "domain", "proxied", relay="dst_ip"
     )
     table = signs.with_signs(table, records, handshakes, requests)
     table = lookups.with_name_bytes(lookups.without_needless(table))

@@ -132,14 +132,17 @@ def _with_names(
         name_count=np.add.reduceat(ordered("new_name"), firsts),
         name_bytes=timing.peaks(frozen(starts[order]), ordered("name_bytes"), offsets, DAY_US),
     )
-    addresses, names = (_distinct(table[name], groups) for name in ("dst_ip", "dst_name"))
-    several = pl.col("names").list.len() > 1
+    address, addresses = _first_and_all(table["dst_ip"], groups)
+    name, names = _first_and_all(table["dst_name"], groups)
+    named = named.with_columns(
+        dst_ip=address,
+        addresses=addresses,
+        dst_name=pl.when(names.is_null()).then(name).otherwise("domain"),
+        relayed=False,
+    )
     # The program that a host fetched from an address may be what then calls that address.
     downloads = named.filter("executable", ~pl.col("proxied")).select(key_of("source", "dst_ip"))
-    return named.with_columns(addresses=addresses, names=names, relayed=False).with_columns(
-        dst_ip=pl.col("addresses").list.first(),
-        addresses=pl.when(pl.col("addresses").list.len() > 1).then("addresses"),
-        dst_name=pl.when(several).then("domain").otherwise(pl.col("names").list.first()),
+    return named.with_columns(
         names_in_view=pl.col("source").is_in(
             named.filter(pl.col("domain").is_not_null())["source"].implode()
         ),
@@ -147,12 +150,19 @@ def _with_names(
     )
 
 
-def _distinct(values: pl.Series, groups: Groups) -> pl.Series:
-    """List each conversation's values in order."""
-    table = pl.DataFrame({"row": groups.of_row, "value": values})
-    firsts = table[Groups(table.select(key_of("row", "value")).to_series()).first_row]
-    listed = firsts.group_by("row").agg("value").sort("row")["value"]
-    return listed.list.drop_nulls().list.sort()
+def _first_and_all(values: pl.Series, groups: Groups) -> tuple[pl.Series, pl.Series]:
+    """Give each conversation's least value, and a sorted list of them if it has several."""
+    firsts = values.gather(groups.first_row)
+    differs = values.ne_missing(firsts.gather(groups.of_row)).to_numpy()
+    is_mixed = (groups.total(differs) > 0)[groups.of_row]
+    mixed = pl.DataFrame({"row": groups.of_row, "value": values}).filter(is_mixed)
+    listed = mixed.drop_nulls().unique().sort("value").group_by("row").agg("value")
+    several = listed.filter(pl.col("value").list.len() > 1)
+    places = pl.repeat(None, len(groups), dtype=pl.UInt32, eager=True)
+    places = places.scatter(several["row"], np.arange(len(several)))
+    return firsts.scatter(listed["row"], listed["value"].list.first()), several["value"].gather(
+        places
+    )
 
 
 def _with_polling(
