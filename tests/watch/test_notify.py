@@ -22,7 +22,7 @@ def hook(monkeypatch):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.gate.wait(30)
-            status = server.status
+            status = server.status if self.path == f"/hook?token={SECRET}" else 403
             (server.received if status == 200 else server.refused).append(body["title"])
             self.send_response(status)
             self.end_headers()
@@ -37,7 +37,7 @@ def hook(monkeypatch):
         server.received, server.refused, server.status = [], [], 200
         server.gate, server.url = (
             threading.Event(),
-            f"http://127.0.0.1:{server.server_port}/{SECRET}",
+            f"http://127.0.0.1:{server.server_port}/hook?token={SECRET}",
         )
         server.gate.set()
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -61,14 +61,13 @@ def test_a_webhook_that_hangs_and_then_fails_blocks_and_loses_nothing(log, model
 
 def test_alerts_wait_for_the_next_run_and_the_url_stays_secret(oddflow, log, model, hook):
     append(log, rows(port_scan()))
-    command, hook.status = ["watch", log, "--model", model, "--once", "--notify"], 403
+    command = ["watch", log, "--model", model, "--once", "--notify"]
     first = oddflow(*command, hook.url + "-mistyped")
     assert (first.returncode, "port-scan" in first.stdout) == (0, True)
     assert "1 notification will be sent on the next run" in first.stderr
-    hook.status = 200
     second, third = oddflow(*command, hook.url), oddflow(*command, hook.url)
     assert (len(hook.received), second.stdout) == (1, "")
-    refused = oddflow(*command, f"nonsense://{SECRET}")
+    refused = oddflow(*command, f"nonsense://hook?token={SECRET}")
     assert (refused.returncode, "URL 1 (nonsense://)" in refused.stderr) == (1, True)
     assert SECRET not in first.stderr + second.stderr + third.stderr + refused.stderr
     assert not any(

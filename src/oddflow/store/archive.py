@@ -97,7 +97,7 @@ class Archive:
         return [
             file
             for type_, table in records.items()
-            for file in self._write(type_, table.select(_schema(type_).names()), time.time())
+            for file in self._write(type_, table, time.time())
         ]
 
     def without(self, flows: pl.DataFrame) -> list[ArchiveFile]:
@@ -160,7 +160,8 @@ class Archive:
         self, type_: RecordType, table: pl.DataFrame, stored: float
     ) -> Iterator[ArchiveFile]:
         make_private_folder(self.folder)
-        for part in _by_hour(table):
+        schema = _schema(type_)
+        for part in _by_hour(table.select(schema.names()).cast(schema)):
             start, end = part.select(START_US.min(), START_US.max().alias("end")).row(0)
             name = f"{type_.name}-{moment(start):%Y-%m-%dT%H}-{secrets.token_hex(6)}.parquet"
             # A query for one host then passes over most row groups by their statistics.

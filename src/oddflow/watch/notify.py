@@ -126,14 +126,24 @@ def services_for(urls: Sequence[str]) -> dict[str, tuple[str, Any]]:
         scheme = re.match(r"[a-zA-Z0-9]{2,20}://", url)
         name = f"URL {number}" + (f" ({scheme[0]})" if scheme else "")
         service = apprise.Apprise(asset=apprise.AppriseAsset(app_id="oddflow", async_mode=False))
-        # An http(s) URL of no service that Apprise knows is a plain webhook, and gets JSON.
-        if not (service.add([url]) or service.add([re.sub("^http", "json", url)])):
+        if not (service.add([url]) or service.add([_as_webhook(url)])):
             raise OddflowError(
                 f"--notify {name} is not one that Apprise can use. Give a webhook's https:// "
                 "address, or one such as slack://, ntfy:// or mailtos://."
             )
         services[url] = name, service
     return services
+
+
+def _as_webhook(url: str) -> str:
+    """Spell an http(s) URL of no known service as Apprise's plain JSON webhook.
+
+    >>> _as_webhook("https://example.org/hook?a=1&b=2")
+    'jsons://example.org/hook?-a=1&-b=2'
+    """
+    if not url.startswith(("http://", "https://")):
+        return url
+    return re.sub(r"[?&](?=[^&=]+=)", r"\g<0>-", "json" + url.removeprefix("http"))
 
 
 def _send(service: Any, message: sqlite3.Row) -> bool:
