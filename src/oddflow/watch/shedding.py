@@ -59,6 +59,7 @@ def worth_keeping(
 
 def _deepest(depth: Array, most_records: int) -> int:
     """Find how many records each pair may keep, so that the busy ones take only their share."""
-    within = np.cumsum(np.bincount(depth, minlength=KEPT_PER_PAIR))
-    room = max(most_records, within[KEPT_PER_PAIR - 1] + most_records // 2)
+    floor = max(min(KEPT_PER_PAIR, most_records // 2), 1)  # So that any one pair fits.
+    within = np.cumsum(np.bincount(depth, minlength=floor))
+    room = max(most_records, within[floor - 1] + most_records // 2)
     return int(np.searchsorted(within, room, "right"))

@@ -20,6 +20,7 @@ from oddflow.watch.shedding import worth_keeping
 SLOTS = 24  # In the length of a window.
 FLOWS_PER_CONVERSATION = 5  # A conversation costs about as much to judge as this many flows.
 AFTER_SHEDDING = 0.85  # Of a limit, so that shedding is not needed again at once.
+SMALL_TABLE_SHARE = 0.01  # Of the limit on flows. Such a table, as of leases, is never thinned.
 FEWEST_IN_A_SLOT = 10  # Fewer records may be strays, and do not show that time has passed.
 MOST_STRETCHES = 8  # Of time, that are each judged alone after one batch. The rest go together.
 MOST_VIEWS = 16  # Of one stretch. Beyond that, each is longer than a window.
@@ -32,7 +33,7 @@ _SERIAL = pl.col("serial")
 class Window:
     """Records in order of arrival, each with a `serial` number.
 
-    It holds `most_flows` flows, and half as many other records.
+    It holds `most_flows` flows, and about half as many other records.
     """
 
     length: timedelta
@@ -87,7 +88,8 @@ class Window:
         room = self.most_flows / FLOWS_PER_CONVERSATION / max(conversations, 1)
         for type_, table in tables.items():
             share = self.most_flows / (len(table) if type_ == FLOW else others)
-            if share < 1 or room < 1:
+            is_small = type_ != FLOW and len(table) <= SMALL_TABLE_SHARE * self.most_flows
+            if min(share, room) < 1 and not is_small:
                 most = int(AFTER_SHEDDING * share * len(table))
                 kept = worth_keeping(type_, table, most, AFTER_SHEDDING * room)
                 self.shed += len(table) - int(kept.sum())

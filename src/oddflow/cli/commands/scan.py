@@ -142,7 +142,8 @@ def command(
     with suppress(typer.Exit):  # Under `| head`, the report and the exit code still matter.
         print_result(result, output_format, in_full=top is not None, by_host=by == "host")
     if report:
-        write_report(report, result, [*logs, *(baseline or ()), *filter(None, (model, allow))])
+        sources = [*logs, *(baseline or ()), *(intel or ()), *filter(None, (model, allow))]
+        write_report(report, result, sources)
     if fail_on and _reaches(result, fail_on):
         raise typer.Exit(FOUND_EXIT_CODE)
 
