@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from oddflow.errors import OddflowError
+from oddflow.readers.capture.files import CAPTURE_MAGIC
 from oddflow.readers.follow.cursors import (
     CHUNK_BYTES,
     HEAD_BYTES,
@@ -133,7 +134,7 @@ class Files(Source):
         """Give batches, each with how much of the file has been read where that is known."""
         with ExitStack() as stack:
             stream = stack.enter_context(open_log(entry.path))
-            is_capture = stream.head.startswith(external_tools.CAPTURE_MAGIC)
+            is_capture = stream.head.startswith(CAPTURE_MAGIC)
             if is_capture and not self._captures:
                 raise UnknownContentError("this is a capture. Scan it, or watch the interface")
             if is_capture and abs(time.time() - entry.status.st_mtime) < _CAPTURE_QUIET_SECONDS:

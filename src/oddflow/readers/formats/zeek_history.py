@@ -15,7 +15,8 @@ _PATTERNS = {
     "client_accepts": r"H",
     # No SYN, data or ACK: a SYN-ACK that draws at most resets, or only a reset.
     "only_replies": r"\^?([hH][hHtTwWrR]*|r+)$",
-    "midstream": r"(?=.*D)(?=.*d)[^SsHh^]*$",
+    # Data, and no handshake. A probe with odd flags has no data, and its sender is the client.
+    "midstream": r"(?=.*[Dd])[^SsHh^]*$",
     # Zeek does not count these, and offloading gives them to all that a capturing host sends.
     "bad_checksums": r".*c",
 }

@@ -13,19 +13,16 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from oddflow.errors import OddflowError
-from oddflow.readers.logs import meter
+from oddflow.readers.capture import meter
 from oddflow.readers.text.streams import Stream
 
 CAPTURE = "packet capture"
 
 NFCAPD_MAGIC = (b"\x0c\xa5", b"\xa5\x0c")
-CAPTURE_MAGIC = (
-    b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\xa1\xb2\x3c\x4d",
-    b"\x0a\x0d\x0d\x0a",
-)  # fmt: skip
 
 # nfdump's own CSV drops the milliseconds before version 1.7.5, and the flags from then on.
-_NFDUMP_COLUMNS = "tsr,ter,sa,da,sp,dp,pr,flg,ipkt,ibyt,opkt,obyt"
+_NFDUMP_COLUMNS = "tsr,td,trr,sa,da,sp,dp,pr,flg,ipkt,ibyt,opkt,obyt,ra"
+_FIREWALL_COLUMNS = ",evt,nfc,msec"  # Only some builds have these.
 
 
 @dataclass
@@ -67,14 +64,21 @@ def for_nfcapd(file: Path) -> Converter:
     """Convert a file written by nfcapd."""
     if not (program := shutil.which("nfdump")):
         raise OddflowError("reading an nfcapd file needs the nfdump program. Install nfdump")
-    layout = "fmt:%" + _NFDUMP_COLUMNS.replace(",", ",%")
-    header = _NFDUMP_COLUMNS.replace("tsr,ter", "ts,te").encode() + b"\n"
-    return Converter("nfcapd", [program, "-r", str(file), "-q", "-N", "-6", "-o", layout], header)
+
+    def command(columns: str) -> list[str]:
+        layout = "fmt:%" + columns.replace(",", ",%")
+        return [program, "-r", str(file), "-q", "-N", "-6", "-o", layout]
+
+    columns = _NFDUMP_COLUMNS + _FIREWALL_COLUMNS
+    if subprocess.run([*command(columns), "-c", "1"], capture_output=True).returncode:
+        columns = _NFDUMP_COLUMNS
+    header = columns.replace("tsr", "ts").replace("trr", "tr").encode() + b"\n"
+    return Converter("nfcapd", command(columns), header)
 
 
 def for_packets(source: Path | str) -> Converter:
-    """Convert a capture, given by its absolute path, or follow the interface with this name."""
-    if not find_spec("nfstream"):
+    """Meter a capture, given by its absolute path, or follow the interface with this name."""
+    if not (find_spec("nfstream") and find_spec("dns")):
         raise OddflowError("reading packets needs the pcap extra: pip install 'oddflow[pcap]'")
     command = [sys.executable, "-P", "-m", meter.__name__, str(source)]
     return Converter(CAPTURE, command, endless=not Path(source).is_absolute())

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Union
 import polars as pl
 
 from oddflow.errors import OddflowError
+from oddflow.readers.capture.files import CAPTURE_MAGIC
 from oddflow.readers.logs import external_tools
 from oddflow.readers.logs.exports import open_log
 from oddflow.readers.logs.frames import read_frames, to_polars
@@ -162,9 +163,10 @@ class SplitReader:
                 yield from read_frames(
                     parquet.parquet_batches(stream, split.path), options, self.report
                 )
-            elif stream.head.startswith(external_tools.CAPTURE_MAGIC):
-                with stream.as_file(split.path) as file:
-                    yield from self._read_converted(external_tools.for_packets(file))
+            elif stream.head.startswith(CAPTURE_MAGIC):
+                from oddflow.readers.logs.captures import read_capture  # It imports numba.
+
+                yield from read_capture(stream.file, self.report)
             elif stream.head.startswith(external_tools.NFCAPD_MAGIC):
                 with stream.as_file(split.path) as file:
                     yield from self._read_converted(external_tools.for_nfcapd(file))

@@ -25,7 +25,7 @@ _FILLER_LINE_BYTES = 64
 _FILES_SHOWN = 10
 _IF_NO_FLOWS = {
     SURICATA.name: ". Add flow to the types of eve-log in suricata.yaml",
-    CAPTURE: ". Its link type may be unknown: with 'tcpdump -i any', add '-y LINUX_SLL'",
+    CAPTURE: ". It has no IP packets",
 }
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.kernels.arrays import Array, Ints
+from oddflow.net.states import SYN
 from oddflow.readers.schema import COUNTS
 from oddflow.readers.stitch.observers import OBSERVED_COLUMNS, observers_of
 
@@ -68,11 +69,11 @@ def _blocked_places(records: pl.DataFrame, places: Ints, n_places: int) -> Array
 
 
 def _is_mirrored(records: pl.DataFrame, has_replies: Array) -> Array:
-    """Some exporters repeat a record's counts as the reply's, which has records of its own."""
-    equal = (pl.col("src_bytes") == pl.col("dst_bytes")) & pl.col("src_packets").eq_missing(
-        pl.col("dst_packets")
-    )
-    mirrored: Array = records.select(equal.fill_null(False)).to_series().to_numpy() & has_replies
+    """Some exporters repeat a record's counts as the reply's, whatever the real reply was."""
+    sent, received = records.select("src_bytes", "dst_bytes")
+    equal = (sent == received) & records["src_packets"].eq_missing(records["dst_packets"])
+    only_syns = records["tcp_flags"].eq_missing(SYN).to_numpy()
+    mirrored: Array = equal.fill_null(False).to_numpy() & (has_replies | only_syns)
     return mirrored
 
 

@@ -6,6 +6,21 @@ import polars as pl
 
 from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, as_one_way, with_icmp_ports
+from oddflow.readers.schema import COUNTS, START_US, TCP_IDLE
+
+# What it takes to see sampling in the counts: a rate this high, in records of this many sizes.
+MIN_SAMPLE_RATE, MIN_SIZES = 16, 10
+_STARTS, _ENDS = ("1", "add", "create"), ("2", "delete")  # A firewall's events.
+_NO_TIME = r"^\s*(1970-01-01|0000-|0(\.0*)?$)"
+
+
+def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
+    """Blank the times that nfdump makes up for a record that has none."""
+    if "duration" in cells:
+        endless = (cells["duration"].cast(pl.Float64, strict=False) > 1e15).fill_null(False)
+        cells = cells.with_columns(pl.when(~endless).then("duration"))
+    undated = cells["start"].cast(pl.String).str.contains(_NO_TIME).any()
+    return cells if undated else cells.drop("received", strict=False)
 
 
 def _read_icmp(cells: pl.Series, _: str | None) -> pl.Series:
@@ -27,7 +42,50 @@ def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     packed, other = pl.coalesce("icmp", "dst_port"), pl.col("src_port")
     # A few exporters put the type in the source port.
     kind = pl.when((packed < 256) & other.is_between(1, 255)).then(other).otherwise(packed // 256)
-    return as_one_way(with_icmp_ports(records, kind, packed & 255))
+    records = as_one_way(with_icmp_ports(records, kind, packed & 255))
+    return _with_events(_with_missing_counts(_with_sample_rate(records.collect())))
+
+
+def _with_sample_rate(records: pl.DataFrame) -> pl.LazyFrame:
+    """nfcapd multiplies a sample's counts by the rate, which is then a factor of them all."""
+    least = pl.min("src_packets")
+    if records.group_by("observer").agg(least)["src_packets"].lt(MIN_SAMPLE_RATE).all():
+        return records.lazy()
+    is_factor = pl.all_horizontal(pl.col("src_packets", "src_bytes") % least == 0).all()
+    is_rate = least.is_between(MIN_SAMPLE_RATE, 2**24) & (pl.n_unique("src_bytes") >= MIN_SIZES)
+    rate = pl.when(is_factor & is_rate).then(least)
+    return records.lazy().with_columns(sample_rate=rate.over("observer"))
+
+
+def _with_events(records: pl.LazyFrame) -> pl.LazyFrame:
+    """A Cisco ASA reports a connection's start, updates with both sides' counts, and totals."""
+    event_time, event = pl.col("event_time"), pl.col("event")
+    is_event = (event_time > 0).fill_null(False)
+    is_empty = is_event & (pl.sum_horizontal(COUNTS) == 0)
+    is_update = is_event & ~is_empty & ~event.is_in(_ENDS)
+    is_denial = is_empty & (pl.col("flow_id") == "0") & ~event.is_in([*_STARTS, *_ENDS])
+    elapsed = (event_time / 1000 - START_US / 1e6).clip(0, values.MAX_SECONDS)
+    return records.with_columns(
+        pl.when(~is_empty).then(pl.col("src_packets", "src_bytes")),
+        pl.when(~is_empty | is_denial).then(pl.col("dst_packets", "dst_bytes")),
+        duration=pl.when(is_event).then(elapsed).otherwise("duration"),
+        flow_id=pl.when(pl.col("flow_id") != "0").then("flow_id"),
+        one_way=~is_event | is_update,
+        idle_timeout=pl.when(is_update).then(TCP_IDLE),
+        windowed=is_update,
+        state=pl.when(is_denial).then(pl.lit("S0")),
+    )
+
+
+def _with_missing_counts(records: pl.LazyFrame) -> pl.LazyFrame:
+    """nfdump prints 0 for a field that the exporter does not send."""
+    for side in ("src", "dst"):
+        packets, size = pl.col(f"{side}_packets"), pl.col(f"{side}_bytes")
+        records = records.with_columns(
+            pl.when((packets > 0) | (size == 0)).then(packets),
+            pl.when((size > 0) | (packets == 0)).then(size),
+        )
+    return records
 
 
 NFDUMP = Format(
@@ -48,8 +106,15 @@ NFDUMP = Format(
         "dst_packets": "opkt|outPackets",
         "dst_bytes": "obyt|outBytes",
         "tcp_flags": "flg|flags",
+        "received": "tr",
+        "observer": "ra|routerIP",
+        "event": "evt",
+        "event_time": "msec",
+        "flow_id": "nfc",
     },
     value_types={
+        "event": values.LOWER,
+        "event_time": values.COUNT,
         "dst_port": replace(values.PORT, read=_read_ports, written=pl.String()),
         "icmp": values.ValueType(None, pl.Int32(), _read_icmp, pl.String()),
     },
@@ -69,5 +134,6 @@ NFDUMP = Format(
             "output flags srcTos packets bytes",
         ),
     ),
+    prepare=_prepare,
     finish=_finish,
 )

@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from oddflow.net.states import connection_state
+from oddflow.net.direction import IS_ICMP_REPLY, PORTS_ARE_BACKWARD, turned
+from oddflow.net.states import LARGEST_SYN, SYN, connection_state
 from oddflow.readers.formats import values
 from oddflow.readers.formats.base import (
     Family,
@@ -27,7 +28,11 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     flows = with_icmp_ports(
         flows, pl.coalesce("icmp_type", "src_port"), pl.coalesce("icmp_code", "dst_port")
     )
-    return as_ip_bytes(flows).with_columns(state=connection_state("client_flags", "server_flags"))
+    # Data, and no handshake: Suricata took the first sender for the client.
+    has_data = pl.col("src_bytes") > 2 * LARGEST_SYN * pl.col("src_packets")
+    midstream = ((pl.col("src_flags") | pl.col("dst_flags")) & SYN == 0) & has_data
+    flows = turned(as_ip_bytes(flows), midstream & PORTS_ARE_BACKWARD | IS_ICMP_REPLY)
+    return flows.with_columns(state=connection_state("src_flags", "dst_flags"))
 
 
 _FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())
@@ -95,10 +100,10 @@ SURICATA = event_format(
         "dst_packets": "flow/pkts_toclient",
         "src_bytes": "flow/bytes_toserver",
         "dst_bytes": "flow/bytes_toclient",
-        "client_flags": "tcp/tcp_flags_ts",
-        "server_flags": "tcp/tcp_flags_tc",
+        "src_flags": "tcp/tcp_flags_ts",
+        "dst_flags": "tcp/tcp_flags_tc",
     },
-    {"client_flags": _FLAGS, "server_flags": _FLAGS},
+    {"src_flags": _FLAGS, "dst_flags": _FLAGS},
     finish=_finish,
 )
 

@@ -4,6 +4,7 @@ NFStream forks, pins its caller to one core and swallows Ctrl-C, so it gets a pr
 """
 
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,12 +12,13 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-HEADER = "start,end,src_ip,src_port,dst_ip,dst_port,protocol,service,packets,bytes,tcp_flags"
-CUT_SHORT = 3  # The exit status for a capture that ends inside a packet.
+HEADER = "start,end,src_ip,src_port,dst_ip,dst_port,protocol,service,sni,packets,bytes,tcp_flags"
 
 _FLAGS = {"fin": 1, "syn": 2, "rst": 4, "ack": 16}
 _COUNTS = "first_seen_ms", "last_seen_ms", "packets", "bytes"
 _IP_BYTES = 1
+# In other services, the name that NFStream finds is not the server's.
+_NAMED_SERVICES = "TLS", "DTLS", "QUIC", "HTTP", "SMTPS", "IMAPS", "POPS", "DoH_DoT"
 # Seconds of silence, and of life, after which a record is printed. Pairing joins them again.
 _FILE_TIMEOUTS, _LIVE_TIMEOUTS = (30, 1800), (2, 30)
 
@@ -24,28 +26,16 @@ _FILE_TIMEOUTS, _LIVE_TIMEOUTS = (30, 1800), (2, 30)
 def _records(flow: Any) -> Iterator[str]:
     """Give a line for each direction, so that the client is chosen as for any one-way log."""
     service = "" if flow.application_is_guessed else flow.application_name.partition(".")[0]
+    is_named = service.startswith(_NAMED_SERVICES)
+    name = is_named and re.fullmatch(r"[-.\w]{1,255}", flow.requested_server_name or "", re.ASCII)
+    about = flow.protocol, service, name[0] if name else ""
     ends = [(flow.src_ip, flow.src_port), (flow.dst_ip, flow.dst_port)]
     for way, (sender, receiver) in (("src2dst", ends), ("dst2src", ends[::-1])):
         first, last, packets, size = (getattr(flow, f"{way}_{name}") for name in _COUNTS)
         flags = sum(bit for name, bit in _FLAGS.items() if getattr(flow, f"{way}_{name}_packets"))
-        cells = first / 1000, last / 1000, *sender, *receiver, flow.protocol, service, packets, size
+        cells = first / 1000, last / 1000, *sender, *receiver, *about, packets, size
         if packets:
             yield ",".join(map(str, (*cells, flags)))
-
-
-def is_whole(capture: Path) -> bool:
-    """Tell whether the last packet ends where the file does. NFStream does not say."""
-    size = capture.stat().st_size
-    with capture.open("rb") as file:
-        head = file.read(12)
-        is_classic = not head.startswith(b"\x0a\x0d\x0d\x0a")
-        order: Any = "big" if head[0 if is_classic else 8] in (0xA1, 0x1A) else "little"
-        # Where the first record is, where a record gives its length, and what that leaves out.
-        position, length_at, uncounted = (24, 8, 16) if is_classic else (0, 4, 0)
-        while position < size:
-            file.seek(position + length_at)
-            position += max(int.from_bytes(file.read(4), order) + uncounted, 12)
-    return position == size
 
 
 def _stop_with_parent() -> None:
@@ -80,7 +70,7 @@ def main(source: str) -> int:
     except ValueError as error:
         print(error, file=sys.stderr)
         return 1
-    return CUT_SHORT if is_file and not is_whole(Path(source)) else 0
+    return 0
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""From packet captures to one-way records and look-ups."""
