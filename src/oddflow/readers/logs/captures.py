@@ -47,9 +47,7 @@ def read_capture(file: IO[bytes], report: FileReport) -> Iterator[Records]:
     report.cut = capture.cut
     if counter.repeats:
         repeats = count_text(counter.repeats, "packet")
-        logger.info(
-            "%s: %s seen again on another interface or VLAN counted once", report.name, repeats
-        )
+        logger.info("%s: dropped %s seen on a second link too", report.name, repeats)
 
 
 def _counted(records: Records, report: FileReport) -> Records:

@@ -26,6 +26,7 @@ from oddflow.units import SECOND_US
 
 MIN_RETRY_US = SECOND_US // 4  # Clients wait longer than this to retry a refused connection.
 MAX_SENSORS_IN_FILE = 4
+MIN_COPIED_SHARE = 0.1  # Of a conversation's rows in a minute.
 
 _FROM_ANY = ("flow_id", "service", "dst_name", "src_local", "dst_local", "state", "answered")
 _BEGIN, _END, _ID = pl.col("begin"), pl.col("end"), pl.col("flow_id")
@@ -41,7 +42,10 @@ def merge_copies(flows: pl.DataFrame) -> pl.DataFrame:
     if near.is_empty():
         return flows
     rows = _fullest_first(flows[near["row"]].hstack(near.drop("row")))
-    rows = _merge_overlapping(_merge_twins(_merge_within_source(_merge_by_id(rows))))
+    rows = _merge_by_id(rows)
+    if len(merged := _merge_overlapping(_merge_twins(_merge_within_source(rows)))) < len(rows):
+        chance = _merged_by_chance(flows, rows, merged)
+        rows = pl.concat([merged.filter(~chance), rows.filter(chance)])
     if len(rows) == len(near):
         return flows
     return pl.concat([without_rows(flows, near["row"]), rows.select(flows.columns)])
@@ -66,6 +70,17 @@ def _near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
     )
     cluster = pl.col("cluster")
     return near.filter((cluster == cluster.shift()) | (cluster == cluster.shift(-1))).drop("key")
+
+
+def _merged_by_chance(flows: pl.DataFrame, rows: pl.DataFrame, merged: pl.DataFrame) -> pl.Expr:
+    """A second sensor doubles much of a conversation. In a flood, a few ports merely collide."""
+    minute = hash_of("src_ip", "dst_ip", "dst_port", START_US // (60 * SECOND_US)).alias("minute")
+    clusters = rows.with_columns(minute).sort("begin").group_by("cluster")
+    before = clusters.agg(pl.first("minute"), before=pl.len())
+    sizes = before.join(merged["cluster"].value_counts(name="after"), on="cluster")
+    sizes = sizes.join(flows.select(minute).to_series().value_counts(name="total"), on="minute")
+    share = (pl.col("before") - pl.col("after")).sum().over("minute") / pl.col("total")
+    return pl.col("cluster").is_in(sizes.filter(share < MIN_COPIED_SHARE)["cluster"].implode())
 
 
 def _fullest_first(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,225 @@
+"""One connection is one flow, however it was reported, and different ones are never merged.
+
+Each test makes up connections, writes what sensors would say of them, and expects them back.
+"""
+
+import json
+import random
+from collections import Counter
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from oddflow import read_flows
+from oddflow.detection.traffic import partitions
+from oddflow.engine.runners import Runner
+from oddflow.engine.spill import load
+from oddflow.readers.follow.cursors import Position
+from oddflow.readers.follow.files import Files
+from oddflow.readers.logs import inputs
+from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.logs.whole import in_order
+from oddflow.readers.records import FLOW, Records
+from oddflow.readers.stitch.dedupe import merge_records
+
+SEEDS = range(2)
+TRUTH = "src_ip", "src_port", "dst_ip", "dst_port", "src_bytes", "dst_bytes"
+PUBLIC, GATEWAY = "198.51.100.1", "10.0.0.220"
+
+
+def connections(seed, *, pause=(0.01, 1, 100)):
+    """Give connections that reuse their ports, some as soon as the last one has ended."""
+    rng, rows = random.Random(seed), []
+    for port in range(40000, 40060):
+        ends = {"src_ip": f"10.0.0.{rng.randrange(1, 4)}", "src_port": port, "protocol": "tcp"}
+        ends |= {"dst_ip": f"192.0.2.{rng.randrange(1, 4)}", "dst_port": rng.choice([22, 443])}
+        start = 1.7e9 + rng.random() * 1000
+        for _ in range(rng.randrange(1, 4)):
+            duration, size = rng.choice([0.002, 0.5, 40, 900]), 12 * rng.randrange(1, 10**4)
+            counts = {"src_packets": size, "dst_packets": size + 12}
+            counts |= {"src_bytes": size * 100, "dst_bytes": size * 900}
+            rows.append({"start": round(start, 3) + 1e-4, "duration": duration} | ends | counts)
+            start += duration + rng.choice(pause)
+    return pl.DataFrame(rows).with_columns(state=pl.lit("SF"))
+
+
+def logged(flows, sensor, *, late=0.0):
+    number = pl.int_range(pl.len()).cast(pl.String)
+    return flows.with_columns(pl.col("start") + late, flow_id=sensor + number)
+
+
+def assert_same(found, truth):
+    assert Counter(found.select(TRUTH).rows()) == Counter(truth.select(TRUTH).rows())
+
+
+def shuffled(frame, seed, n_files=1):
+    frame = frame.sample(fraction=1, shuffle=True, seed=seed)
+    return list(frame.iter_slices(-(-len(frame) // n_files)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_one_sensors_connections_stay_apart_in_any_files(seed):
+    truth = connections(seed)
+    for n_files in (1, 4):
+        assert_same(read_flows(shuffled(logged(truth, "a"), seed, n_files)), truth)
+
+
+@pytest.mark.parametrize("late", [0, 0.003, 1.5])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_several_sensors_count_as_one_in_any_order(seed, late):
+    truth = connections(seed)
+    logs = [logged(truth, "a"), logged(truth, "b", late=late), logged(truth, "c", late=late / 2)]
+    assert_same(found := read_flows(logs), truth)
+    assert_frame_equal(read_flows([shuffled(log, seed)[0] for log in logs[::-1] * 2]), found)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_two_sensors_may_share_a_file(seed):
+    truth = connections(seed, pause=[1, 100])
+    both = pl.concat([logged(truth, "a"), logged(truth, "b", late=0.003)])
+    assert_same(read_flows(shuffled(both, seed)), truth)
+
+
+def test_each_side_counts_where_most_of_it_was_seen():
+    truth = connections(0, pause=[100]).filter(pl.col("duration") > 1)
+    outward = truth.with_columns(dst_packets=0, dst_bytes=0, state=pl.lit("SH"))
+    lossy = truth.with_columns(pl.col("src_packets", "src_bytes") // 2)
+    found = read_flows([logged(outward, "a"), logged(lossy, "b", late=0.2)])
+    assert_same(found, truth)
+    assert set(found["state"]) == {"SF"}
+
+
+def in_pieces(flows, count):
+    share = pl.col("duration") / count
+    piece = flows.with_columns(pl.col("^.*_(packets|bytes)$") // count, duration=share)
+    return pl.concat(
+        piece.with_columns(pl.col("start") + n * pl.col("duration")) for n in range(count)
+    )
+
+
+def test_a_sensor_that_saw_a_connection_in_pieces_adds_nothing():
+    truth = connections(0, pause=[100]).filter(pl.col("duration") > 1)
+    assert_same(read_flows([logged(truth, "a"), logged(in_pieces(truth, 3), "b")]), truth)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_running_totals_give_the_last(seed):
+    truth = logged(connections(seed), "a")
+    growing = pl.col("^.*_(packets|bytes)$", "duration")
+    rows = [truth.with_columns(growing // 2), truth, truth.with_columns(growing * 0)]
+    assert_same(read_flows(shuffled(pl.concat(rows), seed, 2)), truth)
+
+
+def test_refused_retries_and_a_floods_reused_ports_are_not_copies():
+    one = connections(0).head(1).with_columns(duration=0.001, state=pl.lit("REJ"))
+    retries = logged(pl.concat(one.with_columns(pl.col("start") + n / 2) for n in range(3)), "a")
+    for logs in ([retries], [retries[:1], retries[1:]], [retries[:2], retries[1:]]):
+        assert len(read_flows(logs)) == 3
+    assert len(read_flows([retries, logged(retries, "b", late=0.5)])) == 3
+    ports = pl.Series(random.Random(0).choices(range(40000, 60000), k=3000))
+    flood = pl.concat([one] * 3000).with_columns(
+        pl.col("start") + pl.int_range(3000) / 300, src_port=ports, duration=1, state=pl.lit("SF")
+    )
+    assert len(read_flows(shuffled(logged(flood, "a"), 0, 2))) == 3000
+
+
+def syns(count, **more):
+    row = {"time": 1700000000, "src_ip": "10.0.0.5", "dst_ip": "10.0.0.9", "dst_port": 80}
+    return (json.dumps(row | {"protocol": "tcp"} | more) + "\n") * count
+
+
+@pytest.mark.parametrize("more", [{}, {"bytes": 60}, {"bytes": 60, "protocol": "icmp"}])
+def test_equal_rows_with_no_id_or_port_are_copies_only_across_files(saved, monkeypatch, more):
+    whole, part = saved(syns(2000, **more), "whole"), saved(syns(500, **more), "part")
+    monkeypatch.setattr(inputs, "SPLIT_BYTES", 50_000)
+    for logs in ([whole], [whole, whole], [part, whole]):
+        flows = read_flows(logs)
+        assert (flows["src_bytes"].sum() / 60 if more else len(flows)) == 2000
+
+
+def test_the_same_holds_for_files_that_are_followed(saved):
+    folder = saved(syns(2000), "logs/whole").parent
+    saved(syns(1, dst_port=22) + syns(500), "logs/overlapping")
+    source, batches = Files([folder], ReadOptions(), Position(), once=True), []
+    while not source.ended:
+        batches.append(source.read(0) or Records())
+    assert len(merge_records(Records.concat(batches)[FLOW])[0]) == 2001
+
+
+def one_way(flows, reply_to=None):
+    """Give a record for each direction. The replies may go to another address and port."""
+    common = "start", "duration", "protocol"
+    requests = flows.select(*common, *TRUTH[:4], packets="src_packets", bytes="src_bytes")
+    replies = flows.with_columns(**reply_to or {}).select(
+        *common,
+        **dict(zip(TRUTH[:4], ("dst_ip", "dst_port", "src_ip", "src_port"), strict=True)),
+        packets="dst_packets",
+        bytes="dst_bytes",
+    )
+    return pl.concat([requests, replies]).with_columns(tcp_flags=16)
+
+
+KEPT_PORT = {"src_ip": pl.lit(PUBLIC)}
+NEW_PORT = KEPT_PORT | {"src_port": pl.col("src_port") + 5000}
+
+
+def aws(flows, interface):
+    return one_way(flows).select(
+        **{"interface-id": pl.lit(interface)},
+        start=pl.col("start").cast(pl.Int64),
+        end=(pl.col("start") + pl.col("duration")).cast(pl.Int64),
+        **dict(zip(("srcaddr", "srcport", "dstaddr", "dstport"), TRUTH[:4], strict=True)),
+        protocol="protocol",
+        packets="packets",
+        bytes="bytes",
+    )
+
+
+def gateways_log(flows, *, with_packet_addresses=False):
+    inner = aws(flows.with_columns(dst_ip=pl.lit(GATEWAY)), "eni-nat")
+    outer = aws(flows.with_columns(**NEW_PORT | {"src_ip": pl.lit(GATEWAY)}), "eni-nat")
+    if with_packet_addresses:
+        true = aws(flows, "").select(pl.col("srcaddr", "dstaddr").name.prefix("pkt-"))
+        inner = inner.hstack(true)
+    return pl.concat([inner, outer], how="diagonal")
+
+
+NETWORKS = {
+    "two exporters": lambda f: [one_way(f), one_way(f.with_columns(pl.col("start") + 0.003))],
+    "other timeouts": lambda f: [one_way(f), one_way(in_pieces(f.filter(duration=900), 3))],
+    "NAT": lambda f: [one_way(f, KEPT_PORT)],
+    "NAT that changes ports": lambda f: [one_way(f, NEW_PORT)],
+    "both sides of NAT": lambda f: [one_way(f), one_way(f.with_columns(**NEW_PORT))],
+    "a gateway and its clients": lambda f: [aws(f, "eni-host"), gateways_log(f)],
+    "a gateway alone": lambda f: [gateways_log(f)],
+    "packets' addresses": lambda f: [gateways_log(f, with_packet_addresses=True)],
+}
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_one_way_records_give_each_connection_once(seed, network):
+    truth = connections(seed, pause=[400])
+    assert_same(read_flows(shuffled(pl.concat(NETWORKS[network](truth)), seed, 2)), truth)
+
+
+def test_hosts_that_only_do_alike_are_not_taken_for_a_gateway():
+    one = connections(0).head(1)
+    alike = pl.concat(one.with_columns(src_ip=pl.lit(f"10.0.0.{n}")) for n in range(1, 9))
+    assert_same(read_flows(aws(alike, "eni-shared")), alike)
+    assert_same(read_flows(one_way(alike)), alike)
+
+
+def test_partitions_give_what_the_whole_does(monkeypatch, tmp_path):
+    logs = [
+        log
+        for number, network in enumerate(NETWORKS.values())
+        for log in network(connections(number).with_columns(pl.col("start") + 500 * number))
+    ] + [logged(connections(0), "a"), logged(connections(0), "b", late=0.5)]
+    monkeypatch.setattr(partitions, "_bucket_count", lambda splits: 3)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 1)
+    shards = partitions.partition(inputs.plan_inputs(logs), Runner(tmp_path, None)).partitions
+    assert len(shards) > 1
+    flows = pl.concat(merge_records(load(*shard[FLOW]))[0] for shard in shards)
+    assert_frame_equal(in_order(flows), read_flows(logs))
