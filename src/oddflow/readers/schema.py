@@ -2,9 +2,6 @@
 
 import polars as pl
 
-from oddflow.net.direction import FIRST_EPHEMERAL_PORT as FIRST_EPHEMERAL_PORT
-from oddflow.net.direction import FIRST_REGISTERED_PORT as FIRST_REGISTERED_PORT
-
 TIME = pl.Datetime("us", "UTC")
 
 FLOW_SCHEMA = pl.Schema(

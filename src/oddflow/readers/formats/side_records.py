@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from oddflow.net.direction import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.readers.formats import texts
-from oddflow.readers.schema import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 
 
 def as_requests(records: pl.LazyFrame) -> pl.LazyFrame:
