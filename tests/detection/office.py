@@ -8,6 +8,7 @@ import polars as pl
 
 from oddflow.synthetic.attacks import Attacker
 from oddflow.synthetic.example import example
+from oddflow.synthetic.malware import Malware
 from oddflow.synthetic.office import MONDAY, Office
 from oddflow.synthetic.profiles import DAY_S, HOUR_S
 
@@ -62,3 +63,17 @@ def demo_with(*more):
 def found(attack, result):
     """Give the worst incident that is mostly this attack, or None."""
     return next((incident for _, incident in incidents_of(attack, result)), None)
+
+
+@cache
+def named_days():
+    """The same Monday and Tuesday, with look-ups, handshakes, requests and leases."""
+    records, on_monday = OFFICE.records(MONDAY, hours=48), pl.col("start").dt.epoch("s") < TUESDAY
+    return tuple(
+        records.map(lambda table, rows=rows: table.filter(rows)) for rows in (on_monday, ~on_monday)
+    )
+
+
+def malware(address, *, hour=9.0):
+    host = attacker(address, hour=hour)
+    return Malware(host.address, host.start, host.rng)

@@ -241,6 +241,7 @@ class Coverage:
     one_sided_hosts: int = 0  # Those whose replies the sensor misses.
     sample_rate: int = 1
     seems_sampled: bool = False
+    untimely_records: int = 0  # Of names, left out because they are over a day from any flow.
 
     @property
     def seconds(self) -> float:
@@ -262,6 +263,7 @@ class Coverage:
             one_sided_hosts=self.one_sided_hosts + other.one_sided_hosts,
             sample_rate=max(self.sample_rate, other.sample_rate),
             seems_sampled=self.seems_sampled or other.seems_sampled,
+            untimely_records=self.untimely_records + other.untimely_records,
         )
 
 

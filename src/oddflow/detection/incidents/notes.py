@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from oddflow.detection import tuning
 from oddflow.detection.results import Coverage
 from oddflow.units import count_text
 
@@ -22,6 +23,11 @@ def notes_on(log: Coverage, baseline: Coverage | None, trust: float) -> Iterator
         yield (
             f"The baseline is too small to judge by: it has {count_text(earlier, 'conversation')}, "
             "so ordinary traffic may look new. Give a longer one."
+        )
+    if log.untimely_records > tuning.MAX_STRAY_RECORDS:
+        yield (
+            f"{log.untimely_records:,} look-ups, handshakes and requests are from another period "
+            "than the flows, and were left out. Scan their files on their own."
         )
     if log.sample_rate > 1 or log.seems_sampled:
         rate = (

@@ -72,7 +72,10 @@ class Traffic:
         built = []
         if counts:
             certificates = one_of_each(read.shared[CERTIFICATE])
-            setting = Setting(networks, Period.of(hours for _, hours in counts), certificates)
+            whole = Period.of(hours for _, hours in counts)
+            of_flows = [hours for type_, hours in counts if type_ == FLOW]
+            period = Period.of(of_flows) if of_flows else whole
+            setting = Setting(networks, whole, period, certificates)
             step = "Building conversations", build_conversations
             built = list(filter(None, runner.map(*step, read.partitions, read.spill, setting)))
         if not built:
@@ -81,15 +84,15 @@ class Traffic:
             )
         if (relayed := relay_keys(built)) is not None:
             built = runner.map("Following resolvers and proxies", with_relayed, built, relayed)
-        # Other records may be from another period, so they set it only when there are no flows.
-        of_flows = [hours for type_, hours in counts if type_ == FLOW]
-        period = Period.of(of_flows) if of_flows else setting.period
         coverage = sum((part.coverage for part in built), Coverage())
         coverage = replace(
             coverage,
             start=coverage.start or moment(period.first),
             end=coverage.end or moment(period.last),
             active_seconds=period.seconds,
+            untimely_records=sum(
+                period.count_far(hours) for type_, hours in counts if type_ != FLOW
+            ),
         )
         prevalence = Prevalence.total([part.prevalence for part in built])
         return cls([part.partition for part in built], prevalence, coverage, read.shared[LEASE])

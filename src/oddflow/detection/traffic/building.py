@@ -65,6 +65,7 @@ class Setting:
 
     networks: tuple[Network, ...]
     period: Period
+    flow_period: Period  # Without flows, the same.
     certificates: pl.DataFrame
 
 
@@ -80,7 +81,9 @@ def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Bu
     """Give None if the records make no contact."""
     side_records = {type_: parts for type_, parts in shard.items() if type_ != FLOW}
     part = Partition([], [], spill, side_records)
-    records = part.records()
+    logged = part.records()
+    timely = {type_: setting.flow_period.near(logged[type_]) for type_ in NAMING_TYPES}
+    records = Records(dict(logged.items()) | timely)
     has_side_records = any(len(records[type_]) for type_ in NAMING_TYPES)
     parts = shard.get(FLOW) or [FLOW.schema.to_frame()]
     tables, relays, flow_count, repeats = list[pl.DataFrame](), None, 0, 0

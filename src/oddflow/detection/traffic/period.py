@@ -11,6 +11,8 @@ from oddflow.kernels.arrays import Array
 from oddflow.readers.schema import START_US
 from oddflow.units import HOUR_US, SECOND_US
 
+_NEVER = np.iinfo(np.int64).max
+
 
 def hourly_counts(records: pl.DataFrame) -> pl.DataFrame:
     """Count the records that start in each hour, and give the first and last start."""
@@ -59,11 +61,24 @@ class Period:
     def seconds(self) -> float:
         return float((self.lasts - self.firsts).sum() / SECOND_US)
 
+    def near(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Keep the records that start in a stretch, or within a day of one."""
+        return records.filter(self._is_near(records.select(START_US).to_series().to_numpy()))
+
+    def count_far(self, counts: pl.DataFrame) -> int:
+        """Count the records that `near` would drop, given their `hourly_counts`."""
+        return int(counts["count"].filter(~self._is_near(counts["first"].to_numpy())).sum())
+
+    def _is_near(self, starts: Array) -> Array:
+        gap, hours = tuning.MIN_LOG_GAP_US, starts // HOUR_US
+        following = np.searchsorted((self.lasts + gap) // HOUR_US, hours)
+        return np.asarray(hours >= np.append((self.firsts - gap) // HOUR_US, _NEVER)[following])
+
     def without_strays(self, starts: Array, ends: Array) -> tuple[Array, Array]:
         """Move flows that lie outside every stretch to the nearer end of the period."""
         if not self.has_strays:
             return starts, ends
         following = np.searchsorted(self.lasts, starts)
-        is_stray = ends < np.append(self.firsts, np.iinfo(np.int64).max)[following]
+        is_stray = ends < np.append(self.firsts, _NEVER)[following]
         shifts = is_stray * (starts.clip(self.first, self.last) - starts)
         return starts + shifts, ends + shifts

@@ -23,7 +23,7 @@ _FIELDS = pl.Enum(
 )  # fmt: skip
 _MATCH = [*LISTING, "field", "seen", "answered", "host_only", "count", "first", "last", "rise"]
 _CONTEXT = (
-    "is_lookup", "proxied", "relayed", "failed", "from_inside", "inward", "clients", "is_server",
+    "is_lookup", "relayed", "failed", "from_inside", "inward", "clients", "is_server",
     "familiar", "popularity", "unresolved",
 )  # fmt: skip
 _FIELD, _IS_ADDRESS = pl.col("field"), pl.col("type").is_in(["address", "range"])
@@ -34,21 +34,14 @@ def with_matches(
     partitions: list[Partition], indicators: Indicators, runner: Runner
 ) -> list[Partition]:
     """Add the column `matches` to placed partitions: for each conversation a list, or null."""
-    proxies = pl.concat(runner.map("Finding proxies", _proxies, partitions))
-    steps = runner.map("Matching indicators", _match, partitions, indicators, proxies)
+    steps = runner.map("Matching indicators", _match, partitions, indicators)
     partitions, relayed = [part for part, _ in steps], pl.concat(table for _, table in steps)
     if relayed.is_empty():
         return partitions
     return runner.map("Matching behind proxies", _inherit, partitions, relayed)
 
 
-def _proxies(part: Partition) -> pl.Series:
-    return part.conversations("dst_ip", "proxied").filter("proxied")["dst_ip"].unique()
-
-
-def _match(
-    part: Partition, indicators: Indicators, proxies: pl.Series
-) -> tuple[Partition, pl.DataFrame]:
+def _match(part: Partition, indicators: Indicators) -> tuple[Partition, pl.DataFrame]:
     """Match a partition. Also give what its proxies met on behalf of their clients."""
     records, contacts = part.records(), part.flows()
     flows = contacts.filter(load(*part.links, columns=["is_logged"])["is_logged"])
@@ -62,9 +55,6 @@ def _match(
     # To use a name whose alias is listed is to reach the alias.
     follows = (_FIELD == "answer") & ~_IS_ADDRESS & ~pl.col("is_lookup") & ~pl.col("failed")
     found = found.with_columns(pl.col("answered") | follows).with_columns(rise=_rise())
-    # A resolver relays only look-ups. Its connections are its own.
-    may_relay = pl.col("is_lookup") | pl.col("src_ip").is_in(proxies.implode())
-    found = found.with_columns(pl.col("relayed") & may_relay)
     relayed = found.filter("relayed", _FIELD == "destination").select("dst_name", *_MATCH)
     own = found.filter(~pl.col("relayed")).select("conversation", *_MATCH)
     return _storing(part, own, len(context)), detached(relayed)
