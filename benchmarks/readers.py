@@ -1,4 +1,4 @@
-"""Time `read_flows` on each text format beside Polars parsing the same million rows."""
+"""Time the reading of each text format beside Polars only splitting the same million rows."""
 
 import gzip
 import tempfile
@@ -8,74 +8,94 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import Result, Timing, main, time_call
+from benchmarks.harness import Result, main, time_call
 from benchmarks.log_writers import WRITERS, made_up_flows, zeek_tsv
+from benchmarks.vendor_writers import VENDOR_WRITERS
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs
-from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.whole import read_flows
-from oddflow.readers.records import FLOW
+from oddflow.readers.records import Records
 
 ROWS = 1_000_000
 _RECORDS_PER_FLOW = 11 / 6  # In a one-way log: five made-up flows in six are answered.
-_ONE_WAY = ("nfdump_old", "nfdump_new", "aws")
+_ONE_WAY = (
+    "nfdump", "aws", "azure", "cloudwatch", "gcp", "pmacct", "goflow2", "silk", "suricata_netflow",
+)  # fmt: skip
 
+_LINE = pl.col("line")
 _zeek = partial(
-    pl.scan_csv,
+    pl.read_csv,
     separator="\t",
     comment_prefix="#",
     has_header=False,
     null_values="-",
     quote_char=None,
 )
-_SCANS: dict[str, Callable[[Path], pl.LazyFrame]] = {
+_headless = partial(pl.read_csv, has_header=False)
+
+
+def _split_pairs(path: Path) -> pl.DataFrame:
+    return pl.read_lines(path).select(_LINE.str.split(" "))
+
+
+def _split_azure(path: Path) -> pl.DataFrame:
+    """Go down through the first list of each object to the tuples, and split those."""
+    nested = pl.read_json(path)["records"]
+    while nested.dtype != pl.String:
+        if nested.dtype == pl.List:
+            nested = nested.explode()
+        else:
+            nested = next(each for each in nested.struct.unnest() if each.dtype.is_nested())
+    return nested.str.split(",").to_frame()
+
+
+def _split_events(path: Path) -> pl.DataFrame:
+    events = pl.read_ndjson(path.read_bytes().replace(b"]}{", b"]}\n{"))["logEvents"].explode()
+    return events.struct.field("message").str.split(" ").to_frame()
+
+
+def _split_behind_syslog(path: Path) -> pl.DataFrame:
+    messages = pl.read_lines(path).select(_LINE.str.replace("^[^{]*", "")).to_series()
+    return pl.read_ndjson(messages.str.join("\n").cast(pl.Binary).item())
+
+
+# The least that Polars must do to get at each cell. Any other log is JSON lines or CSV.
+_SPLITS: dict[str, Callable[[Path], object]] = {
     "zeek_tsv": _zeek,
-    "zeek_json": pl.scan_ndjson,
-    "suricata": pl.scan_ndjson,
-    "aws": partial(pl.scan_csv, separator=" "),
-    "nfdump_old": partial(pl.scan_csv, ignore_errors=True),  # Its footer is not a row.
+    "aws": partial(pl.read_csv, separator=" "),
+    "aws_gateway": partial(_headless, separator=" "),
+    "azure_vnet": _split_azure,
+    "azure_nsg": _split_azure,
+    "cloudwatch_json": _split_events,
+    "cloudwatch_csv": lambda path: pl.read_csv(path)["message"].str.split(" "),
+    "nfdump_old": partial(pl.read_csv, ignore_errors=True),  # Its footer is not a row.
+    "nfdump_json": pl.read_json,
+    "palo_alto_syslog": _headless,
+    "palo_alto_cef": _split_pairs,
+    "fortigate": _split_pairs,
+    "filterlog": _headless,
+    "silk": partial(pl.read_csv, separator="|"),
+    "suricata_syslog": _split_behind_syslog,
 }
 
 
-def _records(path: Path) -> list[pl.DataFrame]:
-    return [batch[FLOW] for split in plan_inputs(path) for batch in SplitReader(split)]
-
-
-def _time_polars(name: str, path: Path) -> dict[str, Timing]:
-    """Time every column, which flatters us on wide logs, and also just the columns that we use.
-
-    Neither turns text into times, checks a value, drops a repeat, pairs records or sorts.
-    """
-    scan, parser = partial(_SCANS.get(name, pl.scan_csv), path), LogParser(name)
-    with path.open("rb") as file:
-        parser.feed(b"".join(file.readlines(1 << 14)))
-    header = parser.headers.header
-    assert header
-    names = header.layouts(())[0].used
-    places = sorted(header.names.index(name) for name in names)
-    keys = {name.partition("/")[0] for name in names}
-    used = (
-        pl.nth(places)
-        if header.syntax.name == "delimited"
-        else pl.selectors.by_name(keys, require_all=False)
-    )
-    return {
-        "Polars' parse alone": time_call(lambda: scan().collect()),
-        "the same, of the columns used": time_call(lambda: scan().select(used).collect()),
-    }
+def _records(path: Path) -> list[Records]:
+    return [batch for split in plan_inputs(path) for batch in SplitReader(split)]
 
 
 def results(rows: int = ROWS) -> Iterator[Result]:
+    """Time reading into checked, typed records. Stitching those into flows is shown beside it."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log")
-        for name, write in WRITERS.items():
-            one_way = name in _ONE_WAY
-            path.write_text(
-                write(made_up_flows(int(rows / _RECORDS_PER_FLOW) if one_way else rows))
-            )
-            beside = _time_polars(name, path)
-            if one_way:
-                beside["ours before pairing"] = time_call(partial(_records, path))
-            ours = time_call(partial(read_flows, path))
+        for name, write in (WRITERS | VENDOR_WRITERS).items():
+            count = int(rows / _RECORDS_PER_FLOW) if name.startswith(_ONE_WAY) else rows
+            path.write_text(text := write(made_up_flows(count)))
+            split = _SPLITS.get(name, pl.read_ndjson if text[0] == "{" else pl.read_csv)
+            del text
+            beside = {
+                "Polars' split alone": time_call(partial(split, path)),
+                "ours, on to sorted flows": time_call(partial(read_flows, path)),
+            }
+            ours = time_call(partial(_records, path))
             yield Result("Reading a log", f"{name}, {rows:,} rows", ours, beside=beside)
         path.unlink()
         yield _small_files(Path(folder), rows // 10)
@@ -84,12 +104,12 @@ def results(rows: int = ROWS) -> Iterator[Result]:
 def _small_files(folder: Path, rows: int) -> Result:
     for hour, flows in enumerate(made_up_flows(rows).iter_slices(rows // 100)):
         (folder / f"conn.{hour}.log.gz").write_bytes(gzip.compress(zeek_tsv(flows).encode()))
-    bare = time_call(lambda: [_zeek(path).collect() for path in folder.iterdir()])
+    bare = time_call(lambda: [_zeek(path) for path in folder.iterdir()])
     return Result(
         "Reading a folder",
         f"100 gzip files of zeek_tsv, {rows:,} rows",
         time_call(partial(read_flows, folder)),
-        beside={"Polars' parse alone": bare},
+        beside={"Polars' split alone": bare},
     )
 
 

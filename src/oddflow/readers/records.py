@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 import polars as pl
 
@@ -15,6 +16,14 @@ class RecordType:
     name: str
     schema: pl.Schema = field(compare=False)
     required: tuple[str, ...] = ("start", "src_ip")
+
+    def empty(self) -> pl.DataFrame:
+        return _empty_table(self).clone()
+
+
+@cache
+def _empty_table(record_type: RecordType) -> pl.DataFrame:
+    return record_type.schema.to_frame()
 
 
 # The connection that carried a record. The source is the client.
@@ -114,7 +123,7 @@ class Records:
         return cls({type_: pl.concat(parts) for type_, parts in tables.items()})
 
     def __getitem__(self, type_: RecordType) -> pl.DataFrame:
-        return self._tables[type_] if type_ in self._tables else type_.schema.to_frame()
+        return self._tables[type_] if type_ in self._tables else type_.empty()
 
     def __len__(self) -> int:
         return sum(map(len, self._tables.values()))

@@ -75,7 +75,7 @@ class Family:
     name: str
     # For a family whose lines are sorted by `Format.line_pattern`: text that only it writes,
     opening: str | None = None
-    # and a pattern for all of its sound lines, those of no use too.
+    # and text that all of its lines have, those of no use too.
     other_lines: str = "^$"
 
 
@@ -133,7 +133,8 @@ class Format:
 
 def has_key(*keys: str) -> str:
     """Give a pattern for JSON that has one of these keys. Text in a value cannot match it."""
-    return f'(?i)"(?:{"|".join(key.replace(".", "[._]") for key in keys)})" ?:'
+    # A pattern that began with the opening quote would be tried at every string.
+    return rf'(?-u:\b)(?:{"|".join(key.replace(".", "[._]") for key in keys)})" ?:'
 
 
 def as_one_way(records: pl.LazyFrame) -> pl.LazyFrame:

@@ -9,7 +9,8 @@ MAX_NAME = 255  # The longest that DNS can carry.
 MAX_TEXT = 512
 MAX_ANSWERS = 100
 
-_MISSING = pl.Series(sorted({*MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)}))
+_MISSING = sorted({*MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)})
+_LONGEST_MISSING = max(map(len, MISSING))
 _SCHEME = "[A-Za-z][A-Za-z0-9+]*://"
 _LIST = pl.List(pl.String())
 _LONG_IPV6 = r"^[0-9a-f]{4}(:[0-9a-f]{4}){7}$"
@@ -20,7 +21,9 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 
 def without_missing(cells: pl.Series) -> pl.Series:
-    return _keep(cells, ~cells.is_in(_MISSING.implode()))
+    if not (cells.str.len_bytes() <= _LONGEST_MISSING).any():
+        return cells
+    return _keep(cells, ~cells.is_in(_MISSING))
 
 
 def is_filled(field: str) -> pl.Expr:

@@ -125,6 +125,8 @@ def _port(text: str) -> int | None:
 
 def _read_addresses(cells: pl.Series, _: str | None) -> pl.Series:
     cells = _as_text(cells)
+    if (first := cells.first()) and first != str(first).strip():  # The columns are lined up.
+        cells = cells.str.strip_chars()
     distinct = cells.unique()
     return _respell(
         cells, canonical_address, pl.String(), distinct.filter(~distinct.str.contains(IPV4))
@@ -174,6 +176,8 @@ def _read_identifiers(cells: pl.Series, _: str | None) -> pl.Series:
 
 
 def _read_truth(cells: pl.Series, _: str | None) -> pl.Series:
+    if cells.dtype == pl.Boolean:
+        return cells
     cells = _as_text(cells)
     if ((is_true := cells == "T") | (cells == "F")).all():
         return is_true

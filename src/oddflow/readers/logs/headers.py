@@ -27,6 +27,7 @@ ROW_PATTERNS = (
     *(pattern for each in FORMATS for pattern, _ in each.headless),
 )
 ANY_ROW = f"^(?:{'|'.join(ROW_PATTERNS)})"
+FEW_LINES = 8
 MAX_HEADERS = 500  # Different ones, in a chunk.
 
 # Lines that could open a new log: Zeek's directives, and names with no address or time among them.
@@ -167,19 +168,20 @@ class Headers:
         )
 
     def _keyed_header(self, lines: Lines, syntax: KeyedSyntax) -> Header | None:
+        # A family's lines are sampled again as they are read, so a few will do to tell it.
+        header = Header(syntax, tuple(syntax.sample(lines, FEW_LINES)))
+        if not self._is_named_format(header) and (family := _family(header, lines)):
+            return replace(header, family=family)
         header = Header(syntax, tuple(syntax.sample(lines, _SAMPLE_LINES)))
         layouts = header.layouts(self.mapped)
-        if layouts and layouts[0].format is not GENERIC:
-            return header
-        top = pl.Series([lines.data[:_SAMPLE_BYTES].decode(errors="ignore")])
-        for family in FAMILIES.values() if header.names else ():
-            if family.opening and top.str.contains(family.opening).item():
-                return replace(header, family=family.name)
         if header.names == _TRACEROUTE and syntax is JSON_LINES and not self.mapped:
             return replace(header, family=zeek.FAMILY.name)
         if not layouts:
             self.why_not_flows = self.why_not_flows or why_not_flows(header.names, self.mapped)
         return header if layouts else None
+
+    def _is_named_format(self, header: Header) -> bool:
+        return any(layout.format is not GENERIC for layout in header.layouts(self.mapped))
 
     def _read_directive(self, name: str, rest: str) -> None:
         value = rest[1:].strip('\t,;" ')
@@ -213,6 +215,13 @@ class Headers:
 
 def _keyed_syntax(line: str) -> KeyedSyntax | None:
     return next((s for s in KEYED_SYNTAXES.values() if re.match(s.row_pattern, line)), None)
+
+
+def _family(header: Header, lines: Lines) -> str | None:
+    """Name the sensor that wrote some keyed lines, if it is one that mixes its logs."""
+    top = pl.Series([lines.data[:_SAMPLE_BYTES].decode(errors="ignore")])
+    families = (each for each in FAMILIES.values() if each.opening and header.names)
+    return next((each.name for each in families if top.str.contains(str(each.opening))[0]), None)
 
 
 def _usual_header(line: str) -> Header | None:

@@ -10,9 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
-from oddflow.readers.formats.base import TIMES
+from oddflow.readers.formats.base import TIMES, Family
 from oddflow.readers.formats.catalog import FAMILIES
-from oddflow.readers.logs.headers import Header
+from oddflow.readers.formats.values import TRUTH
+from oddflow.readers.logs.headers import FEW_LINES, Header
 from oddflow.readers.logs.layout import Layout, Mapped, layout_of_lines, line_patterns
 from oddflow.readers.logs.to_records import Converted, convert
 from oddflow.readers.logs.unread_columns import SAMPLE_ROWS, refuse_unread_sizes
@@ -21,7 +22,6 @@ from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import KeyedSyntax
 from oddflow.readers.text.times import TimeParser
 
-_SAMPLE_LINES = 8
 _NONE = np.arange(0)
 
 
@@ -52,12 +52,12 @@ def read_rows(lines: Lines, header: Header, mapped: Mapped, clock: TimeParser) -
             refuse_unread_sizes(layout, header.names, mapped, partial(_first_rows, lines, header))
         return _read(lines, header, layouts, clock)
     rows = Rows()
-    for pattern, numbers in _sort_lines(lines, header.family):
+    for pattern, numbers in _sort_lines(lines, FAMILIES[header.family], header.names):
         if not pattern:
             rows.misfits = np.concatenate((rows.misfits, numbers))
             continue
         alike = lines.take(numbers)
-        keys = tuple(dict.fromkeys((*syntax.sample(alike, _SAMPLE_LINES), *header.names)))
+        keys = tuple(dict.fromkeys((*syntax.sample(alike, FEW_LINES), *header.names)))
         rows.add(_read(alike, header, [layout_of_lines(pattern, keys, mapped)], clock), numbers)
     return rows
 
@@ -67,19 +67,29 @@ def _first_rows(lines: Lines, header: Header, columns: list[str]) -> pl.DataFram
     return header.syntax.read(lines.between(0, SAMPLE_ROWS), header.names, as_text).frame
 
 
-def _sort_lines(lines: Lines, family: str) -> Iterator[tuple[str | None, NDArray[np.int64]]]:
+def _sort_lines(
+    lines: Lines, family: Family, keys: Sequence[str]
+) -> Iterator[tuple[str | None, NDArray[np.int64]]]:
     """Give the lines of each of a family's formats, and last those that are none of its own.
 
     Searching the text first means that a line is parsed once, and for its own columns only.
     """
     texts, numbers = lines.texts(), np.arange(len(lines))
-    for pattern in line_patterns(FAMILIES[family]):
+    if any(key.lower() != key for key in keys[:1]):
+        texts = texts.str.to_lowercase()
+    flows, *others = line_patterns(family)
+    first = texts.head(1)
+    # Most files are of one format, so one search or two place all lines. Flows always go first,
+    # because a site may add other logs' columns to them.
+    others.sort(key=lambda pattern: not first.str.contains(pattern).item())
+    for pattern in (flows, *others):
         if (found := texts.str.contains(pattern)).any():
             yield pattern, numbers[found.to_numpy()]
             texts, numbers = texts.filter(~found), numbers[~found.to_numpy()]
         if not len(numbers):
             return
-    yield None, numbers[~texts.str.contains(FAMILIES[family].other_lines).to_numpy()]
+    is_whole = texts.str.starts_with("{") & texts.str.strip_chars_end().str.ends_with("}")
+    yield None, numbers[~(is_whole & texts.str.contains(family.other_lines)).to_numpy()]
 
 
 def _read(lines: Lines, header: Header, layouts: Sequence[Layout], clock: TimeParser) -> Rows:
@@ -103,7 +113,7 @@ def convert_all(
         except OddflowError as error:
             if (record_type := layout.format.record_type) is FLOW:
                 raise
-            empty, cause = record_type.schema.to_frame(), str(error).rstrip(".")
+            empty, cause = record_type.empty(), str(error).rstrip(".")
             converted.append(Converted(layout, empty, np.arange(len(table)), cause))
     return converted
 
@@ -124,4 +134,6 @@ def _written_type(layout: Layout, name: str, first: object) -> pl.DataType:
         # Times are numbers if the first is one, which saves making text of them all.
         return pl.Float64() if re.fullmatch(r"[0-9]+(\.[0-9]*)?", str(first)) else pl.String()
     value_type = layout.format.value_type(name)
+    if value_type is TRUTH and isinstance(first, bool):
+        return pl.Boolean()
     return value_type.written or value_type.dtype

@@ -61,6 +61,8 @@ def convert(
     )
     cells, rows = _own_rows(format_.prepare(cells), layout, shared=shared)
     required = format_.record_type.required
+    if cells.is_empty():
+        return Converted(layout, format_.record_type.empty(), rows, "")
     cells = pl.DataFrame([c for c in cells if c.name in required or c.null_count() < len(c)])
     read = partial(_read, format_=format_, clock=clock, decimal_mark=decimal_mark)
     received, cells = (

@@ -1,9 +1,11 @@
 """JSON lines as cells. In a column's name, a slash leads into a nested object."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -89,8 +91,32 @@ def _parse(
 ) -> pl.DataFrame:
     if not len(lines):
         return pl.DataFrame(schema=wanted)
-    frame = pl.read_ndjson(lines.data, schema=_nest(wanted), ignore_errors=lenient)
-    return pl.DataFrame({key: _follow(frame, key) for key in wanted})
+    schema = _nest(wanted)
+    for name in _absent_objects(lines, schema):
+        del schema[name]
+    frame = pl.read_ndjson(lines.data, schema=schema, ignore_errors=lenient)
+    found = dict(_columns(frame, "", wanted))
+    return pl.DataFrame(
+        {
+            key: found[key] if key in found else _empty(wanted[key]).clear(len(frame))
+            for key in wanted
+        }
+    )
+
+
+def _absent_objects(lines: Lines, schema: Mapping[str, pl.DataType]) -> list[str]:
+    """Find the objects that no line has. Looking for one costs less than filling it with nulls."""
+    first = lines.text(0)
+    doubtful = [name for name in schema if schema[name].is_nested() and f'"{name}"' not in first]
+    if len(doubtful) < 3 or len(doubtful) == len(schema):
+        return []
+    texts = lines.texts()
+    return [name for name in doubtful if not texts.str.contains(f'{re.escape(name)}" *:').any()]
+
+
+@cache
+def _empty(dtype: pl.DataType) -> pl.Series:
+    return pl.Series(dtype=dtype)
 
 
 def _nest(wanted: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
@@ -102,10 +128,14 @@ def _nest(wanted: Mapping[str, pl.DataType]) -> dict[str, pl.DataType]:
     return flat | {outer: pl.Struct(_nest(inner)) for outer, inner in nested.items()}
 
 
-def _follow(frame: pl.DataFrame, key: str) -> pl.Series:
-    outer, *inner = key.split("/")
-    column = frame.get_column(outer)
-    for name in inner:
-        column = column.struct.field(name)
-    # The same key may be an object in some rows and a value in others.
-    return column.struct.json_encode() if column.dtype == pl.Struct else column
+def _columns(
+    frame: pl.DataFrame, prefix: str, wanted: Mapping[str, pl.DataType]
+) -> Iterator[tuple[str, pl.Series]]:
+    for column in frame:
+        key = prefix + column.name
+        if column.dtype != pl.Struct:
+            yield key, column
+            continue
+        yield from _columns(column.struct.unnest(), f"{key}/", wanted)
+        if key in wanted:  # The same key may be an object in some rows and a value in others.
+            yield key, column.struct.json_encode()

@@ -52,7 +52,7 @@ class Lines:
     def join(cls, texts: pl.Series) -> "Lines":
         """Make one line of each text."""
         sizes = texts.str.len_bytes().cast(pl.Int64).to_numpy() + 1
-        data = (texts + "\n").str.join("").item().encode()
+        data = texts.str.join("\n").cast(pl.Binary).item() + b"\n" if len(texts) else b""
         return cls(data, np.concatenate(([0], np.cumsum(sizes))))
 
     def __len__(self) -> int:
@@ -66,6 +66,8 @@ class Lines:
         """Give all lines, without their endings."""
         if not self.data:
             return pl.Series("line", [], pl.String)
+        if self.data.startswith(b"{"):
+            return pl.read_lines(self.data).to_series()
         # A first line of our own keeps Polars from taking the bytes for a compressed file.
         return pl.read_lines(b"\n" + self.data).to_series().slice(1)
 

@@ -15,6 +15,7 @@ from oddflow.readers.formats.base import (
     Spellings,
     as_ip_bytes,
     as_one_way,
+    has_key,
     with_icmp_ports,
 )
 from oddflow.readers.records import FLOW, RecordType
@@ -37,13 +38,14 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
 
 _FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())
 
-_EVENT = '(?i)"event_type" ?: ?"(?:{})"'
+_EVENT = 'event_type" ?: ?"(?i:{})"'
 
 FAMILY = Family(
     "Suricata",
-    opening=_EVENT.format("flow|netflow|alert|stats|dns|tls|http|fileinfo|anomaly")
+    opening="(?i)"
+    + _EVENT.format("flow|netflow|alert|stats|dns|tls|http|fileinfo|anomaly")
     + r'|"flow_id" ?: ?[0-9]+,.*"event_type"',
-    other_lines=r'(?i)^\s*\{.*"event_type" ?:.*\}\s*$',
+    other_lines=has_key("event_type"),
 )
 CONNECTION: dict[str, Spellings] = {
     "flow_id": "flow_id",

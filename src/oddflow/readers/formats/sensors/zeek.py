@@ -12,7 +12,7 @@ from oddflow.readers.formats.base import (
     has_key,
     with_headers,
 )
-from oddflow.readers.formats.zeek_history import HISTORY, by_history
+from oddflow.readers.formats.sensors.zeek_history import HISTORY, by_history
 
 _FIRST = (
     "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto service duration orig_bytes resp_bytes "
@@ -26,10 +26,8 @@ _SIGNATURE = "conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes"
 
 FAMILY = Family(
     "Zeek",
-    opening=has_key(
-        "_path", "@stream", "(?:id.)?orig_h", "fuid", "uids", "suppress_for", "certificate.subject"
-    ),
-    other_lines=r'(?i)^\s*\{.*"(?:ts|_path|@timestamp)" ?:.*\}\s*$',
+    opening=r'(?i)"(?:_path|@stream|(?:id.)?orig_h|fuid|uids|suppress_for|certificate.subject)" ?:',
+    other_lines=has_key("ts", "_path", "timestamp"),
 )
 # What most of Zeek's logs begin with.
 CONNECTION: dict[str, Spellings] = {
@@ -54,7 +52,7 @@ ZEEK = Format(
     family=FAMILY,
     log_name=_CONN_LOGS,
     signature_columns=(*_SIGNATURE, "_path"),
-    line_pattern=f'{has_key(*_SIGNATURE)}|"_path" ?: ?"conn"',
+    line_pattern=f'{has_key(*_SIGNATURE)}|_path" ?: ?"conn"',
     columns=CONNECTION
     | {
         "number": "ip_proto",
