@@ -84,7 +84,7 @@ class Envelope:
     """A way of exporting a log that puts its rows inside something else."""
 
     opening: re.Pattern[bytes]  # Found near the top of such a file.
-    unwrap: Callable[[pl.Series], pl.Series]  # Gives the rows in some lines or JSON objects.
+    unwrap: Callable[[bytes], bytes]  # Gives the rows in some lines. A JSON object is one line.
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from oddflow.readers.formats.base import Envelope
 from oddflow.readers.formats.catalog import ENVELOPES
 from oddflow.readers.text import documents, streams
-from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.streams import Stream, open_stream
 
 
@@ -22,10 +20,5 @@ def open_log(path: str) -> Iterator[Stream]:
         blocks = iter(partial(stream.file.read, streams.CHUNK_BYTES), b"")
         chunks = stream.chunks() if depth is None else documents.objects_as_lines(blocks, depth)
         if envelope:
-            chunks = map(partial(_unwrap, envelope), chunks)
+            chunks = map(envelope.unwrap, chunks)
         yield stream if depth is None and not envelope else stream.rewritten(chunks)
-
-
-def _unwrap(envelope: Envelope, chunk: bytes) -> bytes:
-    texts = Lines.of(chunk, longest=2 * documents.MAX_OBJECT_BYTES).texts()
-    return Lines.join(envelope.unwrap(texts).drop_nulls()).data

@@ -31,7 +31,7 @@ class Lines:
         self.offsets = offsets  # Where each line starts, and where the last one stops.
 
     @classmethod
-    def of(cls, chunk: bytes, *, lines_before: int = 0, longest: int = MAX_LINE_BYTES) -> "Lines":
+    def of(cls, chunk: bytes, *, lines_before: int = 0) -> "Lines":
         """Index a chunk. Bytes that are not UTF-8 become the replacement character."""
         if not chunk.isascii():
             chunk = chunk.decode(errors="replace").replace(_BOM, "").encode()
@@ -40,11 +40,11 @@ class Lines:
         if chunk and not chunk.endswith(b"\n"):
             chunk += b"\n"
         offsets = np.concatenate(([0], _places(_marks(chunk, "\n")) + 1))
-        if len(chunk) > longest and (long := np.diff(offsets) > longest).any():
+        if len(chunk) > MAX_LINE_BYTES and (long := np.diff(offsets) > MAX_LINE_BYTES).any():
             number = lines_before + long.argmax() + 1
             raise (UnknownContentError if number == 1 else OddflowError)(
                 f"line {number} is longer than the limit of "
-                f"{longest >> 20} MiB. Check that the file has one record on each line"
+                f"{MAX_LINE_BYTES >> 20} MiB. Check that the file has one record on each line"
             )
         return cls(chunk, offsets)
 

@@ -17,6 +17,7 @@ _MULTIPLIER, _MASK = 1_000_003, (1 << 42) - 1
 _KEY_BYTES = np.array(
     [ord(c.lower()) * (c.isascii() and (c.isalnum() or c in "_.@-")) for c in map(chr, range(256))]
 )
+_IS_SEPARATOR = np.isin(np.arange(256), (_SPACE, _COMMA))
 
 
 def tabulate(lines: Lines, keys: Sequence[str], header_fields: int, has_quotes: bool) -> Lines:
@@ -38,17 +39,23 @@ def _hash(key: str) -> int:
 
 
 @inlined
+def _byte(data: Array, at: int) -> int:
+    """An index that cannot be negative spares a test."""
+    return data[np.uint64(at)]  # type: ignore[no-any-return]
+
+
+@inlined
 def _skip_header(data: Array, at: int, end: int, fields: int) -> int:
     while fields and at < end:
-        fields -= data[at] == _BAR
-        at += 2 if data[at] == _BACKSLASH else 1
+        fields -= _byte(data, at) == _BAR
+        at += 2 if _byte(data, at) == _BACKSLASH else 1
     return at
 
 
 @inlined
 def _closing_quote(data: Array, at: int, end: int) -> int:
-    while at < end and data[at] != _QUOTE:
-        at += 2 if data[at] == _BACKSLASH else 1
+    while at < end and _byte(data, at) != _QUOTE:
+        at += 2 if _byte(data, at) == _BACKSLASH else 1
     return at
 
 
@@ -57,8 +64,8 @@ def _end_of_bare_value(data: Array, at: int, end: int) -> int:
     """Find the separator that the next key follows."""
     separator = -1
     while at < end:
-        byte = data[at]
-        if byte in (_SPACE, _COMMA):
+        byte = _byte(data, at)
+        if _IS_SEPARATOR[byte]:
             separator = at
         elif byte == _EQUALS and 0 <= separator < at - 1:
             return separator
@@ -75,13 +82,13 @@ def _find_values(
     """Note where each key's first value lies, and say whether all quotes were closed."""
     while at < end:
         number = 0
-        while at < end and _KEY_BYTES[data[at]]:
-            number = (number * _MULTIPLIER + _KEY_BYTES[data[at]]) & _MASK
+        while at < end and _KEY_BYTES[_byte(data, at)]:
+            number = (number * _MULTIPLIER + _KEY_BYTES[_byte(data, at)]) & _MASK
             at += 1
         at += 1
-        if at > end or data[at - 1] != _EQUALS:
+        if at > end or _byte(data, at - 1) != _EQUALS:
             continue
-        is_quoted = has_quotes and at < end and data[at] == _QUOTE
+        is_quoted = has_quotes and at < end and _byte(data, at) == _QUOTE
         at += is_quoted
         stop = _closing_quote(data, at, end) if is_quoted else _end_of_bare_value(data, at, end)
         if is_quoted and stop >= end:
@@ -108,7 +115,7 @@ def _rewrite(
     size = 0
     for line in range(len(lines) - 1):
         start, end = lines[line], lines[line + 1] - 1
-        while end > start and data[end - 1] in (_RETURN, _SPACE, _COMMA):
+        while end > start and _byte(data, end - 1) in (_RETURN, _SPACE, _COMMA):
             end -= 1
         for place in range(len(hashes)):
             spans[place, 0] = spans[place, 1] = -1
@@ -116,11 +123,13 @@ def _rewrite(
         if _find_values(data, start, end, hashes, has_quotes, spans):
             for place in range(len(hashes)):
                 for at in range(spans[place, 0], spans[place, 1]):
-                    table[size] = data[at] if data[at] >= _SPACE else _SPACE
+                    table[np.uint64(size)] = (
+                        _byte(data, at) if _byte(data, at) >= _SPACE else _SPACE
+                    )
                     size += 1
-                table[size] = _GAP
+                table[np.uint64(size)] = _GAP
                 size += 1
             size -= 1
-        table[size] = _NEWLINE
+        table[np.uint64(size)] = _NEWLINE
         size += 1
         offsets[line + 1] = size

@@ -2,8 +2,6 @@
 
 import re
 
-import polars as pl
-
 from oddflow.readers.text.lines import Lines
 
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"
@@ -17,6 +15,7 @@ _RFC_5424 = rf'(?:{_PRIORITY})?1 {_ISO} [^ ]+(?: [^ ="]+){{3}}(?: -| {_DATA})? '
 _RFC_3164 = rf"(?:{_PRIORITY})?{_TIME} (?:{_HOST} )?(?:{_PROGRAM})?"
 # A relay may put its own prefix in front of the first.
 _PREFIX = rf"^(?:{_RFC_5424}|{_RFC_3164}|{_PRIORITY}){{1,2}} *(?:@cee: ?)?"
+_TIME_WITHIN = 50  # Characters from the start of the line.
 
 
 def has_prefix(line: str) -> bool:
@@ -30,11 +29,11 @@ def without_prefixes(lines: Lines, undated: str) -> Lines:
     b'Mar  4 10:00:01,a,b\\nc=d\\n'
     """
     texts = lines.texts()
-    prefixes = texts.str.extract(_PREFIX, 0).fill_null("")
-    messages = texts.to_frame("text").select(pl.col("text").str.strip_prefix(prefixes)).to_series()
+    messages = texts.str.replace(_PREFIX, "")
     if b"#011" in lines.data:  # As rsyslog writes a tab.
         messages = messages.str.replace_all("#011", "\t", literal=True)
     if (needs_time := messages.str.contains(undated)).any():
-        dated = prefixes.str.extract(_TIME, 0).fill_null("") + "," + messages
+        times = texts.str.head(_TIME_WITHIN).str.extract_all(_TIME).list.first()
+        dated = times.fill_null("") + "," + messages
         messages = dated.zip_with(needs_time, messages)
     return Lines.join(messages)

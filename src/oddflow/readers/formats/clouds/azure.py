@@ -15,16 +15,21 @@ _ENDS = "mac time srcip dstip srcport dstport protocol direction"
 _COUNTS = "packets_sent bytes_sent packets_received bytes_received"
 _ROW = r"[-0-9A-Fa-f]*,[0-9]+,[^,]+,[^,]+,[0-9]*,[0-9]*,{},[IO],{}"
 _NSG_ROW = _ROW.format("[TU]", "[AD]")
+_TUPLE_LISTS = re.compile(rb'"flowTuples"\s*:\s*\[([^]]*)')
+_MAC = re.compile(rb'"mac(?:Address)?"\s*:\s*"([-0-9A-Fa-f]{0,17})"')
 
 
-def _tuples(records: pl.Series) -> pl.Series:
+def _tuples(records: bytes) -> bytes:
     """Give each tuple of each record as a row, after the MAC address of its interface."""
-    record = pl.col("record")
-    table = records.to_frame("record").select(
-        mac=record.str.extract(r'"mac(?:Address)?"\s*:\s*"([-0-9A-Fa-f]*)"').fill_null(""),
-        row=record.str.extract_all(r'"[0-9]{9,13},[^"]*'),
-    )
-    return table.explode("row").select(pl.col("mac") + "," + pl.col("row").str.slice(1)).to_series()
+    rows = []
+    for record in records.split(b"\n"):
+        tuples = b",".join(filter(bytes.strip, _TUPLE_LISTS.findall(record))).translate(
+            None, b" \t"
+        )
+        mac = found[1] if (found := _MAC.search(record)) else b""
+        if tuples:
+            rows.append(b"%s,%s\n" % (mac, tuples.strip(b'"').replace(b'","', b"\n%s," % mac)))
+    return b"".join(rows)
 
 
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:

@@ -5,25 +5,34 @@ import re
 import polars as pl
 
 from oddflow.readers.formats.base import Envelope
+from oddflow.readers.text.delimited import Dialect, guess_dialect, read_cells
+from oddflow.readers.text.json_lines import JSON_LINES
+from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.syntax import Cells
 
+_SAMPLE_BYTES = 4096
 _GAP = r"[,;\t]"
 _HEADER = rf'(?i)^\W*"?@?timestamp"? *{_GAP} *"?@?message"? *(?:{_GAP}|\r?$)'
 
 
-def _from_json(events: pl.Series) -> pl.Series:
-    messages = events.str.extract(r'"@?message"\s*:\s*"(?:[^"\\]|\\.)*"', 0)
-    messages = messages.str.replace(r'^"@?message"\s*:\s*', "")
-    if messages.str.contains("\\", literal=True).any():
-        return messages.str.json_path_match("$").str.replace_all(r"[\r\n]", " ")
-    return messages.str.strip_chars('"')
+def _from_json(events: bytes) -> bytes:
+    lines = Lines.of(events)
+    cells = JSON_LINES.read(lines, (), {"message": pl.String()})
+    return _with_misfits(lines, cells, cells.frame["message"])
 
 
-def _from_csv(rows: pl.Series) -> pl.Series:
-    rest = rows.filter(~rows.str.contains(_HEADER)).str.replace(rf"^[^,;\t]*{_GAP} *", "")
-    if not rest.str.starts_with('"').any():
-        return rest.str.replace(f"{_GAP}.*", "")
-    cells = rest.str.extract(r'^(?:"(?:[^"]|"")*"|[^,;\t]*)', 0)
-    return cells.str.replace_all('^"|"$', "").str.replace_all('""', '"', literal=True)
+def _from_csv(rows: bytes) -> bytes:
+    lines = Lines.of(rows)
+    separator = guess_dialect(lines.data[:_SAMPLE_BYTES].decode(errors="ignore")).separator
+    cells = read_cells(lines, Dialect(separator, fewest_cells=2), 2, {1: pl.String()})
+    messages = cells.frame.to_series().str.strip_chars()
+    return _with_misfits(lines, cells, messages.filter(~messages.str.contains("(?i)^@?message$")))
+
+
+def _with_misfits(lines: Lines, cells: Cells, messages: pl.Series) -> bytes:
+    """Keep the lines that are no events too, so that they are counted as bad rows."""
+    messages = messages.drop_nulls().str.replace_all("[\r\n]", " ")
+    return Lines.join(messages).data + lines.take(cells.misfits).data
 
 
 # From a subscription, or from `aws logs get-log-events` and `filter-log-events`.
