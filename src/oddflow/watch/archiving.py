@@ -3,8 +3,8 @@
 import polars as pl
 
 from oddflow.readers.records import FLOW, Records
-from oddflow.readers.stitch.dedupe import merge_records
 from oddflow.readers.stitch.names import with_names
+from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 from oddflow.store.archive import FLOW_KEY, Archive, ArchiveFile
 from oddflow.watch.window import Window

@@ -6,7 +6,7 @@ import polars as pl
 from oddflow.kernels.groups import Array, Groups, key_of
 from oddflow.readers.records import CERTIFICATE, FLOW, HANDSHAKE, LEASE, LOOKUP, REQUEST, RecordType
 from oddflow.readers.schema import START_US
-from oddflow.readers.stitch.dedupe import host_pair_hash
+from oddflow.readers.stitch.keys import host_pair_hash
 from oddflow.units import HOUR_US
 
 KEPT_PER_PAIR = 128  # Thinning always leaves a pair this many records: enough for a rhythm.

@@ -14,7 +14,7 @@ import polars as pl
 from oddflow.kernels.groups import Array
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import END_US, START_US
-from oddflow.readers.stitch.dedupe import drop_repeats
+from oddflow.readers.stitch.repeats import drop_repeats
 from oddflow.watch.shedding import worth_keeping
 
 SLOTS = 24  # In the length of a window.

@@ -17,7 +17,8 @@ from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.report import summarize
 from oddflow.readers.logs.whole import in_order, read_logs
 from oddflow.readers.records import FLOW, Records
-from oddflow.readers.stitch.dedupe import host_pair_hash, merge_records
+from oddflow.readers.stitch.keys import host_pair_hash
+from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.text import streams
 
 

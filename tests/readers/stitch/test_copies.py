@@ -21,7 +21,7 @@ from oddflow.readers.logs import inputs
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.whole import in_order
 from oddflow.readers.records import FLOW, Records
-from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.readers.stitch.pipeline import merge_records
 
 SEEDS = range(2)
 TRUTH = "src_ip", "src_port", "dst_ip", "dst_port", "src_bytes", "dst_bytes"

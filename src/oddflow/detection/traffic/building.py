@@ -19,7 +19,7 @@ from oddflow.net.addresses import Network
 from oddflow.net.services import IS_TCP
 from oddflow.readers.records import FLOW, HANDSHAKE, LOOKUP, REQUEST, Records
 from oddflow.readers.schema import FLOW_SCHEMA
-from oddflow.readers.stitch.dedupe import merge_records
+from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 from oddflow.units import moment
 

@@ -17,7 +17,7 @@ from oddflow.kernels.groups import key_of
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records, RecordType
-from oddflow.readers.stitch.dedupe import PASSES
+from oddflow.readers.stitch.pipeline import PASSES
 
 MB = 1 << 20
 IN_MEMORY_ROWS, IN_MEMORY_BYTES = 2_500_000, 512 * MB  # Any more go through temporary files.

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from oddflow.net.direction import FIRST_EPHEMERAL_PORT, FIRST_REGISTERED_PORT
 from oddflow.readers.formats import texts
 
 
@@ -31,23 +30,6 @@ def as_leases(records: pl.LazyFrame) -> pl.LazyFrame:
     """Fall back on the address that the client asked for. A client with neither is left out."""
     known = (pl.when(pl.col(name) != "0.0.0.0").then(name) for name in ("src_ip", "requested_ip"))
     return records.with_columns(src_ip=pl.coalesce(known)).drop_nulls("src_ip")
-
-
-def turned(records: pl.LazyFrame, is_reply: pl.Expr) -> pl.LazyFrame:
-    """Put the client first in records whose ends are those of a packet from the server."""
-    return records.with_columns(
-        pl.when(is_reply).then(f"{other}_{end}").otherwise(f"{side}_{end}").alias(f"{side}_{end}")
-        for side, other in (("src", "dst"), ("dst", "src"))
-        for end in ("ip", "port")
-    )
-
-
-def is_from_server() -> pl.Expr:
-    """Tell by the ports alone whether a packet went from a server to its client."""
-    return pl.any_horizontal(
-        (pl.col("src_port") < edge) & (pl.col("dst_port") >= edge)
-        for edge in (FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT)
-    )
 
 
 def all_missing(*fields: str) -> pl.Expr:

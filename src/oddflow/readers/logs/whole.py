@@ -11,8 +11,8 @@ from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import FileReport, ReadReport, summarize
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import FLOW_SCHEMA
-from oddflow.readers.stitch.dedupe import merge_records
 from oddflow.readers.stitch.names import with_names
+from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 
 __all__ = ["Logs", "read_flows", "read_logs", "read_records"]

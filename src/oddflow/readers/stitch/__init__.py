@@ -1,1 +1,1 @@
-"""From records to flows: repeats dropped, directions paired and continuations joined."""
+"""From records to flows: parts put together, and each connection counted once."""

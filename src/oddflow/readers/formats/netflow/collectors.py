@@ -3,6 +3,7 @@
 import polars as pl
 
 from oddflow.readers.formats.base import Format, as_one_way, scaled_up, with_icmp_ports
+from oddflow.readers.formats.netflow.nfdump import as_collected
 
 _ICMP = {"icmp_type": "icmp_type", "icmp_code": "icmp_code"}
 
@@ -40,7 +41,7 @@ NFDUMP_JSON = Format(
         "observer": ("ip4_router", "ip6_router", "export_sysid"),
         **_ICMP,
     },
-    finish=_finish,  # nfcapd has scaled sampled counts already.
+    finish=lambda records: as_collected(_finish(records)),
 )
 
 PMACCT = Format(

@@ -43,7 +43,12 @@ def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     # A few exporters put the type in the source port.
     kind = pl.when((packed < 256) & other.is_between(1, 255)).then(other).otherwise(packed // 256)
     records = as_one_way(with_icmp_ports(records, kind, packed & 255))
-    return _with_events(_with_missing_counts(_with_sample_rate(records.collect())))
+    return _with_events(as_collected(records))
+
+
+def as_collected(records: pl.LazyFrame) -> pl.LazyFrame:
+    """Undo what nfcapd does to counts: it hides their sampling, and writes 0 for a missing one."""
+    return _with_missing_counts(_with_sample_rate(records.collect()))
 
 
 def _with_sample_rate(records: pl.DataFrame) -> pl.LazyFrame:
@@ -78,7 +83,6 @@ def _with_events(records: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _with_missing_counts(records: pl.LazyFrame) -> pl.LazyFrame:
-    """nfdump prints 0 for a field that the exporter does not send."""
     for side in ("src", "dst"):
         packets, size = pl.col(f"{side}_packets"), pl.col(f"{side}_bytes")
         records = records.with_columns(

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from oddflow.net.direction import PORTS_ARE_BACKWARD, turned
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings
@@ -13,14 +14,12 @@ from oddflow.readers.formats.side_records import (
     as_handshakes,
     as_leases,
     as_requests,
-    is_from_server,
-    turned,
 )
 from oddflow.readers.formats.values import ValueType
 
 _SRC_PORT, _DST_PORT = pl.col("src_port"), pl.col("dst_port")
 # Files and alerts have the ends of a packet. Older versions do not say which way it went.
-_TO_CLIENT = pl.coalesce(pl.col("direction") == "to_client", is_from_server())
+_TO_CLIENT = pl.coalesce(pl.col("direction") == "to_client", PORTS_ARE_BACKWARD)
 
 
 def _event(

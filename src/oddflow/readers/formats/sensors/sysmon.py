@@ -2,9 +2,10 @@
 
 import polars as pl
 
+from oddflow.net.direction import PORTS_ARE_BACKWARD, turned
 from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, in_utc
-from oddflow.readers.formats.side_records import all_missing, is_from_server, turned
+from oddflow.readers.formats.side_records import all_missing
 
 
 def _data(key: str) -> str:
@@ -15,7 +16,7 @@ def _data(key: str) -> str:
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     # For an incoming connection, some versions give the local end as the source.
-    backwards = (~pl.col("initiated") & is_from_server()).fill_null(False)
+    backwards = (~pl.col("initiated") & PORTS_ARE_BACKWARD).fill_null(False)
     return turned(flows.with_columns(pl.when(~backwards).then("dst_name")), backwards)
 
 

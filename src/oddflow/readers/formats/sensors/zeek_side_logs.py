@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from oddflow.net.direction import turned
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings, has_key
@@ -14,7 +15,6 @@ from oddflow.readers.formats.side_records import (
     as_handshakes,
     as_leases,
     as_requests,
-    turned,
 )
 
 _START = {"start": CONNECTION["start"]}

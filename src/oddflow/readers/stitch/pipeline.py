@@ -11,7 +11,6 @@ import polars as pl
 
 from oddflow.readers.schema import RECORD_SCHEMA, SENSED_SCHEMA
 from oddflow.readers.stitch.copies import merge_copies
-from oddflow.readers.stitch.gateways import without_gateway_legs
 from oddflow.readers.stitch.keys import (
     PRIVATE_DST,
     connection_hash,
@@ -21,9 +20,9 @@ from oddflow.readers.stitch.keys import (
     port_pair_hash,
     split,
 )
+from oddflow.readers.stitch.nat.gateways import without_gateway_legs
+from oddflow.readers.stitch.nat.routers import without_public_legs
 from oddflow.readers.stitch.repeats import drop_repeats
-
-__all__ = ["PASSES", "drop_repeats", "host_pair_hash", "merge_records"]
 
 _IS_DELTA, _WINDOWED = pl.col("idle_timeout").is_not_null(), pl.col("windowed").fill_null(False)
 
@@ -55,26 +54,24 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 
 
 def _join_parts(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    # These imports are here to spare other logs numba's.
+    """Pair one-way records and join deltas. The imports wait, to spare other logs numba's."""
     distinct = drop_repeats(records)
     one_way, deltas = split(distinct, _IS_DELTA)
     deltas = deltas.with_columns(key=connection_hash())
     alone, related = split(deltas, is_shared(deltas["key"]))
     flows = [_as_records(alone, False)]
     if len(related):
-        from oddflow.readers.stitch.continuations import join_parts
+        from oddflow.readers.stitch.parts.continuations import join_parts
 
         flows.append(_as_records(join_parts(related), False))
     if len(one_way):
-        from oddflow.readers.stitch.biflows import pair_records
+        from oddflow.readers.stitch.parts.biflows import pair_records
 
         flows.append(_as_records(pair_records(one_way), True))
     return pl.concat(flows), len(records) - len(distinct)
 
 
 def _join_legs(flows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    from oddflow.readers.stitch.nat import without_public_legs
-
     routed, windowed = split(flows, _WINDOWED)
     joined = pl.concat([without_public_legs(routed), without_gateway_legs(windowed)])
     return joined.with_columns(one_way=False), 0

@@ -5,7 +5,7 @@ import polars as pl
 from oddflow.net.states import connection_state
 from oddflow.readers.schema import COUNTS, END_US, SENSED_SCHEMA, START_US
 from oddflow.readers.stitch.keys import hash_of
-from oddflow.readers.stitch.observers import observers_of
+from oddflow.readers.stitch.parts.observers import observers_of
 from oddflow.units import SECOND_US
 
 _SIDES = {"src": "dst", "dst": "src"}

@@ -9,9 +9,15 @@ from oddflow.net.direction import IS_ICMP_REPLY, turned
 from oddflow.net.states import SYN, connection_state
 from oddflow.readers.schema import ATTEMPT_IDLE, END_US, OTHER_IDLE, START_US, TCP_IDLE, TIME
 from oddflow.readers.stitch.keys import DST_PORT, SRC_PORT, connection_hash
-from oddflow.readers.stitch.nat import private_addresses
-from oddflow.readers.stitch.sessionize import NEVER, UNKNOWN_FLAGS, Parts, Sessions, sessionize
-from oddflow.readers.stitch.totals import side_totals
+from oddflow.readers.stitch.nat.routers import private_addresses
+from oddflow.readers.stitch.parts.sessionize import (
+    NEVER,
+    UNKNOWN_FLAGS,
+    Parts,
+    Sessions,
+    sessionize,
+)
+from oddflow.readers.stitch.parts.totals import side_totals
 from oddflow.units import SECOND_US
 
 # Windows are stamped up to this many seconds late, so one handshake can seem that long.

@@ -6,7 +6,7 @@ import polars as pl
 from oddflow.kernels.arrays import Array, Ints
 from oddflow.net.states import SYN
 from oddflow.readers.schema import COUNTS
-from oddflow.readers.stitch.observers import OBSERVED_COLUMNS, observers_of
+from oddflow.readers.stitch.parts.observers import OBSERVED_COLUMNS, observers_of
 
 
 def side_totals(records: pl.DataFrame, places: Ints, count: int) -> dict[str, pl.Series]:

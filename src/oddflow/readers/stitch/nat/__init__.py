@@ -1,0 +1,1 @@
+"""Following a connection through address translation."""

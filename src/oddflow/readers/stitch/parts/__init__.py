@@ -1,0 +1,1 @@
+"""Putting together the parts of a flow: its two directions, and its stretches of time."""
