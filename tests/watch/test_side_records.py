@@ -1,22 +1,29 @@
 """Look-ups, handshakes and requests in a watch, in any order of arrival."""
 
 import os
+from datetime import timedelta
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
 
+from benchmarks.log_writers import aws, made_up_flows
 from oddflow.jobs.scan import scan
 from oddflow.readers.follow.cursors import Position
 from oddflow.readers.follow.files import Files
 from oddflow.readers.logs.options import ReadOptions
+from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.whole import in_order
 from oddflow.readers.records import FLOW, LOOKUP, Records
+from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.store.workspace import Workspace
 from oddflow.synthetic.malware import Malware
 from oddflow.synthetic.office import MONDAY
 from oddflow.synthetic.profiles import DAY_S, HOUR_S
 from oddflow.synthetic.zeek import zeek_logs
+from oddflow.watch.archiving import write_since
+from oddflow.watch.window import Window
 from tests.network import ALICE, OFFICE, day, header, rows
 from tests.readers.follow.test_files import append
 from tests.watch.test_background import serving, until
@@ -67,3 +74,20 @@ def test_a_connection_that_is_reported_while_open_is_archived_once(saved, tmp_pa
         longest = pl.col("duration").max()
         until(lambda: workspace.archive.scan(FLOW).select(longest).collect().item() == 9_000)
         assert len(workspace.archive.scan(FLOW).collect()) == 50
+
+
+def test_records_that_arrive_apart_are_archived_as_one_flow(tmp_path):
+    flows = day(1).head(60)
+    copies = flows.with_columns(pl.col("flow_id") + "b", pl.col("start").dt.offset_by("3ms"))
+    halves = aws(made_up_flows(60)).encode().splitlines(keepends=True)
+    texts = [header() + rows(flows), header() + rows(copies)]
+    texts += [halves[0] + b"".join(halves[first::2]) for first in (1, 2)]
+    window = Window(timedelta(days=10**4), 10**6)
+    with Workspace.open(tmp_path / "model") as workspace:
+        for origin, text in enumerate(texts):
+            serial = window.arrived
+            window.add(LogParser("log").feed(text).from_origin(origin))
+            workspace.archive._commit(write_since(serial, window, workspace.archive))
+        archived = in_order(workspace.archive.scan(FLOW).collect())
+    assert len(archived) == 120
+    assert archived.equals(in_order(merge_records(window.records[FLOW])[0]))

@@ -11,6 +11,7 @@ _SRC, _DST = pl.col("src_port"), pl.col("dst_port")
 PORTS_ARE_BACKWARD = pl.any_horizontal(
     (low > _SRC) & (low <= _DST) for low in (FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT)
 )
+IS_ICMP_REQUEST = (pl.col("protocol") == "icmp") & _SRC.is_in(list(ICMP_REPLIES))
 # The sensor missed the first request, and took the sender of the first reply for the client.
 IS_ICMP_REPLY = (
     (pl.col("protocol") == "icmp")

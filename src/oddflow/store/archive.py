@@ -18,6 +18,7 @@ import polars as pl
 from oddflow.errors import OddflowError
 from oddflow.readers.records import FLOW, RECORD_TYPES, Records, RecordType
 from oddflow.readers.schema import FLOW_SCHEMA, START_US
+from oddflow.readers.stitch.keys import connection_hash
 from oddflow.storage.atomic import atomic_write
 from oddflow.storage.permissions import PRIVATE_FILE
 from oddflow.store.database import Database
@@ -28,8 +29,7 @@ FILE_ROWS = 200_000  # Quiet hours share a file until it has this many records.
 MOST_SMALL_FILES = 8
 GRACE_SECONDS = 60
 
-# The same for all reports of a connection, or null where the sensor gives it no ID.
-FLOW_KEY = pl.when(pl.col("flow_id") != "").then(pl.col("flow_id").hash() ^ START_US.hash(1))
+FLOW_KEY = connection_hash() ^ START_US.hash(1)  # Finds a flow that has since grown.
 
 _ROW_GROUP = 32_768
 
@@ -106,7 +106,7 @@ class Archive:
         starts, keys = flows.select(START_US, FLOW_KEY.alias("key"))
         for file in self._files("type = ?", FLOW.name) if len(flows) else ():
             if starts.is_between(file.start, file.end).any():
-                is_gone = FLOW_KEY.is_in(keys.implode()).fill_null(False)
+                is_gone = FLOW_KEY.is_in(keys.implode())
                 changes += self._rewritten([file], ~is_gone, is_evidence=file.is_evidence)
         return changes
 

@@ -3,25 +3,36 @@
 import polars as pl
 
 from oddflow.readers.records import FLOW, Records
+from oddflow.readers.stitch.keys import connection_hash, port_pair_hash
 from oddflow.readers.stitch.names import with_names
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 from oddflow.store.archive import FLOW_KEY, Archive, ArchiveFile
 from oddflow.watch.window import Window
 
+# NAT gives a reply another address than its request had.
+_RELATED = pl.when("one_way").then(port_pair_hash()).otherwise(connection_hash())
+
 
 def write_since(serial: int, window: Window, archive: Archive) -> list[ArchiveFile]:
     """Write the records from a serial number on, and give the changes to commit.
 
-    A sensor may report a long connection several times. Its flow is then made anew from all the
-    reports in the window, in place of the one that was archived.
+    A connection's records may come minutes apart, or from several sensors. Its flow is then made
+    anew from all those in the window, in place of the one that was archived.
     """
     new = window.since(serial).map(lambda table: table.drop("serial"))
     tables, changes = dict(distinct(new).items()), list[ArchiveFile]()
-    if len(flows := new[FLOW]):
-        if len(earlier := window.before(serial)[FLOW]):
-            keys = flows.select(FLOW_KEY).to_series().drop_nulls().implode()
-            earlier = earlier.filter(FLOW_KEY.is_in(keys)).drop("serial")
-            flows, changes = pl.concat([earlier, flows]), archive.without(earlier)
-        tables[FLOW] = with_names(merge_records(flows)[0], window.records)
+    if len(records := new[FLOW]):
+        earlier = window.before(serial)[FLOW].select(records.columns)
+        earlier = earlier.filter(_RELATED.is_in(records.select(_RELATED).to_series().implode()))
+        old, flows = merge_records(earlier)[0], merge_records(pl.concat([earlier, records]))[0]
+        same = _digests(old).join(_digests(flows), on=("key", "digest"))["key"].implode()
+        changes = archive.without(old.filter(~FLOW_KEY.is_in(same)))
+        tables[FLOW] = with_names(flows.filter(~FLOW_KEY.is_in(same)), window.records)
     return changes + archive.write(Records(tables))
+
+
+def _digests(flows: pl.DataFrame) -> pl.DataFrame:
+    """Give a number for the contents of all the flows that have each key."""
+    keyed = flows.select(key=FLOW_KEY, digest=pl.struct(pl.all()).hash())
+    return keyed.group_by("key").sum()

@@ -40,15 +40,15 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 
     Once no record is `one_way`, it may be run on any part that holds whole conversations.
     """
-    finished, repeats = [], 0
+    records, finished, repeats = records.select(RECORD_SCHEMA.names()), [], 0
     for step in PASSES:
         whole, records = split(records, records["one_way"])
-        finished.append(whole.select(RECORD_SCHEMA.names()))
+        finished.append(whole)
         if records.is_empty():
             break
         records, dropped = step.run(records)
         repeats += dropped
-    reports = pl.concat([*finished, records.select(RECORD_SCHEMA.names())])
+    reports = pl.concat([*finished, records])
     flows = merge_copies(reports)
     return flows.select(SENSED_SCHEMA.names()), repeats + len(reports) - len(flows)
 

@@ -20,14 +20,16 @@ MAX_WINDOW_SKEW_US = 120 * SECOND_US  # Between two interfaces' reports of the s
 
 def without_gateway_legs(flows: pl.DataFrame) -> pl.DataFrame:
     """Leave one flow, from the client to the server, of each connection through a gateway."""
-    legs = flows.with_columns(size=hash_of("protocol", "dst_port", *COUNTS)).with_row_index("row")
-    legs = legs.select(
-        *("row", "size", "src_ip", "src_port", "dst_ip", "observer", "gateway"),
-        *(START_US.alias("begin"), END_US.alias("end"), HAS_DATA.alias("has_data")),
-    ).filter(is_shared(legs["size"]))
-    outward, inward = split(legs.filter(PRIVATE_SRC), PRIVATE_DST)
-    if outward.is_empty():
+    if not _may_have_gateway(flows):
         return flows
+    legs = flows.select(
+        *("src_ip", "src_port", "dst_ip", "observer", "gateway"),
+        size=hash_of("protocol", "dst_port", *COUNTS),
+        begin=START_US,
+        end=END_US,
+        has_data=HAS_DATA,
+    ).with_row_index("row")
+    outward, inward = split(legs.filter(is_shared(legs["size"]), PRIVATE_SRC), PRIVATE_DST)
     inward = inward.with_columns(gateway=address_number("dst_ip"))
     onward = outward.with_columns(gateway=address_number("src_ip"))
     # The client's own interface shows where a leg to the gateway was going. So do some formats.
@@ -41,6 +43,12 @@ def without_gateway_legs(flows: pl.DataFrame) -> pl.DataFrame:
     flows = flows.with_columns(flows["dst_ip"].clone().scatter(tied["row"], tied["other_dst_ip"]))
     to_gateway = relayed.filter(_is_among(shown["row"]))["row"]
     return without_rows(flows, pl.concat([to_gateway, relayed["other_row"], tied["other_row"]]))
+
+
+def _may_have_gateway(flows: pl.DataFrame) -> bool:
+    """Tell whether a log names a gateway, or any address sends on as many bytes as it was sent."""
+    sent, received = flows.select(pl.col("src_ip", "dst_ip").hash() ^ pl.col("src_bytes").hash(1))
+    return bool(flows["gateway"].count() or sent.is_in(received.implode()).any())
 
 
 def _match(legs: pl.DataFrame, others: pl.DataFrame, *columns: str) -> pl.DataFrame:

@@ -16,9 +16,6 @@ from oddflow.readers.stitch.keys import (
     PRIVATE_DST,
     PRIVATE_SRC,
     hash_of,
-    is_shared,
-    port_pair_hash,
-    split,
     without_rows,
 )
 from oddflow.readers.stitch.matching import nearest, one_to_one
@@ -32,7 +29,6 @@ def private_addresses(halves: pl.DataFrame) -> pl.DataFrame:
 
     Gives the `row` of each session that has the router's public address, and its true ends.
     """
-    halves = halves.filter(is_shared(halves.select(port_pair_hash()).to_series()))
     halves = halves.with_columns(src_private=PRIVATE_SRC, dst_private=PRIVATE_DST)
     # A reply to a broadcast comes from another address than was asked, with no router at work.
     broadcast = pl.col("dst_private") & pl.col("dst_ip").str.ends_with(".255")
@@ -64,10 +60,12 @@ def private_addresses(halves: pl.DataFrame) -> pl.DataFrame:
 
 def without_public_legs(flows: pl.DataFrame) -> pl.DataFrame:
     """Drop the router's own view of a connection, and give its replies to the requests."""
-    rows = flows.with_columns(begin=START_US, end=END_US).with_row_index("row")
-    outside, inside = split(rows, PRIVATE_SRC)
-    outside = outside.filter(~PRIVATE_DST)
-    if inside.is_empty() or outside.is_empty():
+    rows = flows.with_columns(begin=START_US, end=END_US, private=PRIVATE_SRC).with_row_index("row")
+    outside = rows.filter(~pl.col("private")).filter(~PRIVATE_DST)
+    if outside.is_empty():
+        return flows
+    inside = rows.filter("private", pl.col("dst_ip").is_in(outside["dst_ip"].unique().implode()))
+    if inside.is_empty():
         return flows
     server = "protocol", "dst_ip", "dst_port"
     # Equal counts could be chance, unless the port is the same too or the server sent data.

@@ -5,7 +5,7 @@ import polars as pl
 
 from oddflow.kernels.arrays import Ints, frozen
 from oddflow.kernels.groups import Groups
-from oddflow.net.direction import IS_ICMP_REPLY, turned
+from oddflow.net.direction import IS_ICMP_REQUEST, turned
 from oddflow.net.states import SYN, connection_state
 from oddflow.readers.schema import ATTEMPT_IDLE, END_US, OTHER_IDLE, START_US, TCP_IDLE, TIME
 from oddflow.readers.stitch.keys import DST_PORT, SRC_PORT, connection_hash
@@ -46,7 +46,7 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
         **side_totals(records, session_of * 2 + from_server, count),
         **{name: _greatest(records[name], session_of, count) for name in _DETAILS},
     )
-    return _with_state(turned(flows, IS_ICMP_REPLY)).collect()
+    return _with_state(flows).collect()
 
 
 def _find_sessions(records: pl.DataFrame) -> tuple[Parts, Sessions, Ints]:
@@ -56,6 +56,8 @@ def _find_sessions(records: pl.DataFrame) -> tuple[Parts, Sessions, Ints]:
     flags = pl.when(is_tcp & (pl.col("dst_packets").fill_null(0) == 0)).then("tcp_flags")
     retry = pl.col("windowed").fill_null(False).cast(pl.Int32) * _LATE_STAMP + ATTEMPT_IDLE
     idle = pl.when(flags & SYN > 0).then(retry).when(is_tcp).then(TCP_IDLE).otherwise(OTHER_IDLE)
+    # An ICMP request shows the client as a SYN does.
+    flags = pl.when(IS_ICMP_REQUEST).then(SYN).otherwise(flags)
     key, *columns = records.select(
         key=connection_hash(),
         side=from_b.cast(pl.UInt8),
@@ -76,6 +78,10 @@ def _with_private_addresses(
     """Put the private address back in the records that a router translated, if there are any."""
     lone = np.flatnonzero((sessions.starts[:, 0] == NEVER) | (sessions.starts[:, 1] == NEVER))
     first = sessions.record[lone]
+    src, dst = parts.src_port[first].astype(np.int64), parts.dst_port[first].astype(np.int64)
+    lone = lone[pl.Series(src << 16 | dst).is_in(pl.Series(dst << 16 | src).implode()).to_numpy()]
+    if not len(first := sessions.record[lone]):
+        return None
     halves = records.select(*_ENDS, "dst_bytes")[first].with_columns(
         row=lone, begin=parts.start[first], end=sessions.end[lone]
     )
