@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from functools import partial
 
 from oddflow.readers.formats.catalog import ENVELOPES
-from oddflow.readers.text import documents, streams
+from oddflow.readers.text import documents
 from oddflow.readers.text.streams import Stream, open_stream
+
+_BLOCK_BYTES = 1 << 20
 
 
 @contextmanager
@@ -17,7 +19,7 @@ def open_log(path: str) -> Iterator[Stream]:
         depth = documents.depth_of_rows(stream.top)
         if depth is None and envelope and stream.top.lstrip()[:1] == b"{":
             depth = 0  # Its lines may be longer than a row's.
-        blocks = iter(partial(stream.file.read, streams.CHUNK_BYTES), b"")
+        blocks = iter(partial(stream.file.read, _BLOCK_BYTES), b"")
         chunks = stream.chunks() if depth is None else documents.objects_as_lines(blocks, depth)
         if envelope:
             chunks = map(envelope.unwrap, chunks)

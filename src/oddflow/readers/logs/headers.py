@@ -14,7 +14,8 @@ from oddflow.readers.formats.schemas.generic import GENERIC
 from oddflow.readers.formats.sensors import suricata, zeek
 from oddflow.readers.logs.layout import Layout, Mapped, find_layouts, why_not_flows
 from oddflow.readers.text import syslog
-from oddflow.readers.text.delimited import ZEEK_DIALECT, Dialect, guess_dialect, is_blank
+from oddflow.readers.text.delimited import Dialect, guess_dialect, is_blank
+from oddflow.readers.text.header import ZEEK_DIALECT, zeek_fields
 from oddflow.readers.text.json_lines import JSON_LINES
 from oddflow.readers.text.key_value import CEF, KEY_VALUE
 from oddflow.readers.text.lines import Lines
@@ -82,7 +83,10 @@ class Headers:
     def read(self, line: str) -> bool:
         """Take in a line if it is part of a header, and say whether it was."""
         if directive := _DIRECTIVE.match(line):
-            self._read_directive(directive[1], line[directive.end() :].lstrip('"'))
+            if fields := zeek_fields(line, self.zeek):
+                self._read_fields(Header(*fields, self.zeek_path))
+            else:
+                self._read_directive(directive[1], line[directive.end() :].lstrip('"'))
             return True
         if _keyed_syntax(line):
             return False
@@ -193,15 +197,9 @@ class Headers:
             self.zeek = replace(self.zeek, missing=(self.zeek.missing[0], value))
         elif name == "path":
             self.zeek_path = value[:40]
-        elif name == "fields" and rest[:1].isascii() and rest[:1] not in '\r\0"':
-            self._read_fields(rest[0], rest[1:])
 
-    def _read_fields(self, separator: str, line: str) -> None:
-        # Whatever #separator said, the one that follows "#fields" is the one in use.
-        dialect, path = self.zeek, self.zeek_path
-        if separator != "\t":
-            dialect = replace(dialect, separator=separator, quote='"', decimal_mark=None)
-        header = Header(dialect, tuple(name.strip('"') for name in dialect.split(line)), path)
+    def _read_fields(self, header: Header) -> None:
+        path = header.log_name
         layouts = header.layouts(self.mapped)
         may_be_conn = path in (None, "conn")
         # Some of Zeek's other logs would pass for a table with times and addresses.
@@ -229,14 +227,15 @@ def _usual_header(line: str) -> Header | None:
     for candidate in FORMATS:
         for pattern, usual in candidate.headless:
             if re.match(pattern, line[:2000]):
-                dialect = replace(guess_dialect(line), missing=_MISSING)
-                dialect = ZEEK_DIALECT if candidate.family is zeek.FAMILY else dialect
-                names = usual.split()
+                dialect, names = replace(guess_dialect(line), missing=_MISSING), usual.split()
+                if candidate.family is zeek.FAMILY:
+                    dialect = ZEEK_DIALECT
                 if candidate.fewest_cells:
-                    return Header(
-                        Dialect(",", '"', ".", _MISSING, candidate.fewest_cells), tuple(names)
+                    dialect = replace(
+                        dialect, decimal_mark=".", fewest_cells=candidate.fewest_cells
                     )
-                names += [""] * (len(dialect.split(line)) - len(names))
+                else:
+                    names += [""] * (len(dialect.split(line)) - len(names))
                 return Header(dialect, tuple(names))
     return None
 

@@ -17,8 +17,8 @@ from oddflow.readers.logs.report import FileReport
 from oddflow.readers.logs.sections import Section
 from oddflow.readers.records import Records
 from oddflow.readers.text import syslog
-from oddflow.readers.text.delimited import guess_dialect, unwrap
 from oddflow.readers.text.errors import UnknownContentError
+from oddflow.readers.text.header import unwrapped
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.times import TimeParser
 
@@ -151,8 +151,7 @@ class LogParser:
         """Take in a first header that has line breaks in its names, and count its lines."""
         if self.headers.header or lines.text(number).count('"') % 2 == 0:
             return 0
-        top = lines.between(number, number + MAX_TITLE_LINES)
-        top = unwrap(top, guess_dialect(top.data.decode()))
+        top = unwrapped(lines.between(number, number + MAX_TITLE_LINES))
         return top.next_filled(0) if self.headers.read(top.text(0)) else 0
 
     def _count_header(self, line: str) -> None:

@@ -76,9 +76,10 @@ class FileReport:
     def refuse_filler(self) -> None:
         """Stop reading a file that goes on and on with next to nothing in it."""
         if self.filler > MAX_FILLER_LINES + 10 * self.records:
+            first = f" ({self.describe_bad_rows()})" if self.bad_rows else ""
             raise (OddflowError if self.format else UnknownContentError)(
-                f"by line {self.lines:,} it is past the limit of {MAX_FILLER_LINES:,} lines that "
-                "are blank or are not rows. Repair the file or leave it out"
+                f"nearly all of the first {self.lines:,} lines are blank or are not rows"
+                f"{first}. Repair the file or leave it out"
             )
 
     def add_bad_rows(self, lines: Iterable[int], count: int, problem: str | None) -> None:

@@ -15,6 +15,7 @@ from oddflow.readers.text.syntax import KeyedSyntax
 from oddflow.readers.text.times import TimeParser
 
 _SHORTEST_ROW = 20  # Bytes.
+_BAD_ROW_WEIGHT = 5  # A bad row takes about as long as this many more blank lines.
 
 
 class Section:
@@ -43,7 +44,7 @@ class Section:
         if not self.header or self._headers.has_syslog_prefix:
             # Most of these are the rows of a log that is passed over, or other programs' messages.
             bad, sizes = self._meant_as_rows(), sizes[sizes < _SHORTEST_ROW]
-        report.add_filler(len(sizes), int(sizes.sum()))
+        report.add_filler(len(sizes) + _BAD_ROW_WEIGHT * len(bad), int(sizes.sum()))
         if len(bad):
             shown = (numbers[bad[:LINES_SHOWN]] + 1).tolist()
             report.add_bad_rows(shown, len(bad), self._describe(bad[0]))

@@ -99,9 +99,6 @@ class Dialect:
         return self
 
 
-ZEEK_DIALECT = Dialect("\t", quote=None, decimal_mark=".", missing=("-", "(empty)"))
-
-
 @lru_cache(maxsize=4096)
 def simplify(name: str) -> str:
     """Reduce a column's name to what survives retyping.

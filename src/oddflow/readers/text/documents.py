@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oddflow.errors import OddflowError
 
-MAX_OBJECT_BYTES = 128 << 20
+MAX_OBJECT_BYTES = 64 << 20
 
 _START = rb"(?:\xef\xbb\xbf)?\s*"
 # Where Azure, CloudWatch and Elasticsearch put their rows.
@@ -32,8 +33,11 @@ def objects_as_lines(blocks: Iterable[bytes], depth: int) -> Iterator[bytes]:
     b'{"a": "}"}\\n{"b": [1]}\\n'
     """
     rest, outside, level = b"", 0, 0  # `rest` is not used up, and starts in `outside` brackets.
+    blocks = iter(blocks)
     for block in blocks:
-        text = rest + block.translate(None, b"\r\n")
+        # Taking as much again as is left keeps a large object from being scanned many times.
+        more = islice(blocks, len(rest) // max(len(block), 1))
+        text = rest + b"".join((block, *more)).translate(None, b"\r\n")
         places, steps = _brackets(text)
         levels = outside + np.cumsum(steps)
         marks = np.frombuffer(text, np.uint8)[places]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -13,14 +13,15 @@ from oddflow.readers.text.delimited import (
     guess_dialect,
     is_blank,
     simplify,
-    unwrap,
 )
+from oddflow.readers.text.header import ZEEK_DIALECT, unwrapped, zeek_fields
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import MAX_COLUMNS
 from oddflow.tables.encoding.labels import LABEL_NAMES
 from oddflow.tables.reading.known_datasets import published_names
 
 _SAMPLE_LINES = 200
+_ZEEK = replace(ZEEK_DIALECT, missing=())  # In a table, "-" is a category like any other.
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _ATTRIBUTE = re.compile(
     r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|([^\s{]+))\s*(\S*)""", re.IGNORECASE
@@ -44,16 +45,14 @@ def find_header(lines: Lines, known: Sequence[str]) -> TableHeader:
         return _arff_header(lines)
     if re.match(rb'[\s\[]*\{\s*"', lines.data):
         raise OddflowError("this is JSON. Save the table as CSV, TSV, Parquet or ARFF")
-    top = lines.between(0, _SAMPLE_LINES)
-    top = unwrap(top, guess_dialect(top.data.decode()))
+    top = unwrapped(lines.between(0, _SAMPLE_LINES))
     texts = top.texts()
     sample = {number: texts[number] for number in (~is_blank(texts)).arg_true()}
     if not sample:
         raise OddflowError("the file is empty")
     for number, text in sample.items():
-        if text.startswith("#fields\t"):
-            zeek = Dialect("\t", quote=None, decimal_mark=".")
-            return TableHeader(number + 1, zeek, zeek.split(text)[1:])
+        if (fields := zeek_fields(text, _ZEEK)) and fields[0].separator in "\t,;":
+            return TableHeader(number + 1, *fields)
     dialect, rows = _rows_of_usual_shape(sample)
     number, cells = _first_full_row(rows)
     if _is_header(cells, rows[max(rows)], known):

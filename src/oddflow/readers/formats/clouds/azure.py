@@ -27,9 +27,8 @@ def _tuples(records: bytes) -> bytes:
             None, b" \t"
         )
         mac = found[1] if (found := _MAC.search(record)) else b""
-        if tuples:
-            rows.append(b"%s,%s\n" % (mac, tuples.strip(b'"').replace(b'","', b"\n%s," % mac)))
-    return b"".join(rows)
+        rows.append(tuples and b"%s,%s" % (mac, tuples.strip(b'"').replace(b'","', b"\n%s," % mac)))
+    return b"\n".join(rows)
 
 
 def _finish(records: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,18 +1,21 @@
 """CloudWatch's exports, which wrap each line of another log in an event."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
 from oddflow.readers.formats.base import Envelope
-from oddflow.readers.text.delimited import Dialect, guess_dialect, read_cells
+from oddflow.readers.text.delimited import guess_dialect, read_cells
 from oddflow.readers.text.json_lines import JSON_LINES
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import Cells
 
-_SAMPLE_BYTES = 4096
-_GAP = r"[,;\t]"
-_HEADER = rf'(?i)^\W*"?@?timestamp"? *{_GAP} *"?@?message"? *(?:{_GAP}|\r?$)'
+_SAMPLE_LINES = 20
+_OTHER_COLUMN = r'"?@?(?:timestamp|ingestionTime|log|logStream|logStreamName|eventId|ptr)"?'
+_GAP = r" *[,;\t] *"
+_COLUMNS = rf'(?:{_OTHER_COLUMN}{_GAP})*"?@?message"?(?:{_GAP}{_OTHER_COLUMN})*'
+_HEADER = rf"(?im)^(?=.*timestamp)[^\w\n]{{0,4}}{_COLUMNS}[,;\t\r ]*$"
 
 
 def _from_json(events: bytes) -> bytes:
@@ -23,22 +26,25 @@ def _from_json(events: bytes) -> bytes:
 
 def _from_csv(rows: bytes) -> bytes:
     lines = Lines.of(rows)
-    separator = guess_dialect(lines.data[:_SAMPLE_BYTES].decode(errors="ignore")).separator
-    cells = read_cells(lines, Dialect(separator, fewest_cells=2), 2, {1: pl.String()})
+    row = max(lines.spread(_SAMPLE_LINES), key=len)
+    dialect = guess_dialect(row)
+    sizes = list(map(len, dialect.split(row))) or [0]
+    place = sizes.index(max(sizes))  # The message is the longest cell.
+    dialect = replace(dialect, fewest_cells=max(place + 1, 2))
+    cells = read_cells(lines, dialect, dialect.fewest_cells, {place: pl.String()})
     messages = cells.frame.to_series().str.strip_chars()
     return _with_misfits(lines, cells, messages.filter(~messages.str.contains("(?i)^@?message$")))
 
 
 def _with_misfits(lines: Lines, cells: Cells, messages: pl.Series) -> bytes:
     """Keep the lines that are no events too, so that they are counted as bad rows."""
-    messages = messages.drop_nulls().str.replace_all("[\r\n]", " ")
+    messages = messages.fill_null("").str.replace_all("[\r\n]", " ")
     return Lines.join(messages).data + lines.take(cells.misfits).data
 
 
 # From a subscription, or from `aws logs get-log-events` and `filter-log-events`.
 JSON_EVENTS = Envelope(
-    re.compile(rb'\A[^[]*(?:\[[^]{]*\][^[]*)?"(?:logEvents|events)"\s*:\s*\[\s*\{[^}]*"message"'),
-    _from_json,
+    re.compile(rb'(?:\A\W*"events"|"logEvents")\s*:\s*\[\s*\{[^}]*"message"'), _from_json
 )
 # From the console.
-CSV_EVENTS = Envelope(re.compile(_HEADER.replace("(?i)", "(?im)").encode()), _from_csv)
+CSV_EVENTS = Envelope(re.compile(_HEADER.encode()), _from_csv)

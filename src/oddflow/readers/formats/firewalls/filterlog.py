@@ -7,9 +7,7 @@ from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, with_icmp_ports
 
 # A row as the firewall writes it. Its only time is syslog's, which is then put in front.
-UNDATED_ROW = (
-    r"[0-9]*,[^,]*,[^,]*,[^,]*,[^,]+,[a-z-]+,(?:pass|block|reject|rdr|nat|binat),(?:in|out),[46],"
-)
+UNDATED_ROW = r"[0-9]*,(?:[^,]*,){6} *(?i:in|out) *, *[46] *,"
 
 # The place of each field in a row about IPv4, and in one about IPv6, counting from 1.
 _PLACES = {
@@ -27,12 +25,12 @@ _IPV6_HEADER = 40
 
 
 def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
-    is_ipv6 = pl.col("version").cast(pl.String) == "6"
+    is_ipv6 = pl.col("version").cast(pl.String).str.strip_chars() == "6"
     cells = cells.with_columns(
         pl.when(is_ipv6).then(f"{field}_6").otherwise(field).alias(field) for field in _PLACES
     ).drop(f"{field}_6" for field in _PLACES)
     # Other protocols have words where the ports and flags would be.
-    protocol = pl.col("protocol").cast(pl.String)
+    protocol = pl.col("protocol").cast(pl.String).str.strip_chars()
     return cells.with_columns(
         pl.when(protocol.is_in(["6", "17", "132"])).then(pl.col("src_port", "dst_port")),
         pl.when(protocol == "6").then("tcp_flags"),

@@ -18,7 +18,7 @@ _PLACES = {
     36: "start_time", 37: "session_duration", 45: "pkts_sent", 46: "pkts_received",
     47: "session_end_reason",
 }  # fmt: skip
-_ROW = r"(?:[^,]*,){3}(?:TRAFFIC|THREAT),"
+_ROW = r'(?:[^,;\t]*[,;\t]){3}[ "]*(?i:traffic|threat)[ "]*[,;\t]'
 _OTHER_LOGS = r"^[^,]*,[0-9/]{10} [0-9:]{8},[^,]*,[A-Z-]+,"
 _ENDINGS = {"tcp-fin": "SF", "tcp-rst-from-client": "RSTO", "tcp-rst-from-server": "RSTR"}
 _SERVICES = {

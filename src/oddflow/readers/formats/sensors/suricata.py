@@ -38,7 +38,7 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
 
 _FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())
 
-_EVENT = 'event_type" ?: ?"(?i:{})"'
+_EVENT = 'event_type" ?: ?" *(?i:{}) *"'
 
 FAMILY = Family(
     "Suricata",
