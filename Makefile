@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark screenshots
 
 demo: .venv/.product
 	$(BIN)/oddflow demo
@@ -17,6 +17,9 @@ lint: .venv/.dev
 
 benchmark: .venv/.peers
 	$(BIN)/python -m benchmarks
+
+screenshots: .venv/.dev
+	$(BIN)/python -m docs.make_screenshots
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -14,6 +14,7 @@ from oddflow.readers.schema import END_US
 
 # The column that says which name a record is about.
 NAME_COLUMNS = {FLOW: "dst_name", LOOKUP: "query", HANDSHAKE: "server_name", REQUEST: "host"}
+LOOKUP_KINDS = ("dns-tunnel", "dga")  # Their evidence is look-ups.
 
 _START = pl.col("start")
 _LOOKUP_LEAD = timedelta(minutes=5)  # A look-up comes before the connection that it is for.
@@ -75,7 +76,7 @@ def incident_records(source: RecordSource, incident: Incident, type_: RecordType
         if incident.kind == "dga":
             return records.filter(pl.col("rcode").ne_missing("NOERROR") | _any(named, "query"))
         return records.filter(_any(named, "query") if named else _to_its_ends(incident))
-    if incident.kind in ("dns-tunnel", "dga"):
+    if incident.kind in LOOKUP_KINDS:
         return records.filter(_carries(incident_records(source, incident, LOOKUP)))
     if not one_name:
         return records.filter(_to_its_ends(incident))

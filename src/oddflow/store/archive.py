@@ -8,9 +8,11 @@ import io
 import secrets
 import sqlite3
 import time
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import accumulate
 from typing import NamedTuple
 
 import polars as pl
@@ -121,7 +123,9 @@ class Archive:
             groups.setdefault((file.type, day), []).append(file)
         for files in groups.values():
             if len(files) > MOST_SMALL_FILES:
-                self._commit(self._rewritten(files, pl.lit(True)))
+                # They are joined in memory, so take only the first few that fill a file.
+                count = bisect_left(list(accumulate(file.rows for file in files)), FILE_ROWS) + 1
+                self._commit(self._rewritten(files[:count], pl.lit(True)))
         for file in self._beyond_limits():
             self._commit(self._rewritten([file], self._is_evidence(file), is_evidence=True))
         sql, cutoff = "FROM archive WHERE retired <= ?", [time.time() - GRACE_SECONDS]

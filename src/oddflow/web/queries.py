@@ -134,7 +134,16 @@ def ids_mentioning(workspace: Workspace, values: Iterable[str]) -> list[str]:
 
 
 def has_story(workspace: Workspace, host: str | None) -> bool:
-    return bool(workspace.query("SELECT 1 FROM story_incidents WHERE host = ? LIMIT 1", [host]))
+    tables = "stories", "story_incidents"
+    return any(workspace.query(f"SELECT 1 FROM {t} WHERE host = ? LIMIT 1", [host]) for t in tables)
+
+
+def weak_hosts(workspace: Workspace) -> list[sqlite3.Row]:
+    """Give the hosts whose stories have only findings that are too weak to be incidents."""
+    return workspace.query(
+        "SELECT host, name FROM stories WHERE host NOT IN (SELECT host FROM story_incidents) "
+        "ORDER BY score DESC"
+    )
 
 
 def open_around(workspace: Workspace, row: sqlite3.Row) -> list[str | None]:

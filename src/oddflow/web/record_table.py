@@ -67,13 +67,19 @@ class RecordTable:
     descending: bool
 
     @classmethod
-    def asked(cls, frames: Mapping[RecordType, pl.LazyFrame], default_sort: str) -> "RecordTable":
+    def asked(
+        cls,
+        frames: Mapping[RecordType, pl.LazyFrame],
+        default_sort: str,
+        default_type: RecordType = FLOW,
+    ) -> "RecordTable":
         """A sort such as -start is descending."""
         frames = {type_: frames[type_] for type_ in TABLES if type_ in frames}
         lengths = pl.collect_all(frame.select(pl.len()) for frame in frames.values())
         counts = {type_: n.item() for type_, n in zip(frames, lengths, strict=True) if n.item()}
         types = {type_.name: type_ for type_ in counts or frames}
-        type_ = types[choice("type", types, next(iter(types)))]
+        usual = default_type.name if default_type.name in types else next(iter(types))
+        type_ = types[choice("type", types, usual)]
         fields = [column.field for column in TABLES[type_][1] if column.style != "answers"]
         sort = choice("sort", [*fields, *(f"-{field}" for field in fields)], default_sort)
         return cls(counts, type_, frames[type_], sort.lstrip("-"), sort.startswith("-"))

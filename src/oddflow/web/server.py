@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import socket
+import sys
 import threading
 import webbrowser
 from collections.abc import Iterator
@@ -38,6 +39,11 @@ def run(app: Flask, listener: socket.socket) -> None:
     """Answer requests until the process is interrupted."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short wait is no news.
     create_server(app, sockets=[listener], threads=6, ident="oddflow").run()
+
+
+def has_screen() -> bool:
+    """Without one, Python would start a text browser in the user's terminal."""
+    return sys.platform != "linux" or any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
 @contextmanager

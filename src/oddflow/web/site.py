@@ -32,6 +32,7 @@ class Settings:
     allow: Path | None = None
     keep_days: float | None = None
     keep_gigabytes: float | None = None
+    max_flows: int = 1_000_000
     budget: int = BUDGET_INCIDENTS
     threshold: float | None = None
     local_networks: tuple[str, ...] = ()
@@ -115,7 +116,13 @@ def open_site(settings: Settings) -> Iterator[Site]:
             local_networks=settings.local_networks,
         )
         visits = Visits(workspace)
-        with BackgroundWatch(settings.logs, workspace, detector, options=settings.options) as watch:
+        with BackgroundWatch(
+            settings.logs,
+            workspace,
+            detector,
+            options=settings.options,
+            most_flows=settings.max_flows,
+        ) as watch:
             try:
                 yield Site(workspace, watch, settings.logs, allow_file, visits, settings.is_demo)
             finally:

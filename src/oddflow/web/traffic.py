@@ -5,12 +5,18 @@ import math
 import polars as pl
 
 from oddflow.detection.results import Timeline
+from oddflow.readers.records import FLOW, LOOKUP, REQUEST, RecordType
 from oddflow.report.scan.histogram import Histogram
 from oddflow.units import SECOND_US, moment
 
 N_STEPS = 120
 
 _START = pl.col("start").dt.epoch("us")
+_SIZES = {
+    FLOW: ("flows", "Sent in a flow", pl.col("src_bytes")),
+    LOOKUP: ("look-ups", "Length of a name", pl.col("query").str.len_bytes()),
+    REQUEST: ("requests", "Received for a request", pl.col("response_bytes")),
+}
 
 
 def timeline_of(flows: pl.LazyFrame, period: tuple[int, int] | None = None) -> Timeline | None:
@@ -29,11 +35,12 @@ def timeline_of(flows: pl.LazyFrame, period: tuple[int, int] | None = None) -> T
     return Timeline(moment(first * SECOND_US), step, counts, sizes)
 
 
-def rhythm_of(flows: pl.LazyFrame) -> dict[str, Histogram]:
-    """Give the spread of the gaps between flows and of their sizes, by heading."""
-    table = flows.select("src_bytes", start=_START).collect()
+def rhythm_of(type_: RecordType, records: pl.LazyFrame) -> dict[str, Histogram]:
+    """Give the spread of the gaps between records and of their sizes, by heading."""
+    plural, heading, size = _SIZES[type_]
+    table = records.select(size=size, start=_START).collect()
     found = {
-        "Gap between flows": Histogram.of(table["start"].sort().diff() / SECOND_US, "seconds"),
-        "Sent in a flow": Histogram.of(table["src_bytes"], "bytes"),
+        f"Gap between {plural}": Histogram.of(table["start"].sort().diff() / SECOND_US, "seconds"),
+        heading: Histogram.of(table["size"], "bytes"),
     }
     return {heading: histogram for heading, histogram in found.items() if histogram}

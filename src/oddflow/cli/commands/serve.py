@@ -1,6 +1,7 @@
 """``oddflow serve``: triage in the browser."""
 
 import gc
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oddflow.cli.commands.scan import Budget, Intel, LocalNetworks, Threshold
+from oddflow.cli.commands.watch import MaxFlows
 from oddflow.cli.log_options import Columns, DayFirst, TimeZone, Year, read_options
 from oddflow.cli.terminal import say
 
@@ -62,6 +64,7 @@ def command(
     no_browser: NoBrowser = False,
     keep_days: KeepDays = None,
     keep_gigabytes: KeepGigabytes = None,
+    max_flows: MaxFlows = 1_000_000,
     budget: Budget = 10,
     threshold: Threshold = None,
     local_networks: LocalNetworks = None,
@@ -80,6 +83,7 @@ def command(
         allow=allow,
         keep_days=keep_days,
         keep_gigabytes=keep_gigabytes,
+        max_flows=max_flows,
         budget=budget,
         threshold=threshold,
         local_networks=tuple(local_networks or ()),
@@ -97,13 +101,15 @@ def serve(settings: "Settings", *, port: int | None, opens_browser: bool) -> Non
 
     gc.set_threshold(2_000)  # Short commands hardly collect, but this one runs for months.
     with server.listen(port) as listener, open_site(settings) as site, ExitStack() as stack:
-        token = new_token()
-        link = f"http://{server.ADDRESS}:{listener.getsockname()[1]}/?token={token}"
+        token, port = new_token(), listener.getsockname()[1]
+        link = f"http://{server.ADDRESS}:{port}/?token={token}"
         app = create_app(site, token)
         if not settings.is_demo:
             say(f"Keeping your work in {site.workspace.model} and {site.workspace.folder}")
         say("Open this link. Ctrl-C stops oddflow.")
         print(link, flush=True)
-        if opens_browser:
+        if "SSH_CONNECTION" in os.environ:
+            say(f"First, on your own machine: ssh -N -L {port}:{server.ADDRESS}:{port} THIS-HOST")
+        if opens_browser and server.has_screen():
             stack.enter_context(server.browser_opened(link))
         server.run(app, listener)

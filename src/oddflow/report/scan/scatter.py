@@ -97,4 +97,4 @@ def _measures(incident: Incident) -> list[Measure]:
         own, *others = (getattr(each, field) for each in (incident, *neighbors))
         if None not in (own, *others) and all(measure.unit != unit for measure in measures):
             measures.append(Measure(f"{label} in a conversation", unit, own / count, others))
-    return measures
+    return sorted(measures, key=lambda each: set(each.neighbors) == {each.own})  # Flat ones last.

@@ -8,8 +8,8 @@ from werkzeug import Response
 from oddflow.detection.results import Incident, Story, Timeline
 from oddflow.pivots.dossier import Dossier
 from oddflow.pivots.profiles import incident_sections
-from oddflow.pivots.selection import incident_records
-from oddflow.readers.records import FLOW
+from oddflow.pivots.selection import LOOKUP_KINDS, incident_records
+from oddflow.readers.records import FLOW, LOOKUP, REQUEST
 from oddflow.report.dossier.ticket import ticket
 from oddflow.report.scan.captions import known_as
 from oddflow.report.scan.plots import TimeAxis, worst_steps
@@ -34,10 +34,13 @@ MOST_RELATED = 20
 def incident(id_: str) -> str | Response:
     found, scan = _incident(id_), site().workspace.archive.scan
     frames = {type_: incident_records(scan, found, type_) for type_ in TABLES}
-    records = RecordTable.asked(frames, default_sort="start")
+    is_in_dns = found.kind in LOOKUP_KINDS
+    records = RecordTable.asked(frames, "start", LOOKUP if is_in_dns else FLOW)
     if "export" in request.args:
         return records.download(found.id)
-    return _render("incident.html", found, records=records, rhythm=rhythm_of(frames[FLOW]))
+    # A beacon that polls inside one connection has its rhythm in its requests.
+    beat = LOOKUP if is_in_dns else max((FLOW, REQUEST), key=lambda t: records.counts.get(t, 0))
+    return _render("incident.html", found, records=records, rhythm=rhythm_of(beat, frames[beat]))
 
 
 @blueprint.get("/incidents/<id_>/context")

@@ -26,7 +26,14 @@ def hosts() -> str:
         for host in queries.hosts(workspace, wanted, PAGE_ROWS, paging.offset)
         if (rows := queries.rows_of_host(workspace, host, wanted))
     ]
-    return _render("hosts.html", wanted, counts=counts, paging=paging, entries=entries)
+    return _render(
+        "hosts.html",
+        wanted,
+        counts=counts,
+        paging=paging,
+        entries=entries,
+        weak=queries.weak_hosts(workspace),
+    )
 
 
 @blueprint.get("/incidents")
