@@ -1,5 +1,6 @@
 """The real command, driven through Chromium. The tests share it."""
 
+import queue
 import re
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from benchmarks.app_process import AppProcess
 from oddflow import list_marks, unmark
 from oddflow.synthetic.office import INTRANET
+from oddflow.web import server
 from tests.web import office
 from tests.web.office import BEACONER, LATECOMER, SCANNER, SERVER_NAME, SPOOFER
 
@@ -68,6 +70,17 @@ def test_from_the_queue_to_a_story_its_evidence_and_its_server_and_back(page):
     expect(page.locator(".pager")).to_contain_text("51 to 100")
 
 
+def test_the_file_that_opens_the_browser_signs_it_in(browser, app, monkeypatch):
+    opened = queue.SimpleQueue()
+    monkeypatch.setattr(server.webbrowser, "open", opened.put)
+    with server.browser_opened(app.link), browser.new_context() as context:
+        page, address = context.new_page(), opened.get()
+        assert "token" not in address
+        page.goto(address, wait_until="commit")
+        expect(page.locator("h1")).to_have_text("Hosts")
+        assert page.url == f"{app.origin}/"
+
+
 def test_back_restores_the_filters_with_the_list(page):
     everyone = rows(page)
     with page.expect_navigation():
@@ -122,6 +135,8 @@ def test_a_rule_is_previewed_and_then_hides_old_and_new_traffic(page, app):
 
 def test_a_live_attack_appears_without_a_reload_or_losing_the_selection(page, app):
     page.check(f"[data-id='{BEACONER}'] .pick")
+    page.set_viewport_size({"width": 1200, "height": 400})
+    expect(page.locator("#bulk")).to_be_in_viewport()
     page.fill("#note", "half a thought")
     servers = [f"10.0.0.{n}" for n in range(1, 250)]
     office.add_flows(app.logs, office.malware(LATECOMER, 11.5).sweep(servers, port=445, interval=1))

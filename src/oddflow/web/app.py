@@ -4,7 +4,7 @@ from typing import Any
 
 from flask import Flask, g, render_template, request
 from jinja2 import Environment
-from werkzeug.exceptions import HTTPException, InternalServerError
+from werkzeug.exceptions import HTTPException
 
 from oddflow.errors import OddflowError
 from oddflow.pivots.sections import FEW
@@ -30,6 +30,7 @@ from oddflow.web.views import (
 MOST_REQUEST_BYTES = 8 << 20
 
 _VIEWS = assets, evidence, exports, indicators, logs, pivots, queue, rules, search, verdicts
+_HEADINGS = {401: "This page needs its link", 500: "Something went wrong"}
 _ADVICE = {
     404: "There is no such page. Search for an address, a name or an ID.",
     413: "That is over the limit of 8 MiB. Save it as a file, and give it to --intel or --allow.",
@@ -98,8 +99,7 @@ def _show_refusal(error: HTTPException) -> tuple[str, int]:
     code = error.code or 500
     is_stock = error.description == type(error).description
     advice = _ADVICE.get(code, error.description) if is_stock else error.description
-    heading = "Something went wrong" if isinstance(error, InternalServerError) else error.name
-    return _problem(heading.capitalize(), advice or ""), code
+    return _problem(_HEADINGS.get(code, error.name.capitalize()), advice or ""), code
 
 
 def _show_error(error: OddflowError) -> tuple[str, int]:

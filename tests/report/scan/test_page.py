@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from oddflow.detection.results import Coverage, Timeline
+from oddflow.detection.results import Coverage, ScorePart, SensorAlert, Step, Story, Timeline
 from oddflow.report.scan.page import scan_page
-from tests.report.incidents import FLOW, HOSTILE, START, hostile_incident, incident, result
+from tests.report.incidents import END, FLOW, HOSTILE, START, hostile_incident, incident, result
 
 THREE = result(
     incident(severity="critical"),
@@ -113,6 +113,30 @@ def test_a_table_that_is_cut_off_says_that_it_scrolls(visit, width, hint):
     page.wait_for_timeout(50)
     display = "getComputedStyle(document.querySelector('.scroll'), '::before').display"
     assert page.evaluate(display) == hint
+
+
+def test_it_opens_with_stories_that_lead_to_their_incidents_and_follow_the_filters(visit):
+    alert = SensorAlert(
+        detector="Zeek notice", signature=HOSTILE, priority=1, count=2, first=START, last=END
+    )
+    named = replace(THREE[1], dst_name="drop.example", alerts=(alert,))
+    step = Step(
+        start=START, end=END, stage="exfiltration", kind="upload", text=HOSTILE, score=6,
+        incident_id=named.id,
+    )  # fmt: skip
+    story = Story(
+        host="10.0.0.12", name=HOSTILE, score=6, severity="high", reason=HOSTILE, start=START,
+        end=END, stages=("exfiltration",), steps=(step,), incident_ids=(named.id,), links=(),
+        parts=(ScorePart("exfiltration", "upload", 6, 6),),
+    )  # fmt: skip
+    page = visit(result(THREE[0], named, stories=(story,)))
+    assert page.inner_text("h2 >> nth=0") == "Hosts, worst first"
+    page.click(".story .kind")
+    evidence = page.inner_text("#incident-b2")
+    assert all(text in evidence for text in ("drop.example:443", "Zeek notice", "What to check"))
+    assert page.locator("img").count() == 0
+    page.select_option("#kind", "beacon")
+    assert not page.is_visible("#stories")
 
 
 def test_the_keyboard_reaches_an_incident_and_copies_its_filter(visit):

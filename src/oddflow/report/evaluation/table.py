@@ -19,7 +19,11 @@ def evaluation_table(evaluation: Document) -> str:
         _measures(results, ("accuracy", "precision", "recall", "f1", "false_alarm_rate")),
         _measures(results, ("miss_rate", "true_negative_rate", "roc_area", "pr_area")),
         "Recall on attack types seen and unseen in training; seconds for one split\n"
-        + _measures(results, ("seen_recall", "unseen_recall"), times=("build", "predict")),
+        + _measures(
+            results,
+            ("seen_recall", "unseen_recall", "false_alarm_rate"),
+            times=("build", "predict"),
+        ),
     ]
     if matched := words.matched_threshold(evaluation):
         title = f"Baselines held to the false-alarm rate of {matched[0]['name']}\n"
