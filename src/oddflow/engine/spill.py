@@ -12,8 +12,6 @@ import polars as pl
 from oddflow.errors import OddflowError
 from oddflow.kernels.groups import Array
 
-_COMPACT = pl.CompatLevel.oldest()  # Stores text with fewer bytes of overhead.
-
 
 class SpilledTable(NamedTuple):
     """A table in part of a file."""
@@ -48,9 +46,7 @@ class SpillStore:
         try:
             with path.open("wb") as file:
                 for table in tables:
-                    packed = table.write_ipc_stream(
-                        None, compression="lz4", compat_level=_COMPACT
-                    ).getbuffer()
+                    packed = table.write_ipc_stream(None, compression="lz4").getbuffer()
                     extents.append(SpilledTable(path, file.tell(), len(packed), len(table)))
                     file.write(packed)
         except OSError as error:

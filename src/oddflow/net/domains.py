@@ -118,8 +118,7 @@ def surprisal(domains: pl.Series) -> pl.Series:
 
 def is_top_level(labels: pl.Series) -> pl.Series:
     """Tell which labels are top-level domains of the Internet."""
-    distinct = labels.unique().drop_nulls()
-    return labels.is_in([label for label in distinct.to_list() if is_public_suffix(label)])
+    return labels.is_in(_top_levels().implode())
 
 
 @lru_cache(maxsize=1 << 17)
@@ -166,6 +165,11 @@ def _suffixes() -> Any:
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList()
+
+
+@cache
+def _top_levels() -> pl.Series:
+    return _names("tlds").str.to_lowercase()
 
 
 @cache

@@ -156,6 +156,13 @@ class Headers:
         del state["mapped"], state["why_not_flows"]
         return state
 
+    def read_as(self, state: dict[str, Any]) -> bool:
+        """Tell whether rows are read as under that state. A family's keys are only a sample."""
+        other = Headers.restored(state, self.mapped)
+        if self.header and other.header and other.header.family:
+            other.header = replace(other.header, names=self.header.names)
+        return self == other
+
     @classmethod
     def restored(cls, state: dict[str, Any], mapped: Mapped) -> "Headers":
         state = _from_version_1(state) if "layout" in state else state

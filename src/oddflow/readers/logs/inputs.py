@@ -187,7 +187,7 @@ class SplitReader:
         # The ranges of a file are read side by side already.
         is_range = split.offset is not None
         yield from map(parser.feed, chunks) if is_range else feed_overlapped(parser, chunks)
-        if split.state and parser.state()["headers"] != split.state["headers"]:
+        if split.state and not parser.headers.read_as(split.state["headers"]):
             raise HeaderChangedError
         if self.report.format or split.offset:
             return
