@@ -4,7 +4,6 @@ The public suffix list and the lists of popular domains come with two packages, 
 downloaded.
 """
 
-import json
 import re
 from enum import IntEnum
 from functools import cache, lru_cache
@@ -183,7 +182,7 @@ def _names(*lists: str) -> pl.Series:
     assert package
     assert package.origin
     folder = Path(package.origin).parent / "data" / "misp-warninglists" / "lists"
-    names = pl.concat(
-        pl.Series(json.loads((folder / name / "list.json").read_bytes())["list"]) for name in lists
-    )
+    layout = {"list": pl.List(pl.String)}
+    tables = [pl.read_json(folder / name / "list.json", schema=layout) for name in lists]
+    names = pl.concat(tables)["list"].explode()
     return names.str.strip_chars_start(".*")
