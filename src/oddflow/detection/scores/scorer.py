@@ -31,7 +31,8 @@ class Scorer:
 
     def scores(self, points: pl.DataFrame | None = None) -> Array:
         """Score some points, or else the log's own."""
-        return np.sum([weight * each.scores() for each, weight in self.compare(points)], axis=0)
+        shares = [weight * each.scores() for each, weight in self.compare(points)]
+        return np.asarray(np.sum(shares, axis=0))
 
     def compare(self, points: pl.DataFrame | None = None) -> list[tuple[Comparison, Array]]:
         """Give each comparison with its weight for each point."""

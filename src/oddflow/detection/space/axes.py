@@ -49,6 +49,7 @@ _NOT_DATA = (
     .otherwise(_ARRIVING // 8)
     .cast(pl.Int64, strict=False)
 )
+_FETCHED = (_ARRIVING - _LEAVING // 8).clip(0)  # Less the acknowledgements of an upload.
 _IS_INTERNAL = pl.col("inside") & pl.col("inward")
 _GOES_OUT = ~pl.col("inward") & ~pl.col("is_lookup") & ~pl.col("expects_no_reply")
 # A sign fades as more hosts use the destination, unless the baseline shows that to be new.
@@ -70,6 +71,10 @@ _NAMING = (LOOKUP, HANDSHAKE, REQUEST)
 
 def _yes_or_no(name: str) -> Callable[[Row], str]:
     return lambda row: "yes" if row[name] else "no"
+
+
+def _logged_download(row: Row) -> float:
+    return float(row["daily_received" if row["from_inside"] else "daily_sent"])
 
 
 def _width(name: str) -> pl.Expr:
@@ -158,10 +163,11 @@ _AXES = (
         label="Taken in over a day",
         unit="bytes",
         about="Most bytes in over a day, from 10 MB",
-        measure=_ARRIVING,
+        measure=_FETCHED,
         scale=doublings("download", 1e7, 1e12),
         weight=0.25,
         phrase=partial(clauses.transfer, "download"),
+        logged=_logged_download,
     ),
     Axis(
         name="hosts",
@@ -196,10 +202,11 @@ _AXES = (
         label="Pulled from a local host",
         unit="bytes",
         about="Most bytes fetched from one local host in a day, from 50 MB up to 1 GB",
-        measure=_ARRIVING * _IS_INTERNAL,
+        measure=_FETCHED * _IS_INTERNAL,
         scale=doublings("local_download", 5e7, 1e9),
         weight=0.65,
         phrase="pulled {} from a local host",
+        logged=_logged_download,
         amounts={0: "nothing"},
     ),
     Axis(
