@@ -19,6 +19,8 @@ SECTIONS = {
     "Indicators": ["indicators"],
     "Recorded infections": ["recorded", "--control"],
     "Recorded infections, by a published beacon formula": ["recorded", "--formula"],
+    "Recorded infections: what each part buys": ["recorded.choices"],
+    "Planted attacks": ["detection"],
     "Every day": ["daily"],
     "Watching: delay": ["daily_live", "delay", "--large"],
     "Watching: load": ["daily_live", "load", "--large"],

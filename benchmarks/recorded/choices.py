@@ -40,7 +40,7 @@ GROUPS = {
     "obscurity": ("obscurity",),
     "rarity": ("clients", "port_users"),
 }
-FACTORS = (0.67, 1.0, 1.5)
+MOST_FACTOR = 1.5  # By which a weight is raised or lowered.
 MOST_QUIET = 5
 
 
@@ -118,20 +118,18 @@ def merit(results: list[Outcome]) -> float:
     return (ranks - noise) / len(found)
 
 
-def leave_one_family_out(
-    cases: list[Case], n_settings: int
-) -> tuple[list[Outcome], dict[str, float]]:
-    """Give each family's outcomes under the setting best on the others, and the best on all.
+def leave_one_family_out(cases: list[Case], n_settings: int) -> list[Outcome]:
+    """Give each family's outcomes under the weights that do best on the other families.
 
-    A quiet case has the outcome of the setting, among those chosen, that gave it most incidents.
+    The weights are drawn at random. Those that we ship are no candidate, since they were chosen
+    with every family in view. A quiet case gets its worst outcome under any that were picked.
     """
     rng = random.Random(0)
-    settings = [{group: rng.choice(FACTORS) for group in GROUPS} for _ in range(n_settings - 1)]
-    settings.append(dict.fromkeys(GROUPS, 1.0))  # Last, so that it wins no tie.
+    settings = [{group: rng.uniform(-1, 1) for group in GROUPS} for _ in range(n_settings)]
     results = []
     for setting in settings:
         with weighted(
-            {name: factor for group, factor in setting.items() for name in GROUPS[group]}
+            {name: MOST_FACTOR ** setting[group] for group in GROUPS for name in GROUPS[group]}
         ):
             results.append(outcomes(cases))
     left_out, chosen = [], []
@@ -142,7 +140,7 @@ def leave_one_family_out(
         left_out += [each for each in chosen[-1] if each.case.family == family]
     for place in (place for place, case in enumerate(cases) if case.quiet):
         left_out.append(max((found[place] for found in chosen), key=lambda o: o.severities.total()))
-    return left_out, settings[results.index(max(results, key=merit))]
+    return left_out
 
 
 def _row(title: str, results: list[Outcome]) -> str:
@@ -175,8 +173,7 @@ def main() -> None:
     print(f"| | {' | '.join(MODES)} |\n|---|---|---|---|")
     for title, results in ablations(cases, each_sign=options.each_sign):
         print(_row(title, results), flush=True)
-    left_out, best = leave_one_family_out(cases, options.settings)
-    print(_row("Each family left out", left_out), f"\n\nBest on all families: {best}")
+    print(_row("Each family left out", leave_one_family_out(cases, options.settings)))
 
 
 if __name__ == "__main__":

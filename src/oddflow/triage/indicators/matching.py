@@ -23,7 +23,7 @@ _FIELDS = pl.Enum(
 )  # fmt: skip
 _MATCH = [*LISTING, "field", "seen", "answered", "host_only", "count", "first", "last", "rise"]
 _CONTEXT = (
-    "is_lookup", "relayed", "failed", "from_inside", "inward", "clients", "is_server",
+    "is_lookup", "proxied", "relayed", "failed", "from_inside", "inward", "clients", "is_server",
     "familiar", "popularity", "unresolved",
 )  # fmt: skip
 _FIELD, _IS_ADDRESS = pl.col("field"), pl.col("type").is_in(["address", "range"])
