@@ -1,7 +1,8 @@
-"""Write docs/reference.md from the commands and the docstrings: `python -m docs.make_reference`."""
+"""Write docs/reference.md from what the code declares: `python -m docs.make_reference`."""
 
 import inspect
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -9,6 +10,8 @@ import typer.main
 
 import oddflow
 from oddflow.cli.app import build_app
+from oddflow.detection.space.axes import AXES, axis_names
+from oddflow.detection.space.kinds import KINDS
 
 PAGE = Path(__file__).with_name("reference.md")
 OPENING = """\
@@ -23,23 +26,52 @@ Results go to standard output and messages to standard error. A LOG is a file, a
 | 0 | The run worked, whatever it found |
 | 1 | The input could not be used; one line says why |
 | 2 | The command line was wrong |
-| 3 | `scan --fail-on` found an incident of that severity |
+| 3 | `scan --fail-on` found an incident or a story of that severity. The output is complete |
 
 Only the names on this page and in the guides are public. In Python, bad input raises
 `oddflow.OddflowError`, and messages go to the `oddflow` logger. `help(name)` has examples.
 """
 
 
-def command_section(name, command):
-    rows = [f"| {usage(option)} | {meaning(option)} |" for option in command.params]
-    table = "\n".join(["| Option | Meaning |", "|---|---|", *rows])
-    text = inspect.cleandoc(command.help).replace("\b\n", "")
-    return f"### oddflow {name}\n\n{text}\n\n{table}\n"
+def table(headings, rows):
+    lines = [f"| {' | '.join(row)} |" for row in (headings, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(headings), *lines[1:], ""])
+
+
+def command_sections(commands):
+    """Options that several commands share are explained once."""
+    rows = {name: [(usage(o), meaning(o)) for o in each.params] for name, each in commands.items()}
+    counts = Counter(row for its in rows.values() for row in its)
+    shared = [row for row, count in counts.items() if count > 1 and row[0].startswith("`-")]
+    yield "### Shared options\n\n" + table(["Option", "Meaning"], shared)
+    for name, command in commands.items():
+        text = inspect.cleandoc(command.help).replace("\b\n", "")
+        own = table(["Option", "Meaning"], [row for row in rows[name] if row not in shared])
+        flags = [re.match(r"`[\w-]+", row[0])[0] + "`" for row in rows[name] if row in shared]
+        also = f"\nShared: {', '.join(flags)}.\n" if flags else ""
+        yield f"### oddflow {name}\n\n{text}\n\n{own}{also}"
+
+
+def kinds_section():
+    def attack(kind):
+        return ", ".join(filter(None, [kind.technique and kind.technique.id, kind.stage]))
+
+    rows = [(f"`{kind.name}`", kind.about, attack(kind)) for kind in KINDS.values()]
+    return "## Kinds of incident\n\n" + table(["Kind", "What was seen", "ATT&CK"], rows)
+
+
+def axes_section():
+    def rows(*roles):
+        return [(f"`{name}`", AXES[name].about) for name in axis_names(*roles)]
+
+    behavior = table(["Behaviour", "Measures"], rows("behavior"))
+    return f"## Axes\n\n{behavior}\n" + table(["Context", "Grows when"], rows("context", "side"))
 
 
 def usage(option):
     if option.param_type_name == "argument":
-        words = [option.metavar or option.name.upper(), "..." if option.nargs < 0 else ""]
+        name = option.metavar or option.name.upper()
+        words = [name, "..." if option.nargs < 0 and "..." not in name else ""]
     else:
         words = [", ".join(option.opts + option.secondary_opts), option.metavar]
     return "`" + " ".join(filter(None, words)).replace("|", "\\|") + "`"
@@ -64,8 +96,8 @@ def name_section(name, value):
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         parts += [f"{title}:", entries(body) if "\n    " in body or " : " in body else body]
     if inspect.isclass(value):
-        methods = [one for one in dir(value) if is_own_method(value, one)]
-        parts.append("Methods: " + ", ".join(f"`{method}`" for method in methods) + ".")
+        methods = ", ".join(f"`{one}`" for one in dir(value) if is_own_method(value, one))
+        parts += [f"Methods: {methods}."] if methods else []
     return "\n\n".join(parts) + "\n"
 
 
@@ -92,7 +124,9 @@ def reference():
         [
             OPENING,
             "## Commands\n",
-            *(command_section(name, command) for name, command in commands.items()),
+            *command_sections(commands),
+            kinds_section(),
+            axes_section(),
             "## Python\n",
             *(name_section(name, getattr(oddflow, name)) for name in names),
         ]

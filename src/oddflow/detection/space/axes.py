@@ -219,6 +219,7 @@ _AXES = (
         weight=2.5,
         phrase=lambda row: f"got in on {clauses.port(row)} to a host that is no server",
         amounts=_yes_or_no("peer_login"),
+        neighbor_phrase="only to servers",
     ),
     Axis(
         name="odd_port",
