@@ -285,6 +285,13 @@ def test_damage_beside_the_flows_only_warns(damaged, flows, saved, caplog):
     assert "dns.log: " in caplog.text
 
 
+def test_damage_in_a_later_range_of_a_large_side_log_only_warns(flows, saved, monkeypatch):
+    monkeypatch.setattr("oddflow.readers.logs.inputs.SPLIT_BYTES", 1 << 20)
+    header, row, _ = as_tsv("dns", DNS).rsplit("\n", 3)[:3]
+    text = f"{header}\n" + f"{row}\n" * 20_000 + "x" * (MAX_LINE_BYTES + 1)
+    assert len(read_flows([saved(text, "dns.log"), saved(zeek_tsv(flows))])) == len(flows)
+
+
 def test_a_folder_with_no_conn_log_names_the_cause(saved, tmp_path):
     saved("Read me\n", "logs/README.md")
     saved(as_json(*USELESS[0]), "logs/weird.log")

@@ -181,6 +181,11 @@ def with_headers(side: str) -> pl.Expr:
     return pl.coalesce(payload + headers * packets, pl.when(payload > 0).then(payload))
 
 
+def elapsed() -> pl.Expr:
+    """Give `duration` as a length of time to add or subtract, zero where it is missing."""
+    return pl.duration(microseconds=(pl.col("duration").fill_null(0) * 1e6).cast(pl.Int64))
+
+
 def in_utc(cells: pl.DataFrame) -> pl.DataFrame:
     """Name the zone in starts that are in UTC without saying so, whatever zone the user gives."""
     if cells["start"].dtype != pl.String:

@@ -30,7 +30,3 @@ def as_leases(records: pl.LazyFrame) -> pl.LazyFrame:
     """Fall back on the address that the client asked for. A client with neither is left out."""
     known = (pl.when(pl.col(name) != "0.0.0.0").then(name) for name in ("src_ip", "requested_ip"))
     return records.with_columns(src_ip=pl.coalesce(known)).drop_nulls("src_ip")
-
-
-def all_missing(*fields: str) -> pl.Expr:
-    return pl.all_horizontal(pl.col(*fields).is_null())

@@ -9,7 +9,7 @@ MAX_NAME = 255  # The longest that DNS can carry.
 MAX_TEXT = 512
 MAX_ANSWERS = 100
 
-_MISSING = sorted({*MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)})
+MISSING_TEXTS = sorted({*MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)})
 _LONGEST_MISSING = max(map(len, MISSING))
 _SCHEME = "[A-Za-z][A-Za-z0-9+]*://"
 _LIST = pl.List(pl.String())
@@ -23,12 +23,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 def without_missing(cells: pl.Series) -> pl.Series:
     if not (cells.str.len_bytes() <= _LONGEST_MISSING).any():
         return cells
-    return _keep(cells, ~cells.is_in(_MISSING))
-
-
-def is_filled(field: str) -> pl.Expr:
-    """Tell whether a cell, as written, holds anything."""
-    return ~pl.col(field).cast(pl.String).fill_null("").is_in([*_MISSING, "[]"])
+    return _keep(cells, ~cells.is_in(MISSING_TEXTS))
 
 
 def _keep(cells: pl.Series, wanted: pl.Series) -> pl.Series:

@@ -70,7 +70,7 @@ def plan_inputs(logs: Logs, options: ReadOptions | None = None) -> list[InputSpl
             )
         elif (name := os.fspath(log)) == STDIN:
             splits.append(InputSplit("standard input", STDIN, options))
-        elif not name:  # As an unset shell variable gives. It would mean the current folder.
+        elif not name:  # From an unset shell variable. Path would take it for ".".
             raise OddflowError("the name of a log is empty. Give a file, a folder or -.")
         else:
             in_folder = Path(name).is_dir()
@@ -192,7 +192,7 @@ class SplitReader:
         if self.report.format or split.offset:
             return
         cause = "it is cut short or corrupt" if stream.cut else parser.why_no_format()
-        # These come with a shell's wildcards. If nothing else is read, the cause is reported.
+        # A wildcard such as *.log names such files too, so they are no error if others are read.
         if not (stream.cut or parser.is_sensors_other_log or not stream.head.strip()):
             raise UnknownContentError(cause)
         self.report = FileReport(split.name, passed_over=cause)

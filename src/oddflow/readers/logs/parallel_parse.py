@@ -12,7 +12,7 @@ _AT_ONCE = 2
 
 
 class _Attempt(NamedTuple):
-    """A chunk that a copy of the parser is reading, on the bet that no new header comes first."""
+    """A chunk that a copy of the parser is reading, assuming that the header stays the same."""
 
     chunk: bytes
     state: dict[str, Any]
@@ -21,7 +21,7 @@ class _Attempt(NamedTuple):
 
 
 def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[Records]:
-    """Yield what `parser.feed` would give for each chunk, and keep its account."""
+    """Yield what `parser.feed` would give for each chunk, and keep its report."""
     attempts: deque[_Attempt] = deque()
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for chunk in chunks:

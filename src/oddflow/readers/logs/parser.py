@@ -111,8 +111,9 @@ class LogParser:
             return Lines.of(chunk, lines_before=self.report.lines)
         except OddflowError:
             # What kind of log this is decides whether its damage stops the reading of others.
-            if not self.report.lines and (whole := chunk.rfind(b"\n", 0, 1 << 14) + 1):
-                (probe := LogParser("", self.options)).feed(chunk[:whole])
+            if not self.report.format:
+                probe = LogParser("", self.options, self.state())
+                probe.feed(chunk[: chunk.rfind(b"\n", 0, 1 << 14) + 1])
                 self.report.format = probe.report.format
                 self.report.has_flows = probe.report.has_flows
             raise

@@ -166,7 +166,7 @@ def _refuse_damaged(report: ReadReport) -> None:
     anything = bool(report.records)
     for file in report.read:
         bad_rows = file.bad_rows - file.bad_side_rows * anything
-        # One bad row proves nothing: the newest file of a folder may be half a line long.
+        # Allow one bad row: a folder's newest file may hold only half a line so far.
         if (file.has_flows or not anything) and bad_rows > max(file.records, anything):
             raise OddflowError(
                 f"{file.name}: {file.bad_rows:,} of {file.bad_rows + file.records:,} rows cannot "

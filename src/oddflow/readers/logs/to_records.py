@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.readers.formats import texts
-from oddflow.readers.formats.base import TIMES, Format
+from oddflow.readers.formats.base import TIMES, Format, elapsed
 from oddflow.readers.logs.layout import Layout
 from oddflow.readers.records import FLOW, RecordType
 from oddflow.readers.schema import TIME
@@ -127,9 +127,7 @@ def _with_dates(fields: pl.DataFrame, written: pl.Series) -> pl.DataFrame:
         # Zero may have been read as a local time.
         is_date = {name: pl.col(name).to_physical().abs() > DAY_US for name in names}
         fields = fields.with_columns(pl.when(is_date[name]).then(name) for name in names)
-    seconds = pl.col("duration").fill_null(0) if "duration" in fields else pl.lit(0)
-    elapsed = pl.duration(microseconds=(seconds * 1e6).cast(pl.Int64))
-    later = [pl.col(name) - elapsed for name in names[1:]]
+    later = [pl.col(n) - elapsed() if "duration" in fields else pl.col(n) for n in names[1:]]
     text = texts.without_missing(texts.as_text(written))
     is_unknown = text.str.contains(_ZERO_TIME).fill_null(True)
     return fields.with_columns(
@@ -159,8 +157,8 @@ def _finish(fields: pl.DataFrame, format_: Format) -> pl.DataFrame:
 
 
 def _with_duration(records: pl.LazyFrame, has_end: bool) -> pl.LazyFrame:
-    elapsed = (pl.col("end") - pl.col("start")).dt.total_microseconds().clip(0) / 1e6
-    return records.with_columns(duration=pl.coalesce("duration", elapsed)) if has_end else records
+    seconds = (pl.col("end") - pl.col("start")).dt.total_microseconds().clip(0) / 1e6
+    return records.with_columns(duration=pl.coalesce("duration", seconds)) if has_end else records
 
 
 def _complete(fields: pl.DataFrame, format_: Format) -> pl.LazyFrame:

@@ -77,7 +77,7 @@ class Dialect:
 
     def fitted_to(self, rows: bytes) -> "Dialect":
         """Learn the decimal mark from numbers that can be read only one way, unlike 1,234."""
-        if self.separator == " ":  # No spreadsheet wrote this.
+        if self.separator == " ":  # Only programs write this, and they use a point.
             return replace(self, decimal_mark=".")
         sample = pl.Series([rows[:_SAMPLE_BYTES].decode(errors="ignore")])
         for mark, group in (".,", ",."):
@@ -230,7 +230,7 @@ def _parse(
         return pl.DataFrame(schema=schema).select(names)
     # Polars would take a chunk that starts with these bytes for a zlib stream.
     shield = lines.data.startswith((b"x^", b"x\x01"))
-    # Polars tries each marker on each cell. Only text has a second one, and its readers know most.
+    # Each marker slows every cell. Those in MISSING are left to the value types, which know them.
     markers = [*dialect.missing[:1], *(text for text in dialect.missing[1:] if text not in MISSING)]
     rows = pl.scan_csv(
         b"\n" + lines.data if shield else lines.data,

@@ -111,7 +111,7 @@ class Lines:
 
     def count(self, character: str) -> NDArray[np.int64]:
         """Count an ASCII character in each line."""
-        # One bit for each byte lets the running total advance 64 bytes at a step.
+        # Count the marks in each word of 64 bits, then correct for lines that start mid-word.
         words = _marks(self.data, character)
         totals = np.cumsum(np.bitwise_count(words), dtype=np.int64)
         word, bit = self.offsets >> 6, (self.offsets & 63).astype(np.uint64)

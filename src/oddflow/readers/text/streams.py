@@ -30,9 +30,10 @@ else:
 CHUNK_BYTES = 16 << 20
 STDIN = "-"
 
-# Each line costs some memory, however short it is.
+# A chunk is limited in lines too, since each costs some memory however short it is.
 _CHUNK_LINES = 500_000
-_STRIDE = 251  # Lines are counted in a sample of the bytes. A prime keeps in step with few widths.
+# Lines are estimated from every 251st byte: a prime, so as not to match a fixed line length.
+_STRIDE = 251
 _BLOCK_BYTES = 1 << 20
 _TOP_BYTES = 4096
 _MOST_LINES_IN_A_CELL = 1000
@@ -80,7 +81,7 @@ class _Unpacker(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         try:
-            # Small steps, because the step that meets the damage is lost.
+            # Read a little at a time: a read that reaches the damage returns nothing.
             return 0 if self.cut else int(self._packed.readinto1(buffer[: 1 << 14]))
         except _DAMAGE:
             self.cut = True

@@ -3,8 +3,9 @@
 import polars as pl
 
 from oddflow.net.addresses import is_local
-from oddflow.readers.formats import texts, values
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, as_one_way
+from oddflow.readers.formats.cells import is_empty
 from oddflow.readers.schema import address_number
 
 _DEFAULT = (
@@ -82,9 +83,7 @@ AWS = Format(
         "blocked": values.words(None, lambda action: action.upper() == "REJECT", pl.Boolean()),
     },
     # A window in which nothing was logged (NODATA, SKIPDATA) has times but no addresses.
-    other_rows=pl.col("start").is_not_null()
-    & ~texts.is_filled("src_ip")
-    & ~texts.is_filled("dst_ip"),
+    other_rows=pl.col("start").is_not_null() & is_empty("src_ip") & is_empty("dst_ip"),
     headless=(
         (_VERSION_5_ROW, f"{_DEFAULT} {_VERSION_5}"),
         (_DEFAULT_ROW, _DEFAULT),

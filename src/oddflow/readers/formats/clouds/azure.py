@@ -15,7 +15,7 @@ _ENDS = "mac time srcip dstip srcport dstport protocol direction"
 _COUNTS = "packets_sent bytes_sent packets_received bytes_received"
 _ROW = r"[-0-9A-Fa-f]*,[0-9]+,[^,]+,[^,]+,[0-9]*,[0-9]*,{},[IO],{}"
 _NSG_ROW = _ROW.format("[TU]", "[AD]")
-_TUPLE_LISTS = re.compile(rb'"flowTuples"\s*:\s*\[([^]]*)')
+_TUPLE_LISTS = re.compile(rb'"flowTuples"\s*:\s*\[\s*([^]]*)')
 _MAC = re.compile(rb'"mac(?:Address)?"\s*:\s*"([-0-9A-Fa-f]{0,17})"')
 
 
@@ -23,9 +23,7 @@ def _tuples(records: bytes) -> bytes:
     """Give each tuple of each record as a row, after the MAC address of its interface."""
     rows = []
     for record in records.split(b"\n"):
-        tuples = b",".join(filter(bytes.strip, _TUPLE_LISTS.findall(record))).translate(
-            None, b" \t"
-        )
+        tuples = b",".join(filter(None, _TUPLE_LISTS.findall(record))).translate(None, b" \t")
         mac = found[1] if (found := _MAC.search(record)) else b""
         rows.append(tuples and b"%s,%s" % (mac, tuples.strip(b'"').replace(b'","', b"\n%s," % mac)))
     return b"\n".join(rows)

@@ -3,9 +3,9 @@
 import polars as pl
 
 from oddflow.readers.formats import values
-from oddflow.readers.formats.base import Family, Format, Spellings
-from oddflow.readers.formats.firewalls.sessions import SESSION_ID, elapsed, session_state
-from oddflow.readers.formats.side_records import all_missing
+from oddflow.readers.formats.base import Family, Format, Spellings, elapsed
+from oddflow.readers.formats.cells import all_null, says
+from oddflow.readers.formats.firewalls.sessions import SESSION_ID, session_state
 from oddflow.readers.records import LOOKUP, REQUEST
 
 FAMILY = Family("FortiGate")
@@ -45,10 +45,6 @@ def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
     return cells.drop(parts)
 
 
-def _is_not(name: str) -> pl.Expr:
-    return ~pl.col("log").cast(pl.String).str.contains(rf"(?i)^\s*{name}\s*$")
-
-
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     # Packets are 0 where they were not counted, and so is all that a denied client sent.
     denied = (pl.col("ending") == "S0") & (pl.col("dst_bytes").fill_null(0) == 0)
@@ -80,7 +76,7 @@ TRAFFIC = Format(
     },
     value_types=_VALUE_TYPES,
     prepare=_prepare,
-    other_rows=_is_not("traffic"),
+    other_rows=~says("log", "traffic"),
     finish=_finish,
 )
 
@@ -100,7 +96,7 @@ LOOKUPS = Format(
     },
     value_types={**_VALUE_TYPES, "message": values.LOWER, "query_id": values.PORT},
     prepare=_prepare,
-    other_rows=all_missing("query") | all_missing("src_ip"),
+    other_rows=all_null("query") | all_null("src_ip"),
     finish=lambda records: records.with_columns(is_reply=pl.col("message") == "dns-response"),
 )
 
@@ -119,7 +115,7 @@ REQUESTS = Format(
     },
     value_types=_VALUE_TYPES,
     prepare=_prepare,
-    other_rows=_is_not("webfilter").fill_null(True) | all_missing("host"),
+    other_rows=~says("log", "webfilter").fill_null(False) | all_null("host"),
 )
 
 LOGS = (TRAFFIC, LOOKUPS, REQUESTS)

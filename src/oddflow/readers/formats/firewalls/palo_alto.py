@@ -3,9 +3,9 @@
 import polars as pl
 
 from oddflow.readers.formats import texts, values
-from oddflow.readers.formats.base import Family, Format, Spellings, in_utc, without_frames
-from oddflow.readers.formats.firewalls.sessions import SESSION_ID, elapsed, session_state
-from oddflow.readers.formats.side_records import all_missing
+from oddflow.readers.formats.base import Family, Format, Spellings, elapsed, in_utc, without_frames
+from oddflow.readers.formats.cells import all_null, says
+from oddflow.readers.formats.firewalls.sessions import SESSION_ID, session_state
 from oddflow.readers.records import REQUEST
 
 FAMILY = Family("Palo Alto")
@@ -71,10 +71,6 @@ def _prepare_cef(cells: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _is_not(name: str) -> pl.Expr:
-    return ~pl.col("log").cast(pl.String).str.contains(rf"(?i)^\s*{name}\s*$")
-
-
 TRAFFIC = Format(
     name="Palo Alto",
     family=FAMILY,
@@ -93,7 +89,7 @@ TRAFFIC = Format(
         "log": "LogType|Type",
     },
     value_types=_VALUE_TYPES,
-    other_rows=_is_not("traffic"),
+    other_rows=~says("log", "traffic"),
     other_lines=_OTHER_LOGS.replace("[A-Z-]+", "(?:[A-SU-Z][A-Z-]+|THREAT|TUNNEL)"),
     headless=((_ROW, " ".join(_PLACES.get(place, "-") for place in range(1, 48))),),
     fewest_cells=37,
@@ -113,7 +109,7 @@ URLS = Format(
         "log": "Subtype|Threat/Content Type",
     },
     value_types={**_VALUE_TYPES, "host": texts.HOST_OF_URL},
-    other_rows=_is_not("url") | all_missing("host"),
+    other_rows=~says("log", "url") | all_null("host"),
 )
 
 CEF_TRAFFIC = Format(
@@ -141,6 +137,6 @@ CEF_TRAFFIC = Format(
     },
     value_types={**_VALUE_TYPES, "has_start": texts.PRESENT, "zone": values.LOWER},
     prepare=_prepare_cef,
-    other_rows=all_missing("src_bytes", "dst_bytes"),  # Threats and system events have no counts.
+    other_rows=all_null("src_bytes", "dst_bytes"),  # Threats and system events have no counts.
     finish=_finish_cef,
 )

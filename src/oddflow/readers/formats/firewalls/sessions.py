@@ -14,10 +14,6 @@ def _read_session_ids(cells: pl.Series, _: str | None) -> pl.Series:
 SESSION_ID = values.ValueType(None, pl.String(), _read_session_ids)
 
 
-def elapsed() -> pl.Expr:
-    return pl.duration(microseconds=(pl.col("duration").fill_null(0) * 1e6).cast(pl.Int64))
-
-
 def session_state() -> pl.Expr:
     """Give the state that the counts show, or else the firewall's `ending` for a TCP session."""
     return pl.coalesce(connection_state(), pl.when(pl.col("protocol") == "tcp").then("ending"))

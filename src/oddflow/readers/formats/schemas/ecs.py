@@ -9,7 +9,8 @@ from oddflow.net.states import connection_state
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Family, Format, Spellings, with_icmp_ports
-from oddflow.readers.formats.side_records import all_missing, as_handshakes, as_requests
+from oddflow.readers.formats.cells import all_null, says
+from oddflow.readers.formats.side_records import as_handshakes, as_requests
 
 FAMILY = Family("ECS")
 
@@ -26,28 +27,24 @@ _COUNTS = "src_packets", "dst_packets", "src_bytes", "dst_bytes"
 _ONE_WAY = ["netflow.log", "aws.vpcflow", "gcp.vpcflow"]
 
 
-def _is(field: str, pattern: str) -> pl.Expr:
-    return pl.col(field).cast(pl.String).str.contains(f"(?i)^\\s*(?:{pattern})\\s*$")
-
-
 def _other_documents() -> pl.Expr:
     """Tell the documents that are about something inside a connection, or about no connection."""
-    of_a_sensor = _is("dataset", r"(zeek|corelight|network_traffic|suricata)\..*")
-    is_its_flow = _is("dataset", r".*\.(conn|connection|flow)|suricata\.eve")
-    is_inside = ~all_missing("query", "method", "established") & all_missing(*_COUNTS)
+    of_a_sensor = says("dataset", r"(zeek|corelight|network_traffic|suricata)\..*")
+    is_its_flow = says("dataset", r".*\.(conn|connection|flow)|suricata\.eve")
+    is_inside = ~all_null("query", "method", "established") & all_null(*_COUNTS)
     return (
         (of_a_sensor & ~is_its_flow)
-        | ~_is("event", "flow")
-        | _is("event_kind", "alert|signal|metric")
+        | ~says("event", "flow")
+        | says("event_kind", "alert|signal|metric")
         | is_inside
-        | all_missing("src_ip", "dst_ip")
+        | all_null("src_ip", "dst_ip")
     )
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     # Security Onion renames Zeek's duration, in seconds, and ECS counts nanoseconds.
     seconds = pl.when("is_onion").then("elapsed").otherwise(pl.col("elapsed") / 1e9)
-    unanswered = all_missing("dst_packets", "dst_bytes")
+    unanswered = all_null("dst_packets", "dst_bytes")
     one_way = (pl.col("dataset").is_in(_ONE_WAY) & unanswered).fill_null(False)
     icmp = pl.coalesce("icmp_type", "src_port"), pl.coalesce("icmp_code", "dst_port")
     flows = flows.with_columns(
@@ -116,7 +113,7 @@ LOOKUPS = Format(
         "query_id": "suricata/eve/dns/id",
     },
     value_types={"message": values.LOWER, "query_id": values.PORT},
-    other_rows=all_missing("query") | all_missing("src_ip"),
+    other_rows=all_null("query") | all_null("src_ip"),
     finish=lambda records: records.with_columns(is_reply=pl.col("message") == "answer"),
 )
 
@@ -137,7 +134,7 @@ HANDSHAKES = Format(
         "issuer": ("tls/server/issuer", "ssl/certificate/issuer"),
         "self_signed": ("zeek/ssl/validation/status", "ssl/validation_status"),
     },
-    other_rows=all_missing("server_name", "established") | all_missing("src_ip"),
+    other_rows=all_null("server_name", "established") | all_null("src_ip"),
     finish=as_handshakes,
 )  # fmt: skip
 
@@ -159,7 +156,7 @@ REQUESTS = Format(
         "response_bytes": ("http/response/body/bytes", "http/response/body/length"),
         "mime_type": ("zeek/http/resp_mime_types", "http/response/mime_type"),
     },
-    other_rows=all_missing("method") | all_missing("src_ip"),
+    other_rows=all_null("method") | all_null("src_ip"),
     finish=as_requests,
 )
 

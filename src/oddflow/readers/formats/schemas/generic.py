@@ -81,7 +81,7 @@ def _with_ipv6(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
-    # NetFlow's "in" counts are one side's only beside "out" counts. Alone, they are a record's.
+    # Beside OUT_BYTES, NetFlow's IN_BYTES is the source's count. Alone, it is the row's total.
     has_reply = pl.any_horizontal(pl.col("dst_packets", "dst_bytes").is_not_null())
     for name in ("packets", "bytes"):
         flows = flows.with_columns(

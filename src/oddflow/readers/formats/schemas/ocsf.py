@@ -5,6 +5,7 @@ import polars as pl
 from oddflow.net.states import connection_state
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Family, Format, Spellings, with_headers
+from oddflow.readers.formats.cells import is_empty
 from oddflow.readers.formats.schemas.generic import with_sides
 from oddflow.readers.records import LOOKUP
 
@@ -23,7 +24,7 @@ _CONNECTION: dict[str, Spellings] = {
 
 
 def _is_not(class_uid: int) -> pl.Expr:
-    return (pl.col("class").cast(pl.Int64, strict=False) != class_uid) | ~texts.is_filled("src_ip")
+    return (pl.col("class").cast(pl.Int64, strict=False) != class_uid) | is_empty("src_ip")
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
@@ -105,5 +106,5 @@ DNS_ACTIVITY = Format(
         "answers": "answers",
     },
     value_types={"class": values.COUNT, "answers": texts.values_of("rdata")},
-    other_rows=_is_not(4003) | ~texts.is_filled("query"),
+    other_rows=_is_not(4003) | is_empty("query"),
 )

@@ -18,6 +18,7 @@ from oddflow.readers.formats.base import (
     has_key,
     with_icmp_ports,
 )
+from oddflow.readers.formats.cells import says
 from oddflow.readers.records import FLOW, RecordType
 
 
@@ -72,7 +73,7 @@ def event_format(
     **details: Any,
 ) -> Format:
     """Declare the format of some types of event. Its objects may be in others, such as alerts."""
-    is_other = ~pl.col("event").cast(pl.String).str.contains(rf"(?i)^\s*(?:{events})\s*$")
+    is_other = ~says("event", events)
     return Format(
         name="Suricata EVE",
         record_type=record_type,

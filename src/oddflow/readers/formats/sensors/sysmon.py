@@ -5,7 +5,7 @@ import polars as pl
 from oddflow.net.direction import PORTS_ARE_BACKWARD, turned
 from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, in_utc
-from oddflow.readers.formats.side_records import all_missing
+from oddflow.readers.formats.cells import all_null
 
 
 def _data(key: str) -> str:
@@ -36,6 +36,6 @@ SYSMON = Format(
     },
     value_types={"initiated": values.TRUTH},
     prepare=in_utc,
-    other_rows=all_missing("src_ip", "dst_ip"),  # No other event has them.
+    other_rows=all_null("src_ip", "dst_ip"),  # No other event has them.
     finish=_finish,
 )

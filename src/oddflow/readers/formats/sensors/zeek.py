@@ -12,6 +12,7 @@ from oddflow.readers.formats.base import (
     has_key,
     with_headers,
 )
+from oddflow.readers.formats.cells import says
 from oddflow.readers.formats.sensors.zeek_history import HISTORY, by_history
 
 _FIRST = (
@@ -71,7 +72,7 @@ ZEEK = Format(
         "log": "_path|@stream",
     },
     value_types={"log": values.LOWER, "number": values.PROTOCOL, "history": HISTORY},
-    other_rows=~pl.col("log").cast(pl.String).str.contains(f"(?i)^(?:{_CONN_LOGS})$"),
+    other_rows=~says("log", _CONN_LOGS),
     finish=_finish,
     headless=(
         (_ROW + r"[-TF]\t", f"{_FIRST} local_resp {_LAST}"),

@@ -9,9 +9,9 @@ from oddflow.net.direction import turned
 from oddflow.readers import records as types
 from oddflow.readers.formats import texts, values
 from oddflow.readers.formats.base import Format, Spellings, has_key
+from oddflow.readers.formats.cells import all_null, is_empty
 from oddflow.readers.formats.sensors.zeek import CONNECTION, FAMILY
 from oddflow.readers.formats.side_records import (
-    all_missing,
     as_handshakes,
     as_leases,
     as_requests,
@@ -67,7 +67,7 @@ DNS = _log(
         "rcode": "rcode_name|rcode",
         "answers": "answers",
     },
-    other_rows=all_missing("query"),
+    other_rows=all_null("query"),
 )
 
 SSL = _log(
@@ -133,7 +133,7 @@ FILES = _log(
         "has_sender": texts.PRESENT,
         "from_client": values.TRUTH,
     },
-    other_rows=~texts.is_filled("src_ip"),  # A file that did not come over the network.
+    other_rows=is_empty("src_ip"),  # A file that did not come over the network.
     finish=_finish_files,
 )
 
@@ -168,7 +168,7 @@ DHCP = _log(
         "mac": "mac",
         "host_name": ("host_name", "client_fqdn"),
     },
-    other_rows=~texts.is_filled("src_ip"),
+    other_rows=is_empty("src_ip"),
     finish=as_leases,
 )
 
@@ -178,7 +178,7 @@ NOTICE = _log(
     "suppress_for peer_descr",
     CONNECTION
     | {"src_ip": ("id.orig_h", "src"), "dst_ip": ("id.resp_h", "dst"), "signature": "note"},
-    other_rows=~texts.is_filled("src_ip"),  # A notice about the sensor itself.
+    other_rows=is_empty("src_ip"),  # A notice about the sensor itself.
     finish=lambda records: records.with_columns(detector=pl.lit("Zeek notice")),
 )
 
@@ -188,7 +188,7 @@ INTEL = _log(
     "seen.indicator",
     CONNECTION | {"signature": "seen.indicator_type", "indicator": "seen.indicator"},
     value_types={"indicator": texts.TEXT},
-    other_rows=~texts.is_filled("src_ip"),
+    other_rows=is_empty("src_ip"),
     finish=_finish_intel,
 )
 
