@@ -81,6 +81,7 @@ ZEEK = [
      ENDS | {"detector": "Zeek intel", "signature": "Intel::URL a.example/b"}),
 ]  # fmt: skip
 USELESS = [
+    ("weird", TS | {"name": "truncated_header", "notice": False}),
     ("weird", ON | {"name": "bad_checksum", "notice": False}),
     ("sip", HTTP | {"call_id": "1"}),
     ("smtp", ON | {"trans_depth": 1, "user_agent": '"conn_state": "SF"'}),

@@ -27,7 +27,10 @@ _SIGNATURE = "conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes"
 
 FAMILY = Family(
     "Zeek",
-    opening=r'(?i)"(?:_path|@stream|(?:id.)?orig_h|fuid|uids|suppress_for|certificate.subject)" ?:',
+    opening=(
+        r'(?i)"(?:_path|@stream|(?:id.)?orig_h|fuid|uids|suppress_for|certificate.subject|ts_delta'
+        r'|pkts_proc)" ?:|"notice" ?: ?(?:true|false)'
+    ),
     other_lines=has_key("ts", "_path", "timestamp"),
 )
 # What most of Zeek's logs begin with.
