@@ -116,7 +116,8 @@ def test_refused_retries_and_a_floods_reused_ports_are_not_copies():
     retries = logged(pl.concat(one.with_columns(pl.col("start") + n / 2) for n in range(3)), "a")
     for logs in ([retries], [retries[:1], retries[1:]], [retries[:2], retries[1:]]):
         assert len(read_flows(logs)) == 3
-    assert len(read_flows([retries, logged(retries, "b", late=0.5)])) == 3
+    assert len(read_flows([retries[:1], retries[1:2]])) == 2
+    assert len(read_flows([retries, logged(retries, "b", late=0.2)])) == 3
     ports = pl.Series(random.Random(0).choices(range(40000, 60000), k=3000))
     flood = pl.concat([one] * 3000).with_columns(
         pl.col("start") + pl.int_range(3000) / 300, src_port=ports, duration=1, state=pl.lit("SF")

@@ -56,7 +56,9 @@ def _near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
     ports = SRC_PORT.cast(pl.Int64) * 65536 + DST_PORT
     key = pl.col("src_ip").hash() ^ pl.col("dst_ip").hash(1) ^ ports.hash(2)
     if (flows["src_port"].fill_null(0) == 0).any():
-        name = pl.when(_ID.is_null()).then(START_US.hash(3)).otherwise(_ID.hash(3))
+        # Rows with no ID or port can only be repeats of another file's.
+        place = START_US if flows["origin"].n_unique() > 1 else pl.int_range(pl.len())
+        name = pl.when(_ID.is_null()).then(place.hash(3)).otherwise(_ID.hash(3))
         key ^= pl.when(NO_PORT).then(name).otherwise(0)
     keyed = flows.select("start", "duration", "protocol", key=key).with_row_index("row")
     keyed = keyed.filter(is_shared(keyed["key"]))
@@ -143,12 +145,12 @@ def _merge_twins(rows: pl.DataFrame) -> pl.DataFrame:
     if rows.is_empty():
         return others
     count, nth = (each.over("cluster", "source") for each in (pl.len(), pl.int_range(pl.len())))
-    rows = rows.sort("begin", "rank").with_columns(
-        group=hash_of("cluster", count, nth, "src_packets"), may_retry=(count == 1) & _MAY_RECUR
-    )
-    skew = pl.when(pl.col("may_retry").all()).then(MIN_RETRY_US).otherwise(MAX_CLOCK_SKEW_US)
-    merged = _merge_groups(rows, _BEGIN.max() - _BEGIN.min() <= skew)
-    return pl.concat([others, merged.drop("may_retry")])
+    rows = rows.sort("begin", "rank")
+    rows = rows.with_columns(group=hash_of("cluster", count, nth, "src_packets"))
+    # Two files may be one sensor's, unless they name different ones.
+    may_be_retry = _MAY_RECUR.all() & (pl.n_unique("observer") == 1)
+    skew = pl.when(may_be_retry).then(MIN_RETRY_US).otherwise(MAX_CLOCK_SKEW_US)
+    return pl.concat([others, _merge_groups(rows, _BEGIN.max() - _BEGIN.min() <= skew)])
 
 
 def _merge_overlapping(rows: pl.DataFrame) -> pl.DataFrame:
