@@ -57,14 +57,14 @@ def _find_sessions(records: pl.DataFrame) -> tuple[Parts, Sessions, Ints]:
     retry = pl.col("windowed").fill_null(False).cast(pl.Int32) * _LATE_STAMP + ATTEMPT_IDLE
     idle = pl.when(flags & SYN > 0).then(retry).when(is_tcp).then(TCP_IDLE).otherwise(OTHER_IDLE)
     # An ICMP request shows the client as a SYN does.
-    flags = pl.when(IS_ICMP_REQUEST).then(SYN).otherwise(flags)
+    evidence = pl.when(IS_ICMP_REQUEST).then(SYN).otherwise(flags)
     key, *columns = records.select(
         key=connection_hash(),
         side=from_b.cast(pl.UInt8),
         idle=idle.cast(pl.Int32),
         start=START_US,
         end=END_US,
-        flags=flags.cast(pl.UInt16).fill_null(UNKNOWN_FLAGS),
+        flags=evidence.cast(pl.UInt16).fill_null(UNKNOWN_FLAGS),
         src_port=SRC_PORT,
         dst_port=DST_PORT,
     )
@@ -76,16 +76,18 @@ def _with_private_addresses(
     records: pl.DataFrame, parts: Parts, sessions: Sessions, session_of: Ints
 ) -> pl.DataFrame | None:
     """Put the private address back in the records that a router translated, if there are any."""
-    lone = np.flatnonzero((sessions.starts[:, 0] == NEVER) | (sessions.starts[:, 1] == NEVER))
+    is_lone = (sessions.starts[:, 0] == NEVER) | (sessions.starts[:, 1] == NEVER)
+    is_lone[session_of[(records["dst_bytes"] > 0).arg_true().to_numpy()]] = False
+    lone = np.flatnonzero(is_lone)
     first = sessions.record[lone]
     src, dst = parts.src_port[first].astype(np.int64), parts.dst_port[first].astype(np.int64)
     lone = lone[pl.Series(src << 16 | dst).is_in(pl.Series(dst << 16 | src).implode()).to_numpy()]
     if not len(first := sessions.record[lone]):
         return None
-    halves = records.select(*_ENDS, "dst_bytes")[first].with_columns(
+    halves = records.select(_ENDS)[first].with_columns(
         row=lone, begin=parts.start[first], end=sessions.end[lone]
     )
-    found = private_addresses(halves.filter(pl.col("dst_bytes").fill_null(0) == 0))
+    found = private_addresses(halves)
     if found.is_empty():
         return None
     rows = pl.DataFrame({"row": session_of}).with_row_index().join(found, on="row")
