@@ -77,4 +77,6 @@ def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:
     present = trim(cell) if cells.dtype == pl.String else cell
     if cells.dtype.is_float():
         present = cell.fill_nan(None)
-    return cells.to_frame("cell").select(present.is_not_null()).to_series() & values.is_null()
+    suspects = values.is_null() & cells.is_not_null()
+    held = cells.filter(suspects).to_frame("cell").select(present.is_not_null()).to_series()
+    return suspects.scatter(suspects.arg_true(), held)

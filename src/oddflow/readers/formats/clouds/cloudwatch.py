@@ -12,6 +12,7 @@ from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import Cells
 
 _SAMPLE_LINES = 20
+_HEADINGS = [at + name for at in ("", "@") for name in ("message", "Message", "MESSAGE")]
 _OTHER_COLUMN = r'"?@?(?:timestamp|ingestionTime|log|logStream|logStreamName|eventId|ptr)"?'
 _GAP = r" *[,;\t] *"
 _COLUMNS = rf'(?:{_OTHER_COLUMN}{_GAP})*"?@?message"?(?:{_GAP}{_OTHER_COLUMN})*'
@@ -21,7 +22,7 @@ _HEADER = rf"(?im)^(?=.*timestamp)[^\w\n]{{0,4}}{_COLUMNS}[,;\t\r ]*$"
 def _from_json(events: bytes) -> bytes:
     lines = Lines.of(events)
     cells = JSON_LINES.read(lines, (), {"message": pl.String()})
-    return _with_misfits(lines, cells, cells.frame["message"])
+    return _with_misfits(lines, cells, cells.frame["message"].str.replace_all("[\r\n]", " "))
 
 
 def _from_csv(rows: bytes) -> bytes:
@@ -33,13 +34,12 @@ def _from_csv(rows: bytes) -> bytes:
     dialect = replace(dialect, fewest_cells=max(place + 1, 2))
     cells = read_cells(lines, dialect, dialect.fewest_cells, {place: pl.String()})
     messages = cells.frame.to_series().str.strip_chars()
-    return _with_misfits(lines, cells, messages.filter(~messages.str.contains("(?i)^@?message$")))
+    return _with_misfits(lines, cells, messages.filter(~messages.is_in(_HEADINGS).fill_null(False)))
 
 
 def _with_misfits(lines: Lines, cells: Cells, messages: pl.Series) -> bytes:
     """Keep the lines that are no events too, so that they are counted as bad rows."""
-    messages = messages.fill_null("").str.replace_all("[\r\n]", " ")
-    return Lines.join(messages).data + lines.take(cells.misfits).data
+    return Lines.join(messages.fill_null("")).data + lines.take(cells.misfits).data
 
 
 # From a subscription, or from `aws logs get-log-events` and `filter-log-events`.
