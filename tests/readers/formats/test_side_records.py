@@ -276,7 +276,7 @@ def test_what_an_attacker_writes_is_bounded(write):
         as_tsv("dns", DNS | {"ts": "01/02/2024 10:00"}),
         as_json("dns", DNS | {"id.orig_h": "nobody"}) * 500,
         as_tsv("dns", DNS) + "x" * (MAX_LINE_BYTES + 1),
-        gzip.compress(as_tsv("dns", DNS).encode() * 500)[:-9],
+        gzip.compress(as_tsv("dns", DNS).encode() * 500, mtime=0)[:-9],
     ],
     ids=["mostly bad", "unclear dates", "bad addresses", "endless line", "cut short"],
 )

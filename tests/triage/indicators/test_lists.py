@@ -207,8 +207,8 @@ def test_misp_honours_its_flags_and_splits_its_pairs():
         (b'{"hosts": []}', "neither STIX"),
         (b"#separator \\x09\n#fields\tts\tuid\tid.orig_h\n1\tC\t10.0.0.1\n", "a Zeek log"),
         (b"#fields\tts\tuid\thost\n1\tC\ta.example\n", "a Zeek log"),
-        ("evil.example".encode("utf-16"), "not UTF-8"),
-        (gzip.compress(b"evil.example\n" * 99)[:-9], "cut short"),
+        ("évil.example".encode("latin-1"), "not UTF-8"),
+        (gzip.compress(b"evil.example\n" * 99, mtime=0)[:-9], "cut short"),
     ],
 )
 def test_a_file_that_is_no_list_is_refused(tmp_path, content, message):
