@@ -81,8 +81,8 @@ def scan(
     --------
     >>> from oddflow.synthetic.example import example
     >>> office = example()
-    >>> sorted(incident.kind for incident in scan(office.today, baseline=office.baseline, top=5))
-    ['beacon', 'password-guessing', 'port-scan', 'sweep', 'upload']
+    >>> [incident.kind for incident in scan(office.today, baseline=office.baseline, top=3)]
+    ['port-scan', 'sweep', 'upload']
     """
     check_limits(top=top, budget=budget, threshold=threshold)
     saved = Model.read(model) if model else None

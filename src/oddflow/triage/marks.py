@@ -167,14 +167,14 @@ def _like(
     """Find the malicious case that each conversation resembles, where the vote agrees."""
     is_malicious = np.array([mark.verdict == "malicious" for mark in marks])
     to_servers = [_goes_to(mark) for mark in marks if mark.verdict == "malicious"]
-    is_suspect = table.select(pl.any_horizontal(~pl.col("familiar"), *to_servers)).to_series()
+    is_suspect = table.select(pl.any_horizontal(~pl.col("habitual"), *to_servers)).to_series()
     rows = np.flatnonzero(is_suspect.to_numpy() & _is_notable(places) & is_malicious.any())
     known = _places([mark.case for mark in marks], [mark.case.behavior for mark in marks])
     nearest, is_twin = _nearest_malicious(table[rows], places[rows], marks, known)
     # The same thing to the same server is no safer for having been in the baseline.
-    familiar, novelty = (each.to_numpy() for each in table[rows].select("familiar", _NOVELTY))
+    habitual, novelty = (each.to_numpy() for each in table[rows].select("habitual", _NOVELTY))
     queries = _with_novelty(places[rows], np.where(is_twin, 1, novelty))
-    is_asked = (nearest >= 0) & (is_twin | ~familiar)
+    is_asked = (nearest >= 0) & (is_twin | ~habitual)
     like = np.full(len(table), -1)
     if is_asked.any():
         usual = known[:0] if normal is None else behavior(normal)

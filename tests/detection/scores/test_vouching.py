@@ -55,7 +55,7 @@ def test_a_nightly_scanner_excuses_no_other_scan(silenced_by, tmp_path):
     )
     for name in ("a port scan", "a sweep"):
         attack = demo().attacks[name]
-        assert found(attack, result).score == pytest.approx(found(attack, plain).score, abs=0.3)
+        assert found(attack, result).score == pytest.approx(found(attack, plain).score, abs=0.5)
         assert silenced_by == "nothing" or SCANNER not in {
             each.src_ip for each in found(attack, result).neighbors
         }

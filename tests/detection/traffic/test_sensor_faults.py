@@ -126,3 +126,12 @@ def test_one_gateway_does_not_fill_the_list():
     result = scan(demo_with(uploads, *beacons), baseline=demo().baseline)
     assert 3 < sum(each.src_ip == "10.0.0.1" for each in result) <= 10
     assert all(found(attack, result) for attack in demo().attacks.values())
+
+
+def test_scans_show_in_a_log_that_has_no_sizes_or_states():
+    bare = demo().today.select(
+        "start", "flow_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"
+    )
+    result = scan(bare)
+    assert found(demo().attacks["a port scan"], result).kind == "port-scan"
+    assert found(demo().attacks["a sweep"], result).kind == "sweep"

@@ -95,7 +95,7 @@ class Context:
 
     def _with_novelty(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.habits is None:
-            return table.with_columns(familiar=False, new=0.0)
+            return table.with_columns(habitual=False, familiar=False, new=0.0)
         is_habit, seen = self._is_habit(table, table["activity"]), pl.col("seen")
         if self.has_names:
             # A baseline knows a destination by its address if it never saw the name.
@@ -107,7 +107,7 @@ class Context:
             )
         unmarked = pl.when(IS_CLEAR_CHANNEL).then(tuning.UNMARKED_NEW_SHARE).otherwise(0.0)
         new = pl.when(is_habit).then(unmarked).when(seen).then(0.5).otherwise(1.0)
-        return table.with_columns(familiar=is_habit & ~IS_RARE_CHANNEL, new=new)
+        return table.with_columns(habitual=is_habit, familiar=is_habit & ~IS_RARE_CHANNEL, new=new)
 
     def _is_habit(self, table: pl.DataFrame, activities: pl.Series) -> pl.Series:
         """Tell which conversations go little beyond what their activity did in the baseline."""

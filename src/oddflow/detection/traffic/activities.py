@@ -54,6 +54,8 @@ _TRAITS = {
     "brief": _BRIEF & (_SIZE < tuning.MAX_TRY_BYTES),
     "small": _SMALL,
     "probe": _SMALL & (_FAILED | _SIZE.is_between(1, tuning.MAX_PROBE_BYTES)),
+    # In a log with no sizes, only the breadth of a fan shows that these are probes.
+    "unsized": _SMALL & (_SIZE == 0) & (pl.col("flow_count") <= tuning.MAX_SCATTER_FLOWS),
     # Sizes seem alike when only requests are seen, and among the services of popular sites.
     "comparable": pl.col("dst_local")
     | ~pl.col("one_sided") & (pl.col("popularity") < Popularity.TOP),
@@ -67,15 +69,15 @@ def with_activities(conversations: pl.DataFrame) -> pl.DataFrame:
     table = conversations.select(
         "source", "destination", "port", "dst_local", "failed_flows", **_TRAITS
     )
-    failed, probe, small, brief, few = (
-        table[name].to_numpy() for name in ("failed", "probe", "small", "brief", "few")
+    failed, probe, small, brief, few, unsized, is_local = (
+        table[name].to_numpy()
+        for name in ("failed", "probe", "small", "brief", "few", "unsized", "dst_local")
     )
     fans = _Fans(table)
     # What a scan finds open answers with a little more than a probe, and is part of the scan.
-    fans.assign(
-        ScanShape.PORTS, key_of("source", "destination"), probe | brief & failed, open_ports=small
-    )
-    fans.assign(ScanShape.HOSTS, _SERVICE, probe, open_ports=small)
+    tried = probe | brief & failed | unsized
+    fans.assign(ScanShape.PORTS, key_of("source", "destination"), tried, open_ports=small)
+    fans.assign(ScanShape.HOSTS, _SERVICE, probe | unsized & is_local, open_ports=small)
     probe = probe | (fans.fan != ScanShape.NONE)
     fans.assign(
         ScanShape.HOSTS,

@@ -82,7 +82,8 @@ PLACED: Columns = {
     "inward": _TRUTH,  # The destination is.
     "from_inside": _TRUTH,
     "background": _TRUTH,  # It is part of the Internet's probing.
-    "familiar": _TRUTH,  # The baseline has the same activity.
+    "habitual": _TRUTH,  # The baseline has the same activity.
+    "familiar": _TRUTH,  # That lowers its score, since it is no rare channel.
     "seen": _TRUTH,  # The baseline has its site.
     "has_names": _TRUTH,  # The log names some destinations.
     "is_server": _TRUTH,  # The destination gives out names, addresses or logins.
