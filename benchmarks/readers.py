@@ -11,7 +11,7 @@ import polars as pl
 from benchmarks.harness import Result, main, time_call
 from benchmarks.log_writers import WRITERS, made_up_flows, zeek_tsv
 from benchmarks.vendor_writers import VENDOR_WRITERS
-from oddflow.readers.logs.inputs import SplitReader, plan_inputs
+from oddflow.readers.logs.inputs import plan_inputs, readers_of
 from oddflow.readers.logs.whole import read_flows
 from oddflow.readers.records import Records
 
@@ -79,7 +79,7 @@ _SPLITS: dict[str, Callable[[Path], object]] = {
 
 
 def _records(path: Path) -> list[Records]:
-    return [batch for split in plan_inputs(path) for batch in SplitReader(split)]
+    return [batch for reader in readers_of(plan_inputs(path)) for batch in reader]
 
 
 def results(rows: int = ROWS) -> Iterator[Result]:

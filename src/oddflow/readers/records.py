@@ -137,6 +137,8 @@ class Records:
 
     def from_origin(self, origin: int) -> "Records":
         """Say which log the flows were read from."""
+        if FLOW not in self._tables:
+            return self
         stamped = self[FLOW].with_columns(origin=pl.lit(origin, RECORD_SCHEMA["origin"]))
         return Records({**self._tables, FLOW: stamped})
 

@@ -14,7 +14,7 @@ from oddflow.detection.traffic.period import hourly_counts
 from oddflow.engine.runners import Runner
 from oddflow.engine.spill import SpillStore, TableRef, detached, load
 from oddflow.kernels.groups import key_of
-from oddflow.readers.logs.inputs import InputSplit, SplitReader
+from oddflow.readers.logs.inputs import InputSplit, readers_of
 from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records, RecordType
 from oddflow.readers.stitch.pipeline import PASSES
@@ -164,8 +164,7 @@ def _tasks(pieces: Sequence[InputSplit]) -> Iterator[list[InputSplit]]:
 
 def _read(pieces: Sequence[InputSplit], spill: SpillStore, n_buckets: int) -> _Buckets:
     dealt, waiting, n_waiting = _Buckets(), list[Records](), 0
-    for piece in pieces:
-        reader = SplitReader(piece)
+    for reader in readers_of(pieces):
         for records in reader:
             waiting.append(records)
             n_waiting += len(records)

@@ -27,6 +27,7 @@ from oddflow.readers.logs.exports import open_log
 from oddflow.readers.logs.inputs import InputSplit, SplitReader
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.small_logs import SmallLogs
 from oddflow.readers.records import Records
 from oddflow.readers.text import parquet
 from oddflow.readers.text.errors import UnknownContentError
@@ -97,8 +98,8 @@ class Files(Source):
         is_backlog = len(names - self._last_names) > 1  # Else the same logs have merely grown.
         self._last_names = names if is_backlog else names | self._last_names
 
-        def read(entry: Entry) -> Generator[Records, None, None]:
-            return self._read_entry(entry, listed[entry])
+        def read(entry: Entry, ahead: SmallLogs | None = None) -> Generator[Records, None, None]:
+            return self._read_entry(entry, listed[entry], ahead)
 
         if is_backlog:
             yield from in_time_order(list(listed), read, self._options)
@@ -108,11 +109,13 @@ class Files(Source):
         self.unread_bytes = 0
         self.passes += 1
 
-    def _read_entry(self, entry: Entry, listing: Listing) -> Generator[Records, None, None]:
+    def _read_entry(
+        self, entry: Entry, listing: Listing, ahead: SmallLogs | None
+    ) -> Generator[Records, None, None]:
         left = entry.status.st_size
         try:
             with naming(entry.name):
-                for records, offset in self._visit(entry, listing):
+                for records, offset in self._visit(entry, listing, ahead):
                     done = min(max(left + offset - entry.status.st_size, 0), left)
                     left, self.unread_bytes = left - done, self.unread_bytes - done
                     yield records
@@ -130,7 +133,9 @@ class Files(Source):
                 listing.set_aside(entry)
         self.unread_bytes -= left
 
-    def _visit(self, entry: Entry, listing: Listing) -> Iterator[tuple[Records, int]]:
+    def _visit(
+        self, entry: Entry, listing: Listing, ahead: SmallLogs | None
+    ) -> Iterator[tuple[Records, int]]:
         """Give batches, each with how much of the file has been read where that is known."""
         with ExitStack() as stack:
             stream = stack.enter_context(open_log(entry.path))
@@ -158,16 +163,21 @@ class Files(Source):
                 return
             if stream.on_disk:
                 listing.hold(entry, stream.file.fileno())
-            yield from self._read_from(cursor, stream, entry, head)
+            yield from self._read_from(cursor, stream, entry, head, ahead)
 
     def _read_from(
-        self, cursor: Cursor, stream: Stream, entry: Entry, head: bytes
+        self, cursor: Cursor, stream: Stream, entry: Entry, head: bytes, ahead: SmallLogs | None
     ) -> Iterator[tuple[Records, int]]:
         parser = LogParser(entry.name, self._options, json.loads(cursor.parser))
         end = entry.status.st_size if stream.on_disk else sys.maxsize
         while cursor.offset < end and (text := _whole_lines(stream)):
+            log = ahead.take(entry.path) if ahead and not cursor.offset else None
             try:
-                records = self._parse_lines(parser, text)
+                if log and log.text == text:  # The file may have changed since it was read ahead.
+                    parser, records = log.parser, log.records
+                    parser.report.name = entry.name
+                else:
+                    records = self._parse_lines(parser, text)
             except UnknownContentError:
                 if len(head) == HEAD_BYTES:  # A shorter one may be how flow logs begin too.
                     foreign = Cursor(entry.name, is_foreign=True).after(head, head, {})

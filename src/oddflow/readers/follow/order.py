@@ -6,18 +6,21 @@ import re
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 
+import numpy as np
+
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.listing import Entry
 from oddflow.readers.logs.exports import open_log
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
+from oddflow.readers.logs.small_logs import SmallLogs
 from oddflow.readers.records import Records
 from oddflow.readers.schema import START_US
 
 _PEEK_BYTES = 1 << 13
 _ROW = re.compile(rb"^[^#\n].*\n", re.MULTILINE)
 
-Read = Callable[[Entry], Generator[Records, None, None]]
+Read = Callable[[Entry, SmallLogs], Generator[Records, None, None]]
 
 
 def in_time_order(entries: Sequence[Entry], read: Read, options: ReadOptions) -> Iterator[Records]:
@@ -33,7 +36,9 @@ def in_time_order(entries: Sequence[Entry], read: Read, options: ReadOptions) ->
         for entry, (type_name, start) in zip(alike, _beginnings(alike, options), strict=True):
             by_type.setdefault(type_name, []).append((start, entry))
     with ExitStack() as stack:
-        steps = [stack.enter_context(closing(_steps(logs, read))) for logs in by_type.values()]
+        steps = [
+            stack.enter_context(closing(_steps(logs, read, options))) for logs in by_type.values()
+        ]
         clocks = [(-math.inf, number) for number in range(len(steps))]
         while clocks:
             _, number = heapq.heappop(clocks)
@@ -43,15 +48,17 @@ def in_time_order(entries: Sequence[Entry], read: Read, options: ReadOptions) ->
 
 
 def _steps(
-    logs: list[tuple[float, Entry]], read: Read
+    logs: list[tuple[float, Entry]], read: Read, options: ReadOptions
 ) -> Generator[tuple[float, Records], None, None]:
     """Give each batch with the time that has been reached, and an empty one before each log."""
-    for clock, entry in sorted(logs, key=lambda log: log[0]):
+    logs = sorted(logs, key=lambda log: log[0])
+    ahead = SmallLogs({entry.path: entry.status.st_size for _, entry in logs}, options)
+    for clock, entry in logs:
         yield clock, Records()
-        with closing(read(entry)) as batches:
+        with closing(read(entry, ahead)) as batches:
             for records in batches:
                 for _, table in records.items():
-                    clock = table.tail(101).select(START_US.median()).item()
+                    clock = float(np.median(table["start"].tail(101).to_physical().to_numpy()))
                 yield clock, records
 
 

@@ -103,7 +103,7 @@ class Headers:
 
     def look_for_prefix(self, top: Lines) -> None:
         """Note whether a line with syslog's prefix comes before any header or row without one."""
-        for line in filter(str.strip, top.spread(len(top) or 1)):
+        for line in filter(str.strip, map(top.text, range(len(top)))):
             self.has_syslog_prefix = self.has_syslog_prefix or syslog.has_prefix(line)
             if self.has_syslog_prefix or replace(self).read(line) or re.match(ANY_ROW, line[:2000]):
                 return

@@ -20,6 +20,7 @@ from oddflow.readers.logs.parallel_parse import feed_overlapped
 from oddflow.readers.logs.parser import LogParser, why_of_no_use
 from oddflow.readers.logs.ranges import HeaderChangedError, find_ranges
 from oddflow.readers.logs.report import FileReport
+from oddflow.readers.logs.small_logs import SmallLogs
 from oddflow.readers.records import Records
 from oddflow.readers.text import parquet
 from oddflow.readers.text.errors import UnknownContentError
@@ -126,11 +127,18 @@ def _split(whole: InputSplit) -> list[InputSplit]:
     return [whole]
 
 
+def readers_of(splits: Sequence[InputSplit]) -> list["SplitReader"]:
+    """Give a reader for each split, to be run in order on one thread. They share their parsing."""
+    sizes = {split.path: split.size for split in splits if split.offset is None and split.portable}
+    ahead = SmallLogs(sizes, splits[0].options) if splits else None
+    return [SplitReader(split, ahead) for split in splits]
+
+
 class SplitReader:
     """Iterates once over the records of a split. Afterwards, `report` is its account."""
 
-    def __init__(self, split: InputSplit) -> None:
-        self.split = split
+    def __init__(self, split: InputSplit, ahead: SmallLogs | None = None) -> None:
+        self.split, self._ahead = split, ahead
         self.report = FileReport(split.name)
 
     def __iter__(self) -> Iterator[Records]:
@@ -157,6 +165,10 @@ class SplitReader:
         if split.frame is not None:
             batches = list(split.frame.iter_slices(_FRAME_ROWS)) or [split.frame]
             yield from read_frames(batches, options, self.report)
+            return
+        if self._ahead and (log := self._ahead.take(split.path)):
+            self.report = replace(log.parser.report, name=split.name)
+            yield log.records
             return
         with open_log(split.path) as stream:
             if stream.head.startswith(parquet.MAGIC):

@@ -70,9 +70,7 @@ class LogParser:
 
     def feed(self, chunk: bytes) -> Records:
         """Give the records in some whole lines. Bad rows are counted in `report`."""
-        self._header_lines, self._distinct_headers = 0, set()
-        lines = self._without_prefixes(self._index(chunk))
-        first = self._read_header(lines, 0)
+        lines, first = self.find_rows(chunk)
         section = self._section(lines.between(first), self.headers.header)
         if len(section.opens):
             sections = self._by_header(lines, [first, *(section.opens + first).tolist()])
@@ -82,6 +80,12 @@ class LogParser:
         self.report.lines += len(lines)
         self.report.refuse_filler()
         return records
+
+    def find_rows(self, chunk: bytes) -> tuple[Lines, int]:
+        """Take in any header at the top of some lines. Give them, and where the rows begin."""
+        self._header_lines, self._distinct_headers = 0, set()
+        lines = self._without_prefixes(self._index(chunk))
+        return lines, self._read_header(lines, 0)
 
     def state(self) -> dict[str, Any]:
         """Give all that is needed to carry on, in values that JSON can hold."""

@@ -39,7 +39,9 @@ class Rows:
 
     def add(self, other: "Rows", numbers: NDArray[np.int64]) -> None:
         """Take in what the lines with these numbers gave."""
-        self.converted += [replace(c, bad_rows=numbers[c.bad_rows]) for c in other.converted]
+        self.converted += [
+            replace(c, rows=numbers[c.rows], bad_rows=numbers[c.bad_rows]) for c in other.converted
+        ]
         self.misfits = np.concatenate((self.misfits, numbers[other.misfits]))
 
 
@@ -114,7 +116,7 @@ def convert_all(
             if (record_type := layout.format.record_type) is FLOW:
                 raise
             empty, cause = record_type.empty(), str(error).rstrip(".")
-            converted.append(Converted(layout, empty, np.arange(len(table)), cause))
+            converted.append(Converted(layout, empty, _NONE, np.arange(len(table)), cause))
     return converted
 
 

@@ -28,6 +28,7 @@ class Converted:
 
     layout: Layout
     records: pl.DataFrame
+    rows: NDArray[np.int64]  # Those that the records were made from.
     bad_rows: NDArray[np.int64]
     # The field and the cell at fault in each of those, or what is wrong with them all.
     reasons: pl.DataFrame | str
@@ -62,13 +63,10 @@ def convert(
     cells, rows = _own_rows(format_.prepare(cells), layout, shared=shared)
     required = format_.record_type.required
     if cells.is_empty():
-        return Converted(layout, format_.record_type.empty(), rows, "")
+        return Converted(layout, format_.record_type.empty(), rows, rows, "")
     cells = pl.DataFrame([c for c in cells if c.name in required or c.null_count() < len(c)])
     read = partial(_read, format_=format_, clock=clock, decimal_mark=decimal_mark)
-    received, cells = (
-        cells.select(pl.selectors.matches("^received$")),
-        cells.drop("received", strict=False),
-    )
+    received = [cells.drop_in_place("received")] if "received" in cells else []
     fields = pl.DataFrame({column.name: read(column) for column in cells})
     start = fields["start"].to_physical()
     if not format_.counts_from_zero and (start.has_nulls() or extremes(start)[0] <= 0):
@@ -76,9 +74,10 @@ def convert(
         fields = _with_dates(times, cells["start"]).select(fields.columns)
     faults = _find_faults(cells, fields, format_)
     if faults.is_empty() or not (bad := faults["field"].is_not_null()).any():
-        return Converted(layout, _finish(fields, format_), rows[:0], faults)
+        return Converted(layout, _finish(fields, format_), rows, rows[:0], faults)
     records = _finish(fields.filter(~bad), format_)
-    return Converted(layout, records, rows[bad.to_numpy()], faults.filter(bad))
+    is_bad = bad.to_numpy()
+    return Converted(layout, records, rows[~is_bad], rows[is_bad], faults.filter(bad))
 
 
 def _first_filled(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:

@@ -1,12 +1,19 @@
 """Read flow logs whole."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import polars as pl
 
-from oddflow.kernels.parallel import run_steps
-from oddflow.readers.logs.inputs import InputSplit, Logs, SplitReader, in_ranges, plan_inputs
+from oddflow.kernels.parallel import run_steps, spans
+from oddflow.readers.logs.inputs import (
+    InputSplit,
+    Logs,
+    SplitReader,
+    in_ranges,
+    plan_inputs,
+    readers_of,
+)
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import FileReport, ReadReport, summarize
 from oddflow.readers.records import FLOW, Records
@@ -101,14 +108,14 @@ def read_records(
 def _read_all(
     splits: Sequence[InputSplit], progress: Callable[[str], None] | None
 ) -> tuple[list[Records], list[FileReport]]:
-    def announced(reader: SplitReader) -> SplitReader:
-        if progress:
-            progress(f"Reading {reader.split.name}")
-        return reader
+    def read(run: Sequence[SplitReader]) -> Iterator[Records]:
+        for reader in run:
+            if progress:
+                progress(f"Reading {reader.split.name}")
+            yield from reader
 
-    readers = [SplitReader(split) for split in splits]
     # A pipe is read on this thread, where Ctrl-C can interrupt the wait.
     side_by_side = all(split.portable for split in splits)
     n_threads = min(_THREADS, pl.thread_pool_size()) if side_by_side else 1
-    batches = run_steps(announced, readers, n_threads)
-    return batches, [reader.report for reader in readers]
+    runs = [readers_of(splits[span]) for span in spans(len(splits), len(splits) // (2 * n_threads))]
+    return run_steps(read, runs, n_threads), [reader.report for run in runs for reader in run]

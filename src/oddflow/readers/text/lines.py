@@ -1,6 +1,7 @@
 """A chunk of text with its line ends found once, so that nothing loops over lines."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -54,6 +55,11 @@ class Lines:
         sizes = texts.str.len_bytes().cast(pl.Int64).to_numpy() + 1
         data = texts.str.join("\n").cast(pl.Binary).item() + b"\n" if len(texts) else b""
         return cls(data, np.concatenate(([0], np.cumsum(sizes))))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Lines"]) -> "Lines":
+        sizes = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
+        return cls(b"".join(part.data for part in parts), np.cumsum(sizes))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
