@@ -62,6 +62,8 @@ def _respell(
     respelled = pl.Series(values, dtype=dtype)
     if distinct is not None:
         return cells.replace(texts, respelled)
+    if len(found) == 1:
+        return respelled.new_from_index(0, len(cells))
     return respelled.gather(cells.cast(pl.Enum(texts)).to_physical())
 
 
@@ -127,7 +129,7 @@ def _read_addresses(cells: pl.Series, _: str | None) -> pl.Series:
     cells = _as_text(cells)
     if (first := cells.first()) and first != str(first).strip():  # The columns are lined up.
         cells = cells.str.strip_chars()
-    distinct = cells.unique()
+    distinct = cells.gather(cells.hash().arg_unique())  # Quicker than comparing the texts.
     return _respell(
         cells, canonical_address, pl.String(), distinct.filter(~distinct.str.contains(IPV4))
     )

@@ -79,7 +79,8 @@ def read_flows(
 
 def in_order(flows: pl.DataFrame) -> pl.DataFrame:
     """Give the public columns, in an order that depends only on the flows."""
-    return flows.select(FLOW_SCHEMA.names()).sort(FLOW_SCHEMA.names())
+    flows = flows.select(FLOW_SCHEMA.names()).rechunk()
+    return flows.sort("start", *(each.name for each in flows.drop("start") if each.count()))
 
 
 def read_logs(

@@ -1,5 +1,6 @@
 """A chunk of text with its line ends found once, so that nothing loops over lines."""
 
+import io
 import re
 from collections.abc import Sequence
 
@@ -53,8 +54,9 @@ class Lines:
     def join(cls, texts: pl.Series) -> "Lines":
         """Make one line of each text."""
         sizes = texts.str.len_bytes().cast(pl.Int64).to_numpy() + 1
-        data = texts.str.join("\n").cast(pl.Binary).item() + b"\n" if len(texts) else b""
-        return cls(data, np.concatenate(([0], np.cumsum(sizes))))
+        data = io.BytesIO()
+        texts.to_frame().write_csv(data, include_header=False, quote_style="never")
+        return cls(data.getvalue(), np.concatenate(([0], np.cumsum(sizes))))
 
     @classmethod
     def concat(cls, parts: Sequence["Lines"]) -> "Lines":

@@ -130,7 +130,7 @@ class Stream:
 
     def chunks(self, size: int | None = None, *, limit: int = sys.maxsize) -> Iterator[bytes]:
         """Yield about `size` bytes at a time, up to a line's end, and `limit` bytes in all."""
-        while blocks := list(self._blocks(min(size or CHUNK_BYTES, limit))):
+        while blocks := list(self._blocks(min(size or CHUNK_BYTES, limit), limit)):
             if not blocks[-1].endswith(b"\n") and sum(map(len, blocks)) < limit:
                 blocks.append(self.file.readline(MAX_LINE_BYTES + 1))
             if not self.head.startswith((b"#separator", b"{")):
@@ -141,13 +141,23 @@ class Stream:
             limit -= len(chunk)
             yield chunk[: chunk.rfind(b"\n") + 1] if self.cut else chunk
 
-    def _blocks(self, size: int) -> Iterator[bytes]:
+    def _blocks(self, size: int, limit: int) -> Iterator[bytes]:
+        if self.on_disk and size > _BLOCK_BYTES:
+            # Finding the last line's end first spares the copy that joining blocks takes.
+            start = self.file.tell()
+            self.file.seek(size - 1, io.SEEK_CUR)
+            whole = min(size - 1 + len(self.file.readline(MAX_LINE_BYTES + 1)), limit)
+            self.file.seek(start)
+            if _lines_in(block := self.file.read(whole)) < _CHUNK_LINES:
+                yield from filter(None, [block])
+                return
+            self.file.seek(start)
         lines = 0
         while size > 0 and lines < _CHUNK_LINES:
             if not (block := self.file.read(min(size, _BLOCK_BYTES))):
                 return
             size -= len(block)
-            lines += _STRIDE * _count(block[::_STRIDE], b"\n")
+            lines += _lines_in(block)
             yield block
 
     def _rest_of_cell(self) -> Iterator[bytes]:
@@ -175,6 +185,10 @@ class Stream:
             raise UnknownContentError("this is a tar archive. Unpack it and name the folder")
         if b"\0" in self.head.lstrip(b"\0")[:64]:
             raise UnknownContentError("this is not UTF-8 text. If it is a table, save it as UTF-8")
+
+
+def _lines_in(block: bytes) -> int:
+    return _STRIDE * _count(block[::_STRIDE], b"\n")
 
 
 def _count(block: bytes, character: bytes) -> int:

@@ -30,7 +30,7 @@ def without_prefixes(lines: Lines, undated: str) -> Lines:
     """
     texts = lines.texts()
     messages = texts.str.replace(_PREFIX, "")
-    if b"#011" in lines.data:  # As rsyslog writes a tab.
+    if b"#" in lines.data and b"#011" in lines.data:  # As rsyslog writes a tab.
         messages = messages.str.replace_all("#011", "\t", literal=True)
     if (needs_time := messages.str.contains(undated)).any():
         times = texts.str.head(_TIME_WITHIN).str.extract_all(_TIME).list.first()

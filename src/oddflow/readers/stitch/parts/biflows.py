@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from oddflow.kernels.arrays import Ints, frozen
+from oddflow.kernels.arrays import Array, Ints, frozen
 from oddflow.kernels.groups import Groups
-from oddflow.net.direction import IS_ICMP_REQUEST, turned
+from oddflow.net.direction import IS_ICMP_REQUEST
 from oddflow.net.states import SYN, connection_state
 from oddflow.readers.schema import ATTEMPT_IDLE, END_US, OTHER_IDLE, START_US, TCP_IDLE, TIME
 from oddflow.readers.stitch.keys import DST_PORT, SRC_PORT, connection_hash
@@ -37,16 +37,29 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
     from_server = parts.side != sessions.client[session_of]
     start, client = parts.start[first], np.arange(count) * 2 + sessions.client
     undated = session_of[records["duration"].is_null().to_numpy()]
-    flows = turned(records.select(_ENDS)[first].lazy(), pl.lit(pl.Series(from_server[first])))
-    flows = flows.with_columns(
-        start=pl.Series(start).cast(TIME),
-        duration=pl.Series((sessions.end - start) / SECOND_US).scatter(undated, None),
-        src_flags=sessions.flags.ravel()[client],
-        dst_flags=sessions.flags.ravel()[client ^ 1],
-        **side_totals(records, session_of * 2 + from_server, count),
-        **{name: _greatest(records[name], session_of, count) for name in _DETAILS},
+    flows = (
+        _ends(records, first, from_server[first])
+        .lazy()
+        .with_columns(
+            start=pl.Series(start).cast(TIME),
+            duration=pl.Series((sessions.end - start) / SECOND_US).scatter(undated, None),
+            src_flags=sessions.flags.ravel()[client],
+            dst_flags=sessions.flags.ravel()[client ^ 1],
+            **side_totals(records, session_of * 2 + from_server, count),
+            **{name: _greatest(records[name], session_of, count) for name in _DETAILS},
+        )
     )
     return _with_state(flows).collect()
+
+
+def _ends(records: pl.DataFrame, rows: Ints, backward: Array) -> pl.DataFrame:
+    """Give the ends of some records, turned round where they are `backward`."""
+    ends = [records["protocol"].rechunk().gather(rows)]
+    for part in ("ip", "port"):
+        both = pl.concat([records[f"src_{part}"], records[f"dst_{part}"]], rechunk=True)
+        for side, is_second in (("src", backward), ("dst", ~backward)):
+            ends.append(both.gather(rows + len(records) * is_second).alias(f"{side}_{part}"))
+    return pl.DataFrame(ends)
 
 
 def _find_sessions(records: pl.DataFrame) -> tuple[Parts, Sessions, Ints]:
