@@ -31,6 +31,8 @@ def lists(count):
             domains + "\tIntel::DOMAIN\tfeed",
         ),
         "CSV": ('"dst_ip","dst_port","malware"\n', '"' + addresses + '","443","Bot"'),
+        "STIX": ("", '{"type":"indicator","pattern":"[domain-name:value = \'' + domains + "']\"}"),
+        "MISP": ("", '{"type":"domain","to_ids":true,"value":"' + domains + '"}'),
     }
 
 

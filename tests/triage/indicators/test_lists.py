@@ -176,6 +176,49 @@ def test_stix_gives_the_values_of_which_any_one_is_enough():
     assert (found.left_out, found.unread_count) == ({WITHDRAWN: 2, NOT_IN_LOGS: 1}, 3)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("url:value = 'a.example'", ["a.example/"]),
+        ("N:src_ref.type = 'ipv4-addr' AND N:src_ref.value = '203.0.113.9'", ["203.0.113.9"]),
+        ("N:dst_port = 443 AND (N:dst_ref.value = '203.0.113.9/32')", ["203.0.113.9:443"]),
+        ("domain-name:value = 'a.example' AND N:dst_port = '8443'", ["a.example:8443"]),
+        (
+            "domain-name:value = 'a.example' AND "
+            "domain-name:resolves_to_refs[*].value = '203.0.113.9'",
+            ["203.0.113.9", "a.example"],
+        ),
+        ("N:src_ref.value = '10.0.0.1' AND N:dst_ref.value = '203.0.113.9'", []),
+    ],
+)
+def test_stix_as_platforms_export_it(pattern, expected):
+    indicator = stix(f"[{pattern.replace('N:', 'network-traffic:')}]")
+    assert values(parse_indicators(json.dumps({"objects": [indicator]}))) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '["203.0.113.9:443", "a.example"]',
+        '{"ips": ["203.0.113.9:443"], "domains": ["a.example"], "references": ["blog.example"]}',
+        '{"1": [{"ioc_value": "203.0.113.9:443", "reference": "blog.example"}],'
+        ' "2": [{"ioc_value": "a.example", "tags": ["x.y"], "malware": null}]}',
+        '{"url": "https://feed.example/",'
+        ' "data": [{"ip_address": "203.0.113.9", "port": 443}, {"hostname": "a.example"}]}',
+        '{"type": "ip-dst|port", "value": "203.0.113.9|443", "to_ids": true}\n'
+        '{"type": "domain", "value": "a.example", "to_ids": true}\n',
+        "203.0.113.9:443\tIntel::ADDR\tfeed.example\na.example\tIntel::DOMAIN\n"
+        "run.exe\tIntel::FILE_NAME\tfeed.example\n",
+        "#fields\tindicator\tindicator_type\tmeta.source\n203.0.113.9:443\tIntel::ADDR\n"
+        "a.example\tIntel::DOMAIN\tfeed\tT\thttps://blog.example\n",
+        "```text\n| 203.0.113.9:443 | C2 |\n|---|:--|\n| a.example | C2 |\n```\n",
+    ],
+)
+def test_other_feeds_give_their_values_and_no_more(text):
+    found = parse_indicators(text)
+    assert (values(found), found.unread) == (["203.0.113.9:443", "a.example"], ())
+
+
 def test_misp_honours_its_flags_and_splits_its_pairs():
     def attribute(type_, value, **fields):
         return {"type": type_, "value": value, "to_ids": True, **fields}
@@ -207,7 +250,7 @@ def test_misp_honours_its_flags_and_splits_its_pairs():
         (b'{"hosts": []}', "neither STIX"),
         (b"#separator \\x09\n#fields\tts\tuid\tid.orig_h\n1\tC\t10.0.0.1\n", "a Zeek log"),
         (b"#fields\tts\tuid\thost\n1\tC\ta.example\n", "a Zeek log"),
-        ("évil.example".encode("latin-1"), "not UTF-8"),
+        (b'{"ts": 1, "id.orig_h": "10.0.0.1", "host": "a.example"}', "is a log"),
         (gzip.compress(b"evil.example\n" * 99, mtime=0)[:-9], "cut short"),
     ],
 )

@@ -7,7 +7,7 @@ from oddflow.triage.indicators.tables import VALUE_COLUMNS
 from oddflow.triage.indicators.values import DEFANGED, classify
 
 _TEXT = pl.col("text")
-_NOTHING = r"^[\s,;|\"]*(?:$|[#;!]|//|\[Adblock|sep=.$)"
+_NOTHING = r"^[\s,;|\"]*(?:[-=*_:|\s]*$|[#;!]|//|```|\[Adblock|sep=.$)"
 _HEADING = rf"(?i)^\W*(?:{'|'.join(VALUE_COLUMNS)}|ip address)(?:e?s)?\W*$"
 # A hosts file sends each name to an address that leads nowhere.
 _SINK = r"^(?:0\.0\.0\.0|127\.[0-9.]+|0|::1?)[ \t]+"

@@ -124,7 +124,7 @@ def parse_indicators(content: str | bytes, name: str = "the list") -> IndicatorL
 
 
 def _entries(content: bytes) -> Entries:
-    if re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\]])', content):
+    if re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\]"])', content):
         return read_json(content)
     lines = Lines.of(content)
     header = find_header(lines)

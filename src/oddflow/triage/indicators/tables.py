@@ -34,20 +34,19 @@ _OTHER_COLUMNS = {
         "comment", "note", "notes", "tags", "metasource", "source",
     ),
 }  # fmt: skip
+COLUMNS = (*VALUE_COLUMNS, *(name for names in _OTHER_COLUMNS.values() for name in names))
 _UNSEEN_TYPE = r"(?i)file|mail|user|software|pubkey|mutex|regkey|^link|^(?:md5|sha|imphash|ssdeep)"
 _BANNER_LINES = 100
+_ZEEK_ROW = re.compile(r"[^#\t]+\tIntel::[A-Z]")
 
 _TEXT, _KIND = pl.col("text"), pl.col("kind")
 
 
 @dataclass(frozen=True)
 class Header:
-    line: int
+    line: int  # -1 if the rows tell their columns, and no line names them.
     dialect: Dialect
     names: list[str]
-
-    def places(self, wanted: tuple[str, ...]) -> list[int]:
-        return [self.names.index(name) for name in wanted if name in self.names]
 
 
 def find_header(lines: Lines) -> Header | None:
@@ -56,6 +55,8 @@ def find_header(lines: Lines) -> Header | None:
     for number, text in enumerate(texts):
         if text.startswith("#fields\tts\t"):
             raise OddflowError("this is a Zeek log, and not a list of indicators")
+        if _ZEEK_ROW.match(text):
+            return Header(-1, Dialect("\t"), ["indicator", "indicatortype", "metasource"])
         line = re.sub(r'^"?#fields"?[\t,; ]|^[# ]+', "", text)
         dialect = guess_dialect(line)
         if dialect.separator == " ":
@@ -77,14 +78,23 @@ def _is_a_value(cell: str) -> bool:
 
 def read_table(lines: Lines, header: Header) -> Entries:
     """Take the indicators from the rows below a header."""
-    values = header.places(_MIXED)[:1] or header.places(_TYPED)
-    others = {role: header.places(names) for role, names in _OTHER_COLUMNS.items()}
-    rows, misfits = _rows(
-        lines, header, sorted({*values, *(n for ns in others.values() for n in ns)})
-    )
+    rows, misfits = _rows(lines, header)
+    found = read_rows(rows)
+    return Entries(pl.concat([found.table, misfits], how="diagonal"), found.left_out)
+
+
+def read_rows(rows: pl.DataFrame) -> Entries:
+    """Take the indicators from rows that have a `place` and some of COLUMNS."""
+
+    def present(names: tuple[str, ...]) -> list[str]:
+        return [name for name in names if name in rows]
+
+    cell = pl.exclude("place").str.strip_chars()
+    rows = rows.with_columns(pl.when(~cell.is_in(["", "-", "None"])).then(cell))
+    values = present(_MIXED)[:1] or present(_TYPED)
     roles = {
-        role: pl.coalesce(*map(str, places), pl.lit(None, pl.String))
-        for role, places in others.items()
+        role: pl.coalesce(*present(names), pl.lit(None, pl.String))
+        for role, names in _OTHER_COLUMNS.items()
     }
     rows = rows.with_columns(**roles)
     is_unseen = rows["kind"].str.contains(_UNSEEN_TYPE).fill_null(False)
@@ -93,7 +103,7 @@ def read_table(lines: Lines, header: Header) -> Entries:
 
     # Zeek's URLs have no scheme, and without one a bare host would be taken for a domain.
     is_bare = _KIND.str.contains("(?i)url$") & ~_TEXT.str.contains("/", literal=True)
-    cells = pl.concat(rows.select("place", *roles, text=str(place)) for place in values)
+    cells = pl.concat(rows.select("place", *roles, text=name) for name in values)
     cells = cells.drop_nulls("text").with_columns(
         text=pl.when(is_bare).then(_TEXT + "/").otherwise(_TEXT)
     )
@@ -106,22 +116,27 @@ def read_table(lines: Lines, header: Header) -> Entries:
     has_port = listed_port.is_between(1, 65_535) & pl.col("type").is_in(["address", "domain"])
     found = found.with_columns(port=pl.coalesce("port", pl.when(has_port).then(listed_port)))
     left_out = {NOT_IN_LOGS: int(is_unseen.sum()), WITHDRAWN: int(is_withdrawn.sum())}
-    return Entries(pl.concat([found, misfits], how="diagonal"), left_out)
+    return Entries(found, left_out)
 
 
-def _rows(lines: Lines, header: Header, wanted: list[int]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Give the wanted cells of each row, and the lines that are not rows."""
+def _rows(lines: Lines, header: Header) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give the known columns of the rows, and the lines that are not rows."""
     first, width, dialect = header.line + 1, len(header.names), header.dialect
-    if "indicatortype" in header.names and dialect.separator == "\t":  # Zeek quotes nothing.
-        dialect = Dialect("\t", quote=None)
-    body = unwrap(lines.between(first), dialect, width)
+    wanted = {header.names.index(name): name for name in COLUMNS if name in header.names}
+    is_zeeks = header.names[:2] == ["indicator", "indicatortype"] and dialect.separator == "\t"
+    body = lines.between(first) if is_zeeks else unwrap(lines.between(first), dialect, width)
     if b'", "' in body.data[:10_000]:  # As in ThreatFox. Without the spaces it is plain CSV.
         body = Lines.of(body.data.replace(b'", "', b'","'))
     texts = body.texts().to_frame("text").with_row_index("place", first)
-    is_row = ~texts["text"].str.contains(r'^[\s,;|"]*(?:#|$)') & (
-        texts["text"] != lines.text(header.line)
-    )
-    texts, body = texts.filter(is_row), body.take(is_row.arg_true().cast(pl.Int64).to_numpy())
+    is_row = ~texts["text"].str.contains(r'^[\s,;|"]*(?:#|$)')
+    if first:
+        is_row &= texts["text"] != lines.text(header.line)
+    texts = texts.filter(is_row)
+    if is_zeeks:  # It quotes nothing, and feeds that are joined differ in their later columns.
+        fields = texts["text"].str.split_exact("\t", max(wanted)).struct.unnest()
+        named = {name: fields[:, place] for place, name in wanted.items()}
+        return texts.select("place", **named), texts.clear()
+    body = body.take(is_row.arg_true().cast(pl.Int64).to_numpy())
     cells = read_cells(body, dialect, width, dict.fromkeys(wanted, pl.String()))
     if len(texts) and not len(cells.numbers):
         problem = describe_misfit(texts["text"][0], dialect, width)
@@ -129,6 +144,5 @@ def _rows(lines: Lines, header: Header, wanted: list[int]) -> tuple[pl.DataFrame
             f"no row fits the header on line {first}: line {texts['place'][0] + 1} has {problem}. "
             "Give the header and the rows the same columns and separator"
         )
-    cell = pl.all().str.strip_chars()
-    filled = cells.frame.select(pl.when(~cell.is_in(["", "-", "None"])).then(cell))
-    return filled.with_columns(texts["place"].gather(cells.numbers)), texts[cells.misfits]
+    rows = cells.frame.rename({str(place): name for place, name in wanted.items()})
+    return rows.with_columns(texts["place"].gather(cells.numbers)), texts[cells.misfits]
