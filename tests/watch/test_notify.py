@@ -23,6 +23,7 @@ def hook(monkeypatch):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.gate.wait(30)
             status = server.status if self.path == f"/hook?token={SECRET}" else 403
+            status = 503 if len(server.refused) < server.hiccups else status
             (server.received if status == 200 else server.refused).append(body["title"])
             self.send_response(status)
             self.end_headers()
@@ -34,7 +35,7 @@ def hook(monkeypatch):
     monkeypatch.setattr("oddflow.watch.notify.POLL_SECONDS", 0.02)
     monkeypatch.setattr("oddflow.watch.notify.FIRST_RETRY_SECONDS", 0.02)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.refused, server.status = [], [], 200
+        server.received, server.refused, server.status, server.hiccups = [], [], 200, 0
         server.gate, server.url = (
             threading.Event(),
             f"http://127.0.0.1:{server.server_port}/hook?token={SECRET}",
@@ -65,8 +66,11 @@ def test_alerts_wait_for_the_next_run_and_the_url_stays_secret(oddflow, log, mod
     first = oddflow(*command, hook.url + "-mistyped")
     assert (first.returncode, "port-scan" in first.stdout) == (0, True)
     assert "1 notification will be sent on the next run" in first.stderr
-    second, third = oddflow(*command, hook.url), oddflow(*command, hook.url)
+    hook.hiccups = len(hook.refused) + 1
+    second = oddflow(*command, hook.url)
     assert (len(hook.received), second.stdout) == (1, "")
+    third = oddflow(*command, hook.url)
+    assert len(hook.received) == 1
     refused = oddflow(*command, f"nonsense://hook?token={SECRET}")
     assert (refused.returncode, "URL 1 (nonsense://)" in refused.stderr) == (1, True)
     assert SECRET not in first.stderr + second.stderr + third.stderr + refused.stderr

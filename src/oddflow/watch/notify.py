@@ -107,9 +107,12 @@ class Notifier:
                 rows = []
             if rows and not failed:
                 logger.warning("Cannot notify %s. The alerts are kept, and tried again.", name)
-            if is_last:
+            if is_last and (not rows or pause > FIRST_RETRY_SECONDS):
                 return
-            self._closing.wait(pause if rows else POLL_SECONDS)
+            if is_last:  # Under cron, one hiccup must not hold alerts back until the next run.
+                time.sleep(pause)
+            else:
+                self._closing.wait(pause if rows else POLL_SECONDS)
             if rows:
                 pause, failed = min(2 * pause, LONGEST_RETRY_SECONDS), rows[0]["number"]
 
