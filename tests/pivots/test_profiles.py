@@ -4,16 +4,18 @@ import pytest
 
 from oddflow.errors import OddflowError
 from oddflow.pivots.owners import Owners
-from oddflow.pivots.profiles import profile
+from oddflow.pivots.profiles import destination_sections, profile
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import ALERT, CERTIFICATE, HANDSHAKE, LEASE, LOGIN, LOOKUP, REQUEST
 from tests.records import NOON, records, row
+from tests.report.incidents import incident
 
 RESOLVER = {"dst_ip": "10.0.0.53", "dst_port": 53}
 LOGS = records(
     row(LEASE, host_name="front-desk", mac="02:00:00:00:00:01"),
     row(LOOKUP, 5, query="c2.evil.example", answers=["cdn.example", "203.0.113.9"], **RESOLVER),
     row(LOOKUP, 2, src_ip="10.0.0.3", query="x.evil.example", rcode="NXDOMAIN", **RESOLVER),
+    row(LOOKUP, 3, query="front-desk.local", answers=["10.0.0.1"], dst_ip="224.0.0.251"),
     row(second=20, flow_id="a", dst_name="c2.evil.example"),
     row(second=30, dst_name="c2.evil.example", state="S0", src_bytes=60, dst_bytes=0),
     row(second=10, src_ip="10.0.0.2"),
@@ -59,10 +61,25 @@ def test_a_host_has_its_name_its_servers_and_its_logins():
     found = told("10.0.0.1")
     assert cells(found["leases"], "host_name") == [("front-desk",)]
     assert cells(found["servers"], "server") == [("c2.evil.example",), ("notevil.example",)]
-    assert cells(found["lookups"], "domain") == [("evil.example",)]
+    assert cells(found["lookups"], "domain") == [("front-desk.local",), ("evil.example",)]
+    assert "askers" not in found
     assert cells(found["logins"], "failed", "succeeded", "first_success") == [
         (2, 1, NOON + timedelta(seconds=52))
     ]
+
+
+def test_a_hosts_incidents_give_each_server_its_first_contact_and_other_victims():
+    def went(**fields):
+        found = destination_sections(LOGS.scan, "10.0.0.1", [incident(**fields)])
+        return [cells(each.rows, "server", "first", "other_hosts") for each in found]
+
+    first, later = NOON + timedelta(seconds=20), NOON + timedelta(seconds=40)
+    several = {"dst_ip": None, "addresses": ("198.51.100.1", "203.0.113.9")}
+    assert went(**several, destination_count=2) == [
+        [("203.0.113.9", first, ["10.0.0.2"]), ("198.51.100.1", later, None)]
+    ]
+    assert went(dst_name="evil.example") == [[("evil.example", first, None)]]
+    assert went(**several, destination_count=500) == went(src_ip="10.0.0.2") == []
 
 
 def test_a_long_table_is_cut_and_counted():

@@ -98,3 +98,10 @@ def test_a_second_one_may_look_but_not_follow(workspace, log):
             pass
         with pytest.raises(OddflowError, match="another `oddflow serve`"), serving(workspace, log):
             pass
+
+
+def test_rows_that_cannot_be_read_are_counted_and_told(workspace, log):
+    append(log, rows(port_scan()[:5]) + b"cut\tshort\n")
+    with serving(workspace, log) as watch:
+        assert watch.progress.bad_rows == 1
+        assert "Skipped 1 bad row" in watch.progress.notes[0]

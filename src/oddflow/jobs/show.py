@@ -12,7 +12,8 @@ from oddflow.errors import OddflowError
 from oddflow.jobs.mark import SHORTEST_ID
 from oddflow.pivots.dossier import Dossier, are_related, involves
 from oddflow.pivots.owners import Owners
-from oddflow.pivots.profiles import N_ROWS, incident_sections, profile
+from oddflow.pivots.profiles import N_ROWS, destination_sections, incident_sections, profile
+from oddflow.pivots.selection import destinations_of
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import LEASE, RecordSource
 from oddflow.storage.atomic import StrPath
@@ -45,18 +46,16 @@ def show(
         incident = _incident(asked, found, scan, workspace)
         sections = incident_sections(source, incident, n_rows=n_rows, owners=owners)
         dossier = Dossier(incident=incident, sections=sections)
-        ends = (
-            Subject.parse(end)
-            for end in (incident.src_ip, incident.dst_name, incident.dst_ip)
-            if end
-        )
+        ends = (Subject.parse(end) for end in (incident.src_ip, *destinations_of(incident)) if end)
         found += _stored(workspace, *filter(None, ends))
         related = [each for each in found if are_related(incident, each)]
         host = incident.dst_ip if incident.direction == "inbound" else incident.src_ip
     distinct = {each.id: each for each in reversed(related)}  # The scan's word is the latest.
     worst = sorted(distinct.values(), key=lambda each: (-each.score, each.id))
+    went = destination_sections(source, subject.value, worst, owners) if subject else ()
     return replace(
         dossier,
+        sections=went + dossier.sections,
         related=tuple(worst[:n_rows]),
         related_count=len(worst),
         story=_story(host, result, workspace) if host else None,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from oddflow.detection.results import Incident, Story
 from oddflow.pivots.profiles import Profile, Section
+from oddflow.pivots.selection import destinations_of
 from oddflow.pivots.subjects import Subject
 
 
@@ -21,7 +22,7 @@ class Dossier:
 
 def involves(incident: Incident, subject: Subject) -> bool:
     """Tell whether the subject is among an incident's ends, samples or indicators."""
-    seen = [incident.src_ip, incident.dst_ip, incident.dst_name]
+    seen = [incident.src_ip, incident.dst_ip, incident.dst_name, *incident.addresses]
     seen += (end for flow in incident.flows for end in (flow.src_ip, flow.dst_ip, flow.dst_name))
     return subject.covers(*seen, *(match.seen for match in incident.matches))
 
@@ -30,6 +31,6 @@ def are_related(one: Incident, other: Incident) -> bool:
     """Tell whether two incidents share a host or a server. A proxy or a resolver is neither."""
 
     def ends(incident: Incident) -> set[str | None]:
-        return {incident.src_ip, incident.dst_name or incident.dst_ip} - {None}
+        return {incident.src_ip, *destinations_of(incident)} - {None}
 
     return one.id != other.id and bool(ends(one) & ends(other))

@@ -1,6 +1,6 @@
 """All that the records know about an address, a domain or an incident."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,7 @@ from oddflow.net.addresses import GROUP
 from oddflow.net.domains import Popularity, is_shared_host, popularity, registered_domains
 from oddflow.pivots import sections
 from oddflow.pivots.owners import Owners
-from oddflow.pivots.selection import NAME_COLUMNS, incident_records, remote_name
+from oddflow.pivots.selection import NAME_COLUMNS, destinations_of, incident_records, remote_name
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import (
     ALERT,
@@ -30,9 +30,10 @@ from oddflow.readers.records import (
 from oddflow.triage.cases import Case
 from oddflow.triage.indicators.confirmed import servers_of
 
-N_ROWS = 10
+N_ROWS, MOST_SERVERS = 10, 50
 
 TITLES = {
+    "destinations": "Where its incidents went",
     "leases": "Host names, from DHCP",
     "names": "Names and addresses",
     "clients": "Who connected to it",
@@ -131,6 +132,24 @@ def incident_sections(
     return _collected(tables, n_rows, owners)
 
 
+def destination_sections(
+    source: RecordSource, host: str, incidents: Iterable[Incident], owners: Owners | None = None
+) -> tuple[Section, ...]:
+    """Tell when a host first reached each destination of its incidents, and who else did."""
+    texts = (text for each in incidents if each.src_ip == host for text in destinations_of(each))
+    servers = list(filter(None, map(Subject.parse, dict.fromkeys(texts))))[:MOST_SERVERS]
+    if not servers:
+        return ()
+    server = pl.coalesce(
+        pl.when(each.is_in("dst_name") if each.is_domain else _serves(each)).then(
+            pl.lit(each.value)
+        )
+        for each in sorted(servers, key=lambda each: (not each.is_domain, -len(each.value)))
+    )
+    flows = source(FLOW).with_columns(server=server).drop_nulls("server").collect().lazy()
+    return _collected({"destinations": sections.destinations(flows, host)}, MOST_SERVERS, owners)
+
+
 def _servers_of(incident: Incident) -> list[Subject]:
     """Give the ends whose other users matter: its own servers, or else its one target."""
     name = remote_name(incident)
@@ -178,7 +197,8 @@ def _about_a_server(
 ) -> dict[str, pl.LazyFrame]:
     lookups = source(LOOKUP).select("start", "src_ip", "query", "query_type", "rcode", "answers")
     answers = lookups.with_row_index().explode("answers").rename({"answers": "answer"})
-    leading_there = answers.filter(is_server("answer")).select("index")
+    is_from_another = pl.col("src_ip").ne_missing(pl.col("answer"))  # Hosts announce themselves.
+    leading_there = answers.filter(is_server("answer"), is_from_another).select("index")
     asked = pl.concat(
         [
             lookups.with_row_index().filter(is_server("query")),

@@ -36,6 +36,16 @@ def peers(flows: pl.LazyFrame, end: str) -> pl.LazyFrame:
     )
 
 
+def destinations(flows: pl.LazyFrame, host: str) -> pl.LazyFrame:
+    """Sum up a host's flows to each `server`, and name the other hosts that went there."""
+    is_own = pl.col("src_ip") == host
+    others = flows.filter(~is_own).group_by("server").agg(other_hosts=_few(pl.col("src_ip")))
+    own = flows.filter(is_own).with_columns(
+        dst_name=pl.when(pl.col("server") != pl.col("dst_ip")).then("server")
+    )
+    return peers(own, "dst_ip").drop("sent", "received").join(others, "server", "left")
+
+
 def _total(name: str) -> pl.Expr:
     return pl.when(pl.col(name).count() > 0).then(pl.col(name).cast(pl.Float64).sum())
 

@@ -15,6 +15,7 @@ from oddflow.readers.schema import END_US
 # The column that says which name a record is about.
 NAME_COLUMNS = {FLOW: "dst_name", LOOKUP: "query", HANDSHAKE: "server_name", REQUEST: "host"}
 LOOKUP_KINDS = ("dns-tunnel", "dga")  # Their evidence is look-ups.
+MOST_DESTINATIONS = 20
 
 _START = pl.col("start")
 _LOOKUP_LEAD = timedelta(minutes=5)  # A look-up comes before the connection that it is for.
@@ -55,6 +56,21 @@ class Selection:
 def remote_name(incident: Incident) -> str | None:
     """Give the destination's name in DNS. That of a local host may come from DHCP instead."""
     return None if incident.direction in ("internal", "inbound") else incident.dst_name
+
+
+def destinations_of(incident: Incident) -> list[str]:
+    """Name each of an incident's destinations, unless it went all over, as a sweep does."""
+    if incident.kind == "dga":  # Its address is the resolver's.
+        return []
+    if one := remote_name(incident) or incident.dst_ip:
+        return [one]
+    if incident.destination_count > MOST_DESTINATIONS:
+        return []
+    is_remote = incident.direction not in ("internal", "inbound")
+    names = {flow.dst_name for flow in incident.flows if flow.dst_name and is_remote}
+    named = {flow.dst_ip for flow in incident.flows if flow.dst_name in names}
+    addresses = {*incident.addresses, *(flow.dst_ip for flow in incident.flows)} - named
+    return sorted({*names, *addresses})
 
 
 def incident_records(source: RecordSource, incident: Incident, type_: RecordType) -> pl.LazyFrame:

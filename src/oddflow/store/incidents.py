@@ -20,7 +20,7 @@ MOST_KEPT = 50_000  # Besides those that have been given a status.
 
 _COLUMNS = (
     "score", "severity", "kind", "src_ip", "src_name", "dst_ip", "dst_name", "dst_port",
-    "protocol", "direction", "flow_count", "reason",
+    "protocol", "direction", "flow_count", "reason", "source_count", "destination_count",
 )  # fmt: skip
 
 
@@ -115,7 +115,7 @@ def _save_body(connection: sqlite3.Connection, incident: Incident) -> None:
     upsert(connection, "bodies", "id", {"id": id_, "incident": body})
     ends = {(id_, f.src_ip, f.dst_ip, f.dst_name, f.protocol, f.dst_port) for f in incident.flows}
     own = incident.src_ip, incident.src_name, incident.dst_ip, incident.dst_name
-    values = {*own, *(value for end in ends for value in end[1:4])} - {None}
+    values = {*own, *incident.addresses, *(value for end in ends for value in end[1:4])} - {None}
     for table in ("ends", "mentions"):
         connection.execute(f"DELETE FROM {table} WHERE incident_id = ?", [id_])
     connection.executemany("INSERT INTO ends VALUES (?, ?, ?, ?, ?, ?)", ends)

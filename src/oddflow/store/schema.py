@@ -18,7 +18,7 @@ CREATE TABLE incidents (
     id TEXT PRIMARY KEY, score REAL, severity TEXT, severity_rank INTEGER, kind TEXT,
     src_ip TEXT, src_name TEXT, dst_ip TEXT, dst_name TEXT, dst_port INTEGER, protocol TEXT,
     direction TEXT, start INTEGER, end INTEGER, flow_count INTEGER, reason TEXT, hidden_by TEXT,
-    history TEXT, since INTEGER,
+    source_count INTEGER, destination_count INTEGER, history TEXT, since INTEGER,
     first_stored REAL,
     changed REAL,  -- When it was last new, worse or back.
     last_stored REAL,

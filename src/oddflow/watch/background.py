@@ -24,6 +24,7 @@ from oddflow.watch.window import Window
 logger = logging.getLogger("oddflow")
 
 RETRY_SECONDS = 5.0
+MOST_WARNINGS = 10
 
 # One state for any paths, so that a log is not stored again when it is named in another way.
 _NAME = "serve"
@@ -37,9 +38,23 @@ class Progress:
     bytes_read: int = 0
     bytes_total: int = 0  # Of the files that were new or changed when they were last listed.
     caught_up: bool = False  # All that has been read is judged and stored, and nothing waits.
+    bad_rows: int = 0
     error: str | None = None  # Why it has stopped. It tries again every few seconds.
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # The latest warnings, and the files that are not read.
     coverage: Coverage | None = None  # Of the window when it was last judged.
+
+
+class _Warnings(logging.Handler):
+    """Keeps the latest that one thread logs, for those who do not see the terminal."""
+
+    def __init__(self, thread: threading.Thread) -> None:
+        super().__init__(logging.WARNING)
+        self.addFilter(lambda record: record.thread == thread.ident)
+        self.latest: tuple[str, ...] = ()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:  # An error is shown for as long as it lasts.
+            self.latest = tuple(dict.fromkeys((record.getMessage(), *self.latest)))[:MOST_WARNINGS]
 
 
 class BackgroundWatch:
@@ -61,6 +76,7 @@ class BackgroundWatch:
         self._idle = Progress()
         self._stop, self._lock = threading.Event(), ExitStack()
         self._thread = threading.Thread(target=self._run, name="oddflow watch", daemon=True)
+        self._warnings = _Warnings(self._thread)
 
     def __enter__(self) -> Self:
         for path in self._paths:
@@ -76,6 +92,8 @@ class BackgroundWatch:
                 ) from None
             self._idle = Progress(caught_up=True)
             return self
+        logger.addHandler(self._warnings)
+        self._lock.callback(logger.removeHandler, self._warnings)
         self._thread.start()
         return self
 
@@ -96,7 +114,8 @@ class BackgroundWatch:
             bytes_read=source.listed_bytes - source.unread_bytes,
             bytes_total=source.listed_bytes,
             caught_up=watch.is_caught_up,
-            notes=(*source.passed_over.copy().values(), *watch.notes.copy()),
+            bad_rows=source.bad_rows,
+            notes=(*self._warnings.latest, *source.passed_over.copy().values()),
             coverage=watch.coverage,
         )
 

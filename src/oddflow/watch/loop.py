@@ -59,7 +59,7 @@ class Watch:
         self.flow_count = self.record_count = self.alert_count = 0
         self.hidden: Mapping[str, int] = {}
         self.coverage: Coverage | None = None  # Of the last judging.
-        self.notes: dict[str, None] = {}  # What has been warned of, in order.
+        self._warned_of = set[str]()
         self.is_caught_up = False
         self._judged = 0  # The serial number of the first record that has not been judged.
         self._is_new = True
@@ -205,6 +205,6 @@ class Watch:
             self._warn(note)
 
     def _warn(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes[note] = None
+        if note not in self._warned_of:
+            self._warned_of.add(note)
             logger.warning(note)

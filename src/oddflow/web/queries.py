@@ -115,19 +115,6 @@ def rows_of_host(workspace: Workspace, host: str, wanted: Filter) -> list[sqlite
     )
 
 
-def servers_of(workspace: Workspace, host: str, limit: int) -> list[sqlite3.Row]:
-    """Give where a host's incidents went, worst first, leaving out those that went all over."""
-    return workspace.query(
-        f"""
-        SELECT coalesce(dst_name, dst_ip) AS server, dst_ip AS address, direction, max(score),
-            group_concat(DISTINCT kind) AS kinds
-        FROM {_BY_HOST} WHERE host = ? AND server != host
-        GROUP BY server ORDER BY max(score) DESC LIMIT ?
-        """,
-        [host, limit],
-    )
-
-
 def ids_mentioning(workspace: Workspace, values: Iterable[str]) -> list[str]:
     sql = "SELECT incident_id FROM mentions WHERE value IN (SELECT value FROM json_each(?))"
     return [id_ for (id_,) in workspace.query(sql, [json.dumps(list(values))])]

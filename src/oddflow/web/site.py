@@ -94,7 +94,8 @@ class Site:
             detail = f"{size_text(read)} of {size_text(total)}"
             return WatchState("loading", "Reading logs", detail, read / total if total else 0)
         stored = count_text(self.workspace.archive.usage().rows, "record")
-        return WatchState("live", "Following logs", f"{stored} stored")
+        skipped = f", {count_text(progress.bad_rows, 'row')} skipped" * bool(progress.bad_rows)
+        return WatchState("live", "Following logs", f"{stored} stored{skipped}")
 
 
 @contextmanager

@@ -51,6 +51,13 @@ def test_tshark_picks_out_the_incident(tmp_path, changes, expected):
     assert list(map(int, numbers)) == expected
 
 
+def test_a_few_servers_are_named():
+    servers = {"dst_ip": None, "addresses": ("203.0.113.9", "203.0.113.10")}
+    named = "(ip.addr == 203.0.113.10 || ip.addr == 203.0.113.9)"
+    assert named in wireshark_filter(incident(**servers, destination_count=2))
+    assert "||" not in wireshark_filter(incident(**servers, destination_count=3))
+
+
 def test_no_text_from_a_log_enters_a_filter():
     display = wireshark_filter(hostile_incident("10.0.0.1 || tcp"))
     assert display == f"frame.time_epoch >= {NOON} && frame.time_epoch <= {NOON + 7_205}"

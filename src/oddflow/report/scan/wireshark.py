@@ -10,18 +10,26 @@ from oddflow.net.protocols import ICMP_V6, NUMBERS, WITH_PORTS, protocol_number
 _NAMES = {NUMBERS[name]: name for name in (*WITH_PORTS, "icmp")} | {ICMP_V6: "icmpv6"}
 # Sensors leave a connection's last packets out of its duration.
 _SLACK_SECONDS = 5
+_MOST_SERVERS = 10
 
 
 def wireshark_filter(incident: Incident) -> str:
     """Give a filter for both directions. It holds no text from the log, only parsed values."""
     hosts = [term for text in (incident.src_ip, incident.dst_ip) for term in _host(text)]
     ipv6 = any(term.startswith("ipv6") for term in hosts)
-    terms = [*hosts, *_service(incident, ipv6)]
+    terms = [*hosts, *_few_servers(incident), *_service(incident, ipv6)]
     if len(hosts) < 2:  # One busy host would match far too much.
         first = max(0, math.floor(incident.start.timestamp()))
         last = max(0, math.ceil(incident.end.timestamp())) + _SLACK_SECONDS
         terms += [f"frame.time_epoch >= {first}", f"frame.time_epoch <= {last}"]
     return " && ".join(terms)
+
+
+def _few_servers(incident: Incident) -> Iterator[str]:
+    addresses = sorted({*incident.addresses, *(flow.dst_ip for flow in incident.flows)})
+    terms = [term for address in addresses for term in _host(address)]
+    if not incident.dst_ip and 1 < len(terms) == incident.destination_count <= _MOST_SERVERS:
+        yield f"({' || '.join(terms)})"
 
 
 def _host(text: str | None) -> Iterator[str]:

@@ -8,10 +8,9 @@ from werkzeug import Response
 from oddflow.detection.results import Incident, Story, Timeline
 from oddflow.pivots.dossier import Dossier
 from oddflow.pivots.profiles import incident_sections
-from oddflow.pivots.selection import LOOKUP_KINDS, incident_records
+from oddflow.pivots.selection import LOOKUP_KINDS, destinations_of, incident_records
 from oddflow.readers.records import FLOW, LOOKUP, REQUEST
 from oddflow.report.dossier.ticket import ticket
-from oddflow.report.scan.captions import known_as
 from oddflow.report.scan.plots import TimeAxis, worst_steps
 from oddflow.units import SECOND_US, moment
 from oddflow.web import queries
@@ -79,10 +78,19 @@ def story() -> str | Response:
         story=found,
         rows=rows,
         paging=Paging.asked(len(rows)),
-        servers=queries.servers_of(workspace, host, MOST_RELATED),
+        servers=_servers(host, rows[:MOST_RELATED]),
         incidents={each.id: each for each in workspace.incidents(filter(None, told))},
         traffic=_traffic_during(found) if found else None,
     )
+
+
+def _servers(host: str, rows: list[sqlite3.Row]) -> dict[str, list[str]]:
+    """Give the kinds of incident that went to each of a host's servers, worst first."""
+    kinds: dict[str, list[str]] = {}
+    for each in site().workspace.incidents(row["id"] for row in rows if row["src_ip"] == host):
+        for server in destinations_of(each):
+            kinds.setdefault(server, []).append(each.kind)
+    return kinds
 
 
 def _traffic_during(story: Story) -> Timeline | None:
@@ -99,8 +107,8 @@ def _incident(id_: str) -> Incident:
 
 
 def _related(found: Incident) -> list[sqlite3.Row]:
-    """Give the other incidents of its host and of its server."""
-    ends = filter(None, (found.src_ip, known_as(found.direction, found.dst_ip, found.dst_name)))
+    """Give the other incidents of its host and of its servers."""
+    ends = filter(None, (found.src_ip, *destinations_of(found)))
     ids = queries.ids_mentioning(site().workspace, ends)
     rows = queries.rows_by_id(site().workspace, ids)
     return [row for row in rows if row["id"] != found.id]

@@ -6,7 +6,7 @@ from werkzeug import Response
 
 from oddflow.net.addresses import canonical_address
 from oddflow.pivots.dossier import Dossier
-from oddflow.pivots.profiles import N_ROWS, profile
+from oddflow.pivots.profiles import N_ROWS, destination_sections, profile
 from oddflow.pivots.selection import NAME_COLUMNS
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import FLOW, RecordType
@@ -69,10 +69,11 @@ def _subject_page(subject: Subject, wanted: Filter) -> str | Response:
     found = profile(period, subject, n_rows=section_rows())
     if view == "ticket":
         rows = queries.incident_rows(workspace, wanted)
+        related = tuple(workspace.incidents(row["id"] for row in rows[:MOST_SECTION_ROWS]))
         dossier = Dossier(
             profile=found,
-            sections=found.sections,
-            related=tuple(workspace.incidents(row["id"] for row in rows[:MOST_SECTION_ROWS])),
+            sections=destination_sections(period, subject.value, related) + found.sections,
+            related=related,
             related_count=len(rows),
             story=workspace.story(subject.value),
         )
