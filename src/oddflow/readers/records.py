@@ -91,6 +91,7 @@ LEASE = RecordType(
     "lease", pl.Schema({"start": TIME, "src_ip": _TEXT, "mac": _TEXT, "host_name": _TEXT})
 )
 
+NAMING_TYPES = (LOOKUP, HANDSHAKE, REQUEST)
 RECORD_TYPES = {
     each.name: each
     for each in (FLOW, LOOKUP, HANDSHAKE, REQUEST, FILE, LOGIN, ALERT, CERTIFICATE, LEASE)

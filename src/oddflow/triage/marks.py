@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
-from oddflow.detection.space.axes import RARE_DESTINATION, axis_names
+from oddflow.detection.space.axes import axis_names
+from oddflow.detection.space.axes.context import RARE_DESTINATION
 from oddflow.detection.space.grid import behavior
 from oddflow.detection.space.kinds import KINDS
 from oddflow.detection.traffic.activities import ScanShape

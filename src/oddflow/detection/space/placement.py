@@ -13,7 +13,6 @@ from oddflow.detection.space.grid import cells
 from oddflow.detection.space.kinds import kind
 from oddflow.detection.space.points import cell_keys, join_partitions, points_of
 from oddflow.detection.traffic.building import (
-    NAMING_TYPES,
     Partition,
     Setting,
     build_conversations,
@@ -29,7 +28,7 @@ from oddflow.engine.spill import detached
 from oddflow.net.addresses import Network
 from oddflow.readers.logs import report
 from oddflow.readers.logs.inputs import InputSplit, in_ranges
-from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records
+from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, NAMING_TYPES, Records
 from oddflow.readers.stitch.names import one_of_each
 from oddflow.readers.text.errors import NoFlowsError
 from oddflow.units import moment

@@ -17,13 +17,11 @@ from oddflow.engine.spill import SpillStore, TableRef, load
 from oddflow.kernels.groups import key_of
 from oddflow.net.addresses import Network
 from oddflow.net.services import IS_TCP
-from oddflow.readers.records import FLOW, HANDSHAKE, LOOKUP, REQUEST, Records
+from oddflow.readers.records import FLOW, NAMING_TYPES, Records
 from oddflow.readers.schema import FLOW_SCHEMA
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 from oddflow.units import moment
-
-NAMING_TYPES = (LOOKUP, HANDSHAKE, REQUEST)
 
 
 @dataclass(frozen=True)

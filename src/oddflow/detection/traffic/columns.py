@@ -91,6 +91,7 @@ PLACED: Columns = {
     "crowd_start": _MICROSECONDS,
     **dict.fromkeys(("new", "trust"), _REAL),
 }
+IS_INTERNAL = pl.col("inside") & pl.col("inward")
 
 # What a point keeps of the conversation that stands for it, besides its value on each axis.
 EXAMPLE = [

@@ -3,7 +3,7 @@
 import polars as pl
 
 from oddflow.net.domains import ADDRESS_PATTERN
-from oddflow.readers.records import CERTIFICATE, HANDSHAKE, LOOKUP, REQUEST, Records
+from oddflow.readers.records import CERTIFICATE, HANDSHAKE, LOOKUP, NAMING_TYPES, REQUEST, Records
 
 _ENDS = pl.struct("src_ip", "src_port", "dst_ip", "dst_port").hash().alias("key")
 _PAIR = (pl.col("src_ip").hash(1) ^ pl.col("dst_ip").hash(2)).alias("pair")
@@ -15,7 +15,7 @@ _IS_ADDRESS = _NAME.str.contains(ADDRESS_PATTERN)
 
 def with_names(flows: pl.DataFrame, records: Records) -> pl.DataFrame:
     """Fill `dst_name` from the look-ups, handshakes and requests of the same clients."""
-    if not any(len(records[type_]) for type_ in (LOOKUP, HANDSHAKE, REQUEST)):
+    if not any(len(records[type_]) for type_ in NAMING_TYPES):
         return flows
     handshakes, requests = (with_carriers(records[type_], flows) for type_ in (HANDSHAKE, REQUEST))
     handshakes = with_certificates(handshakes, one_of_each(records[CERTIFICATE]))
