@@ -1,4 +1,4 @@
-"""Run the benchmarks, each in a process of its own: `python -m benchmarks [PART...]`."""
+"""Run the timings, each in a process of its own: `python -m benchmarks [PART...]`."""
 
 import argparse
 import subprocess
@@ -17,10 +17,6 @@ SECTIONS = {
     "Scanning": ["scan"],
     "Scanning with names": ["scan_names"],
     "Indicators": ["indicators"],
-    "Recorded infections": ["recorded", "--control"],
-    "Recorded infections, by a published beacon formula": ["recorded", "--formula"],
-    "Recorded infections: what each part buys": ["recorded.choices"],
-    "Planted attacks": ["detection"],
     "Every day": ["daily"],
     "Watching: delay": ["daily_live", "delay", "--large"],
     "Watching: load": ["daily_live", "load", "--large"],

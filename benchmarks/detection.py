@@ -67,7 +67,7 @@ def trials(
 
 
 def _planted(flows: pl.DataFrame, attack: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([flows, attack.cast(flows.schema)]).sort("start", "flow_id")
+    return pl.concat([flows, attack], how="diagonal_relaxed").sort("start", "flow_id")
 
 
 def _outcome(attack: pl.DataFrame, found: Found) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import polars as pl
@@ -37,7 +38,7 @@ class Axis:
     needs: tuple[RecordType, ...] = ()  # A log measures it only if it has one of these, if any.
     is_scored: bool = True  # Otherwise it only decides who is a neighbour.
 
-    @property
+    @cached_property
     def position(self) -> pl.Expr:
         return self.weight * self.scale
 

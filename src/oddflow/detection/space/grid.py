@@ -17,7 +17,7 @@ def cells(conversations: pl.DataFrame) -> pl.DataFrame:
         .with_columns(share=share)
         .select(
             *axis_names("behavior"),
-            *_steps(conversations, "context", pl.col("share")),
+            *_steps(conversations, "context", in_proportion=True),
             *_steps(conversations, "side"),
         )
         .collect()
@@ -65,15 +65,16 @@ def is_measured(table: pl.DataFrame, *roles: str) -> Array:
     return np.isin(axis_names(), [name for name in axis_names(*roles) if name in table])
 
 
-def _steps(table: pl.DataFrame, role: str, share: pl.Expr | float = 1.0) -> list[pl.Expr]:
+def _steps(table: pl.DataFrame, role: str, *, in_proportion: bool = False) -> list[pl.Expr]:
     """An axis that the table lacks gives zeros, which comparisons must leave out."""
+    share, present = pl.col("share") if in_proportion else 1.0, set(table.columns)
     return [
-        (
-            (AXES[name].position * share if name in table else pl.lit(0)) / tuning.GRID_STEP_SCORE
-            + 0.5
-        )
-        .fill_null(0)
-        .cast(pl.UInt8)
-        .alias(name)
+        _rounded(AXES[name].position * share).alias(name)
+        if name in present and not (AXES[name].needs and table[name].max() == 0)
+        else pl.lit(0, pl.UInt8).alias(name)
         for name in axis_names(role)
     ]
+
+
+def _rounded(position: pl.Expr) -> pl.Expr:
+    return (position / tuning.GRID_STEP_SCORE + 0.5).fill_null(0).cast(pl.UInt8)
