@@ -54,15 +54,16 @@ class _ComparisonRows:
         return slice(*self.found.offsets[place : place + 2])
 
     def nearest(self, place: int, lead: Row) -> tuple[Neighbor, ...]:
-        """Give the nearest, from other hosts if any are near: this one may be infected."""
+        """Give the nearest, from other hosts and on its protocol if any such are near."""
         entries = self.entries(place)
         pairs = zip(self.rows[entries], self.found.distances[entries].tolist(), strict=True)
         real = [(row, distance) for row, distance in pairs if row]
         others = [pair for pair in real if pair[0]["src_ip"] != lead["src_ip"]] or [
             pair for pair in real if not _is_suspect(pair[0], lead)
         ]
+        alike = [pair for pair in others if pair[0]["protocol"] == lead["protocol"]] or others
         # A point with several votes is one example.
-        return tuple(dict.fromkeys(_neighbor(*pair) for pair in others))[:N_SHOWN]
+        return tuple(dict.fromkeys(_neighbor(*pair) for pair in alike))[:N_SHOWN]
 
 
 def _is_suspect(row: Row, lead: Row) -> bool:

@@ -13,7 +13,7 @@ from oddflow.detection.scores.threshold import severity_of
 from oddflow.detection.space.axis import Row
 from oddflow.detection.space.kinds import stage_of
 from oddflow.detection.traffic.activities import ScanShape
-from oddflow.units import microseconds, moment
+from oddflow.units import count_text, microseconds, moment
 
 MOST_TOLD = 6  # Steps in a story's sentences.
 MOST_WEAK = 2  # Findings under the threshold, for each stage.
@@ -159,6 +159,6 @@ def _sentences(subject: str, steps: list[Step], links: dict[str, Link]) -> Itera
         yield f"{when}, {subject if day is None else 'it'} {step.text}."
         day = step.start.date()
     if len(steps) > MOST_TOLD:
-        yield f"Milder steps are left out: {len(steps) - MOST_TOLD}."
+        yield f"It took {count_text(len(steps) - MOST_TOLD, 'milder step')} too."
     if shared := [link for link in links.values() if link.reason.startswith("both")][:3]:
         yield "See also " + "; ".join(f"{link.host}: {link.reason}" for link in shared) + "."

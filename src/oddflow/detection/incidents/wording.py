@@ -50,8 +50,8 @@ def deed(lead: Row, incident: Incident | None, *, as_target: bool) -> str:
         where = lead["domain"] or lead["dst_ip"]
     else:
         where = (lead["dst_name"] if lead["domain"] else None) or lead["dst_ip"]
-        more = incident.destination_count - len(lead["addresses"] or "1") if incident else 0
-        where += f" and {more:,} more" if more > 0 else ""
+        if incident and incident.destination_count > len(lead["addresses"] or "1"):
+            where = f"{incident.destination_count:,} hosts, among them {where}"
     if (
         lead["dst_port"] not in (None, 53, 80, 443)
         and shape in (ScanShape.NONE, ScanShape.HOSTS)
