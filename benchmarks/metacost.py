@@ -64,7 +64,7 @@ def selection(training: Part) -> Result:
 def whole_recipe(training: Part, test: Part) -> Result:
     """The peer is handed SDMR's choice of columns, which oddflow has to make."""
     frame, y = training.features, training.is_attack
-    chosen = SDMR().fit_transform(frame, y)
+    chosen = SDMR(text="keep").fit_transform(frame, y)
     text, numbers = chosen.select(pl.col(pl.String)), chosen.select(pl.exclude(pl.String))
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), text.columns),

@@ -166,6 +166,6 @@ def test_selection_in_front_of_nndv_in_a_grid_search(table):
 def test_the_manuals_pipeline_takes_text_as_it_comes(table):
     frame, labels = table
     frame = frame.assign(state=np.where(labels == "normal", "SF", "S0"))
-    pipeline = make_pipeline(SDMR(text="codes"), MinMaxScaler(), NNDVClassifier())
+    pipeline = make_pipeline(SDMR(), MinMaxScaler(), NNDVClassifier())
     assert pipeline.fit(frame[:180], labels[:180]).score(frame[180:], labels[180:]) > 0.9
-    assert pipeline[0].transform(frame[:1].assign(state="new"))[0, -1] == 2
+    assert pipeline[0].transform(frame[:1].assign(state="new"))["state"].tolist() == [2]

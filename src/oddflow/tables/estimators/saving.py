@@ -161,7 +161,9 @@ def _rebuild(types: dict[str, str], name: str, state: State) -> Any:
 
 
 def _with_newer_attributes(name: str, state: State) -> State:
-    """Fill in the fitted attributes that version 1 did not store."""
+    """Fill in the attributes that version 1 did not store."""
+    if name == "sdmr":
+        return {"text": "keep", **state}
     if name in ("knn-classifier", "knn-regressor") and "index_" in state:
         copies = state["ballots_"].copies if "ballots_" in state else state["copies_"]
         counts = {"n_voters_": int(copies.sum()), "n_samples_fit_": state["index_"].n_rows}

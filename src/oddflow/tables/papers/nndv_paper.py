@@ -68,7 +68,7 @@ def _methods() -> dict[str, Any]:
         "NNDV, quantile of normal rows": nndv(threshold="normal_rows"),
         "NNDV, copies counted": nndv(duplicates="count"),
         "NNDV, all auto": nndv("auto", "auto", threshold="auto"),
-        "SDMR, then NNDV": make_pipeline(SDMR(), nndv()),
+        "SDMR, then NNDV": make_pipeline(SDMR(text="keep"), nndv()),
     }
 
 

@@ -48,12 +48,15 @@ def test_only_the_papers_coding_depends_on_row_order():
 def test_a_frame_comes_back_as_it_came():
     frame, labels = flows(200)
     pandas = pd.DataFrame(frame.to_dict(), index=range(500, 700))
-    selector = SDMR().fit(pandas, labels)
+    selector = SDMR(text="keep").fit(pandas, labels)
     assert selector.weights_.equals(SDMR().fit(frame, labels).weights_)
     assert selector.transform(pandas.iloc[:, ::-1]).equals(pandas[["state", "rate"]])
     assert selector.transform(frame[:, ::-1]).equals(frame["state", "rate"])
     objects = pandas.to_numpy()
-    assert SDMR().fit_transform(objects, labels)[:, 0].tolist() == frame["state"].to_list()
+    assert SDMR(text="keep").fit_transform(objects, labels)[:, 0].tolist() == list(frame["state"])
+    numbered = [np.asarray(SDMR().fit_transform(each, labels)) for each in (frame, pandas, objects)]
+    assert numbered[0].dtype == float
+    assert all(np.array_equal(numbered[0], each, equal_nan=True) for each in numbered)
     with pytest.raises(OddflowError, match="lacks 'state'"):
         selector.transform(frame.drop("state"))
 

@@ -100,6 +100,7 @@ class EKMC(NormalLabelMixin, ClassifierMixin, BaseEstimator):
         self.classes_, codes = number_classes(y, frame.height)
         check_several_classes(self, self.classes_)
         self.selector_ = SDMR(
+            text="keep",
             nominal_correlation="ratio" if self.scale else "codes",
             random_state=self.random_state,
             n_jobs=self.n_jobs,

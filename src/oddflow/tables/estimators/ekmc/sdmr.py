@@ -36,7 +36,7 @@ class SDMR(SelectorMixin, BaseEstimator):
     importance is that of scikit-learn's forest on up to 10,000 rows, in place of RapidMiner's.
 
     Takes a Polars or pandas frame, with text columns and missing cells, or an array. `transform`
-    gives back the kept columns as they came, unless `text` says otherwise.
+    gives back the kept columns in the same kind of container.
 
     Parameters
     ----------
@@ -44,9 +44,9 @@ class SDMR(SelectorMixin, BaseEstimator):
         How text is correlated with the class. "ratio" is the correlation ratio (Cramér's V for many
         classes). "codes" numbers the values as they first appear, as the paper did, and so depends
         on the order of the rows.
-    text : {"keep", "codes"}, default="keep"
-        "codes" makes `transform` give an array of numbers, for a scaler or a classifier that takes
-        no text. Each text value gets the number that it was weighed under, and a new one the next.
+    text : {"codes", "keep"}, default="codes"
+        Whether `transform` numbers text, as a scaler needs, or leaves it. A value gets the number
+        that it was weighed under, and a new one the next.
     n_estimators : int, default=30
         Trees in the forest.
     random_state : int, RandomState or None, default=0
@@ -70,7 +70,7 @@ class SDMR(SelectorMixin, BaseEstimator):
         self,
         *,
         nominal_correlation: str = "ratio",
-        text: str = "keep",
+        text: str = "codes",
         n_estimators: int = 30,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -84,7 +84,7 @@ class SDMR(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Weigh the columns, and choose among them."""
         check_choice("nominal_correlation", self.nominal_correlation, ("ratio", "codes"))
-        check_choice("text", self.text, ("keep", "codes"))
+        check_choice("text", self.text, ("codes", "keep"))
         check_whole("n_estimators", self.n_estimators)
         frame = frame_of(self, X, reset=True)
         classes, codes = number_classes(y, frame.height)
@@ -107,15 +107,21 @@ class SDMR(SelectorMixin, BaseEstimator):
         """Keep the chosen columns. A frame stays a frame, and is matched by name."""
         kept = self.get_support(indices=True)
         frame = frame_of(self, X, reset=False)
-        if self.text == "codes":
-            return Encoder(tuple(self.encoder_.columns[place] for place in kept)).cells(frame)
+        encoder = Encoder(tuple(self.encoder_.columns[place] for place in kept))
+        is_text = [isinstance(column, TextColumn) for column in encoder.columns]
+        numbered = np.flatnonzero(is_text).tolist() if self.text == "codes" else []
+        cells = encoder.cells(frame) if numbered else np.empty(0)
         if isinstance(X, pl.DataFrame | pl.LazyFrame):
-            return frame[:, kept]
+            frame = frame[:, kept]
+            return frame.with_columns(pl.Series(frame.columns[n], cells[:, n]) for n in numbered)
         if not hasattr(X, "iloc"):
-            return np.asarray(X, dtype=object if pl.String in frame.dtypes else None)[:, kept]
-        if not hasattr(self, "feature_names_in_"):
-            return X.iloc[:, kept]
-        return X.iloc[:, _places(X, self.feature_names_in_[kept])]
+            dtype = object if pl.String in frame.dtypes else None
+            return cells if numbered else np.asarray(X, dtype=dtype)[:, kept]
+        by_name = hasattr(self, "feature_names_in_")
+        chosen = X.iloc[:, _places(X, self.feature_names_in_[kept]) if by_name else kept].copy()
+        for place in numbered:
+            chosen.isetitem(place, cells[:, place])
+        return chosen
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
