@@ -45,9 +45,14 @@ def apply_marks(
     cited = [mark.cite() for mark in marks]
     remarks = pl.Series(
         [f"It is like {case}, which raises its score." for case in cited]
+        + [f"It belongs to {case}, which raises its score." for case in cited]
         + [f"It goes beyond {case}." for case in cited]
     )
-    remark = np.where(raising >= 0, raising, np.where(outgrown >= 0, outgrown + len(marks), -1))
+    remark = np.select(
+        [raising >= 0, outgrown >= 0],
+        [raising + len(marks) * (covering >= 0), outgrown + 2 * len(marks)],
+        -1,
+    )
     raised = rows[raising >= 0]
     scores = (
         table["score"].gather(raised).clip(tuning.USUAL_THRESHOLD_SCORE)

@@ -101,8 +101,8 @@ def _links(rows: list[Row], hosts: set[str]) -> dict[str, dict[str, Link]]:
     for row in rows:
         source, target = row["src_ip"], row["dst_ip"]
         if _reaches_a_peer(row):
-            links[source].setdefault(target, Link(target, "it got in to this host"))
-            links[target].setdefault(source, Link(source, "this host got in to it"))
+            links[source].setdefault(target, Link(target, f"reached by {source}"))
+            links[target].setdefault(source, Link(source, f"got in to {target}"))
         elif (
             row["outbound"]
             and row["fan"] == ScanShape.NONE
