@@ -1,4 +1,4 @@
-"""Time the reading of each text format beside Polars only splitting the same million rows."""
+"""Time `read_flows` on each text format beside Polars only splitting the same rows."""
 
 import gzip
 import tempfile
@@ -8,14 +8,14 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import Result, main, time_call
+from benchmarks.harness import Result, Timing, main, time_call
 from benchmarks.log_writers import WRITERS, made_up_flows, zeek_tsv
 from benchmarks.vendor_writers import VENDOR_WRITERS
 from oddflow.readers.logs.inputs import plan_inputs, readers_of
 from oddflow.readers.logs.whole import read_flows
 from oddflow.readers.records import Records
 
-ROWS = 1_000_000
+ROWS = 200_000
 _RECORDS_PER_FLOW = 11 / 6  # In a one-way log: five made-up flows in six are answered.
 _ONE_WAY = (
     "nfdump", "aws", "azure", "cloudwatch", "gcp", "pmacct", "goflow2", "silk", "suricata_netflow",
@@ -83,7 +83,7 @@ def _records(path: Path) -> list[Records]:
 
 
 def results(rows: int = ROWS) -> Iterator[Result]:
-    """Time reading into checked, typed records. Stitching those into flows is shown beside it."""
+    """Time the whole of `read_flows`. Its first step, to checked records, is shown beside it."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log")
         for name, write in (WRITERS | VENDOR_WRITERS).items():
@@ -91,26 +91,25 @@ def results(rows: int = ROWS) -> Iterator[Result]:
             path.write_text(text := write(made_up_flows(count)))
             split = _SPLITS.get(name, pl.read_ndjson if text[0] == "{" else pl.read_csv)
             del text
-            beside = {
-                "Polars' split alone": time_call(partial(split, path)),
-                "ours, on to sorted flows": time_call(partial(read_flows, path)),
-            }
-            ours = time_call(partial(_records, path))
-            yield Result("Reading a log", f"{name}, {rows:,} rows", ours, beside=beside)
+            ours = time_call(partial(read_flows, path))
+            beside = _beside(ours, time_call(partial(split, path)))
+            beside["ours, before stitching and sorting"] = time_call(partial(_records, path))
+            yield Result("`read_flows`", f"{name}, {rows:,} rows", ours, beside=beside)
         path.unlink()
-        yield _small_files(Path(folder), rows // 10)
+        yield _small_files(Path(folder), rows // 2)
 
 
 def _small_files(folder: Path, rows: int) -> Result:
     for hour, flows in enumerate(made_up_flows(rows).iter_slices(rows // 100)):
         (folder / f"conn.{hour}.log.gz").write_bytes(gzip.compress(zeek_tsv(flows).encode()))
     bare = time_call(lambda: [_zeek(path) for path in folder.iterdir()])
-    return Result(
-        "Reading a folder",
-        f"100 gzip files of zeek_tsv, {rows:,} rows",
-        time_call(partial(read_flows, folder)),
-        beside={"Polars' split alone": bare},
-    )
+    ours = time_call(partial(read_flows, folder))
+    size = f"100 gzip files of zeek_tsv, {rows:,} rows"
+    return Result("`read_flows`", size, ours, beside=_beside(ours, bare))
+
+
+def _beside(ours: Timing, split: Timing) -> dict[str, Timing]:
+    return {f"{ours.seconds / split.seconds:.1f}x as long as Polars' split alone,": split}
 
 
 if __name__ == "__main__":

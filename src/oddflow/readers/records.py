@@ -55,6 +55,7 @@ HANDSHAKE = _on_connection(
     server_name=_TEXT,
     established=_TRUTH,
     fingerprint=_TEXT,  # The client's JA4, or else its JA3.
+    ja3=_TEXT,
     certificate=_TEXT,  # The ID of the server's certificate.
     subject=_TEXT,
     issuer=_TEXT,

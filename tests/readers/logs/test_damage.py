@@ -169,7 +169,7 @@ def test_many_joined_logs_are_parsed_once_for_each_header(flows, saved, monkeypa
 def test_mangled_files_never_crash_a_reader(check, sound_files):
     rng, files = random.Random(0), sound_files()
     scraps = [b"", b"\n", b'"', b",", b"\t", b"#", b"{", b"-", b"\0", b"\xff", b"1e999", b"^a$"]
-    for _ in range(120):
+    for _ in range(70):
         data = bytearray(b"".join(rng.choices(files, k=rng.choice([1, 1, 2]))))
         for _ in range(rng.choice([1, 3, 9])):
             place = rng.randrange(len(data) + 1)

@@ -19,8 +19,8 @@ from oddflow.readers.follow.cursors import Position
 from oddflow.readers.follow.files import Files
 from oddflow.readers.logs import inputs
 from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.logs.whole import in_order
-from oddflow.readers.records import FLOW, Records
+from oddflow.readers.logs.whole import in_order, read_records
+from oddflow.readers.records import ALERT, FLOW, LOOKUP, Records
 from oddflow.readers.stitch.pipeline import merge_records
 
 SEEDS = range(2)
@@ -224,3 +224,52 @@ def test_partitions_give_what_the_whole_does(monkeypatch, tmp_path):
     assert len(shards) > 1
     flows = pl.concat(merge_records(load(*shard[FLOW]))[0] for shard in shards)
     assert_frame_equal(in_order(flows), read_flows(logs))
+
+
+@pytest.mark.parametrize("state", ["SF", "RSTO"])
+def test_unnamed_sensors_clocks_may_differ(state):
+    truth = connections(0, pause=[100]).with_columns(state=pl.lit(state), duration=0.002)
+    logs = [logged(truth, "a"), logged(truth, "b", late=0.7)]
+    assert_same(read_flows(logs), truth)
+    assert_same(read_flows(pl.concat(logs)), truth)
+
+
+def test_two_sensors_give_a_scan_once():
+    counts = {"src_packets": 1, "dst_packets": 1, "src_bytes": 60, "dst_bytes": 40}
+    scan = pl.concat([connections(0).head(1)] * 50).with_columns(
+        **counts, dst_port=pl.int_range(1, 51), duration=0.0001, state=pl.lit("REJ")
+    )
+    assert_same(read_flows([logged(scan, "a"), logged(scan, "b", late=0.7)]), scan)
+    assert_same(read_flows(pl.concat([logged(scan, "a"), logged(scan, "b", late=0.003)])), scan)
+
+
+def test_an_export_in_whole_seconds_adds_nothing():
+    truth = connections(0, pause=[400])
+    export = one_way(truth).with_columns(pl.col("start").floor())
+    assert_frame_equal(read_flows([export, one_way(truth)]), read_flows(one_way(truth)))
+
+
+def test_two_sensors_give_each_look_up_once(saved):
+    def log(sensor, late):
+        ends = {"id.orig_h": "10.0.0.5", "id.orig_p": 5000, "id.resp_h": "10.0.0.1"}
+        rows = [
+            {"ts": 1.7e9 + at + late, "uid": f"{sensor}{at // 100}", **ends, "query": "a.example"}
+            for at in (0, 1, 2, 100)
+        ]
+        rows.append(
+            {"ts": 1.7e9 + late, "uid": f"{sensor}0", **ends, "note": "Odd", "suppress_for": 1}
+        )
+        return saved("".join(json.dumps(row) + "\n" for row in rows), sensor)
+
+    records, _ = read_records([log("b", 0.7), log("a", 0)])
+    assert sorted(records[LOOKUP]["flow_id"]) == ["a0", "a0", "a0", "a1"]
+    assert records[ALERT]["flow_id"].to_list() == ["a0"]
+
+
+def test_a_late_reset_of_our_own_attempt_is_not_backscatter(saved):
+    ends = {"id.orig_h": "10.0.0.5", "id.resp_h": "198.18.0.1", "id.resp_p": 443, "proto": "tcp"}
+    attempt = {"ts": 1.7e9, "conn_state": "S0", "history": "S", "orig_pkts": 1, "resp_pkts": 0}
+    reset = {"ts": 1.7e9 + 30, "conn_state": "RSTRH", "history": "^r", "orig_pkts": 0}
+    rows = [(attempt, 50000), (reset, 50000), (reset, 50001)]
+    text = "".join(json.dumps(row | ends | {"id.orig_p": port}) + "\n" for row, port in rows)
+    assert read_flows(saved(text))["src_ip"].to_list() == ["10.0.0.5", "10.0.0.5", "198.18.0.1"]

@@ -43,7 +43,7 @@ VALUE_TYPES = {
     "icmp_code": values.PORT,
     **dict.fromkeys(("query", "host_name", "mac"), texts.NAME),
     **dict.fromkeys(("host", "server_name"), texts.HOST),
-    **dict.fromkeys(("fingerprint", "subject", "issuer", "user_agent"), texts.TEXT),
+    **dict.fromkeys(("fingerprint", "ja3", "subject", "issuer", "user_agent"), texts.TEXT),
     **dict.fromkeys(("client", "signature"), texts.TEXT),
     **dict.fromkeys(("certificate", "mime_type"), texts.FIRST),
     **dict.fromkeys(("request_bytes", "response_bytes", "size", "attempts"), values.COUNT),

@@ -1,6 +1,7 @@
 """The types of value in a record, each with the one function that reads it."""
 
 import socket
+import unicodedata
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -56,7 +57,8 @@ def _respell(
     """Apply a rule once to each distinct text, or only to those given."""
     found = (cells.unique() if distinct is None else distinct).to_list()
     texts = [text for text in found if text is not None]
-    values = [None if text.strip().lower() in MISSING else rule(text.strip()) for text in texts]
+    plain = (unicodedata.normalize("NFKC", text).strip() for text in texts)
+    values = [None if text.lower() in MISSING else rule(text) for text in plain]
     if values == texts:
         return cells.cast(dtype)
     respelled = pl.Series(values, dtype=dtype)

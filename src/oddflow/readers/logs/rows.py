@@ -35,7 +35,9 @@ class Rows:
     @property
     def leftovers(self) -> NDArray[np.int64]:
         """The lines that gave no record and are not another kind of event."""
-        return np.unique(np.concatenate([self.misfits, *(c.bad_rows for c in self.converted)]))
+        return np.flatnonzero(
+            np.bincount(np.concatenate([self.misfits, *(c.bad_rows for c in self.converted)]))
+        )
 
     def add(self, other: "Rows", numbers: NDArray[np.int64]) -> None:
         """Take in what the lines with these numbers gave."""

@@ -30,7 +30,7 @@ from oddflow.readers.text.times import TimeParser
 SMALL_BYTES = 1 << 20  # On disk.
 
 _MOST_TEXT_BYTES = 4 << 20
-# How the logs begin whose rows mean the same whatever rows are beside them: Zeek's and AWS's.
+# How the logs begin that show nothing of their own, such as a sampling rate: Zeek's and AWS's.
 _OPENING = re.compile(rb'#separator|\{"(?:ts|_path)"|version ')
 
 

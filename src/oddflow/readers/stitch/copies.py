@@ -11,6 +11,7 @@ from oddflow.net.states import COMPLETE
 from oddflow.readers.schema import COUNTS, END_US, SENSED_SCHEMA, START_US, TIME
 from oddflow.readers.stitch.keys import (
     DST_PORT,
+    HAS_DATA,
     IS_ROUNDED,
     MAX_CLOCK_SKEW_US,
     MAX_TRANSIT_US,
@@ -27,13 +28,18 @@ from oddflow.units import SECOND_US
 MIN_RETRY_US = SECOND_US // 4  # Clients wait longer than this to retry a refused connection.
 MAX_SENSORS_IN_FILE = 4
 MIN_COPIED_SHARE = 0.1  # Of a conversation's rows in a minute.
+MIN_TWINS = 10  # So many of a client's attempts in both of two files are not split by a rotation.
 
 _FROM_ANY = ("flow_id", "service", "dst_name", "src_local", "dst_local", "state", "answered")
 _BEGIN, _END, _ID = pl.col("begin"), pl.col("end"), pl.col("flow_id")
 _PACKETS = pl.sum_horizontal("src_packets", "dst_packets")
 _BYTES = pl.sum_horizontal("src_bytes", "dst_bytes")
-# A sensor starts a new row for the next packet at once only after TCP has failed or been reset.
-_MAY_RECUR = (pl.col("protocol") == "tcp") & ~pl.col("state").is_in([*COMPLETE, "S0"])
+# One sensor writes a like row again at once only after TCP has failed or been reset with no data.
+_MAY_RECUR = (
+    (pl.col("protocol") == "tcp")
+    & ~pl.col("state").is_in([*COMPLETE, "S0"])
+    & ((pl.col("state") == "REJ") | ~HAS_DATA.fill_null(False))
+)
 
 
 def merge_copies(flows: pl.DataFrame) -> pl.DataFrame:
@@ -80,7 +86,10 @@ def _merged_by_chance(flows: pl.DataFrame, rows: pl.DataFrame, merged: pl.DataFr
     clusters = rows.with_columns(minute).sort("begin").group_by("cluster")
     before = clusters.agg(pl.first("minute"), before=pl.len())
     sizes = before.join(merged["cluster"].value_counts(name="after"), on="cluster")
-    sizes = sizes.join(flows.select(minute).to_series().value_counts(name="total"), on="minute")
+    sizes = sizes.filter(pl.col("before") > pl.col("after"))
+    nearby = flows.lazy().filter(pl.col("src_ip").is_in(rows["src_ip"].unique().implode()))
+    minutes = nearby.select(minute).filter(pl.col("minute").is_in(sizes["minute"].implode()))
+    sizes = sizes.join(minutes.group_by("minute").len("total").collect(), on="minute")
     share = (pl.col("before") - pl.col("after")).sum().over("minute") / pl.col("total")
     return pl.col("cluster").is_in(sizes.filter(share < MIN_COPIED_SHARE)["cluster"].implode())
 
@@ -132,11 +141,18 @@ def _merge_within_source(rows: pl.DataFrame) -> pl.DataFrame:
     spread = _BEGIN.max() - _BEGIN.min()
     overlap = (_BEGIN.max() < _END.min()) & (spread <= MAX_CLOCK_SKEW_US)
     alike = (_PACKETS.min() == _PACKETS.max()) & (spread <= MAX_TRANSIT_US)
-    alike &= (_ID.is_not_null() & ~_MAY_RECUR).all()
+    is_new = (_ID.is_not_null() & ~_MAY_RECUR).all()
+    is_refusal = (_ID.is_not_null() & (pl.col("state") == "REJ")).all()
     precise = ~IS_ROUNDED.all()
     one_service = pl.col("service").drop_nulls().n_unique() <= 1
-    is_few = pl.len() <= MAX_SENSORS_IN_FILE
-    return _merge_groups(rows, is_few & precise & one_service & (overlap | alike))
+    may_be_copies = (pl.len() <= MAX_SENSORS_IN_FILE) & precise & one_service
+    rows = _merge_groups(rows, may_be_copies & (overlap | alike & (is_new | is_refusal)))
+    # Where the sensors' clocks differ, it takes equal counts.
+    rows = rows.with_columns(group=hash_of("cluster", "source", *COUNTS)).sort("group", "begin")
+    rows = rows.with_columns(group=chain_numbers("group", MAX_CLOCK_SKEW_US))
+    return _merge_groups(
+        rows, may_be_copies & is_new & (spread <= MAX_CLOCK_SKEW_US) & (_BYTES.min() > 0)
+    )
 
 
 def _merge_twins(rows: pl.DataFrame) -> pl.DataFrame:
@@ -147,10 +163,14 @@ def _merge_twins(rows: pl.DataFrame) -> pl.DataFrame:
     count, nth = (each.over("cluster", "source") for each in (pl.len(), pl.int_range(pl.len())))
     rows = rows.sort("begin", "rank")
     rows = rows.with_columns(group=hash_of("cluster", count, nth, "src_packets"))
-    # Two files may be one sensor's, unless they name different ones.
+    rows = rows.with_columns(files=pl.col("source").sum().over("group"))
+    rows = rows.with_columns(n_twins=pl.n_unique("cluster").over("src_ip", "files"))
+    # Two files may be one sensor's, unless they name different ones or have much in common.
     may_be_retry = _MAY_RECUR.all() & (pl.n_unique("observer") == 1)
+    may_be_retry &= pl.first("n_twins") < MIN_TWINS
     skew = pl.when(may_be_retry).then(MIN_RETRY_US).otherwise(MAX_CLOCK_SKEW_US)
-    return pl.concat([others, _merge_groups(rows, _BEGIN.max() - _BEGIN.min() <= skew)])
+    merged = _merge_groups(rows, _BEGIN.max() - _BEGIN.min() <= skew)
+    return pl.concat([others, merged.select(others.columns)])
 
 
 def _merge_overlapping(rows: pl.DataFrame) -> pl.DataFrame:

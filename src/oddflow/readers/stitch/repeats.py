@@ -5,18 +5,18 @@ import polars as pl
 from oddflow.readers.schema import COUNTS, START_US
 from oddflow.readers.stitch.keys import (
     DST_PORT,
+    IS_ROUNDED,
     NO_PORT,
     SRC_PORT,
     hash_of,
     is_shared,
     without_rows,
 )
+from oddflow.units import SECOND_US
 
+_ENDS = "src_ip", "src_port", "dst_ip", "dst_port", "protocol"
 # What makes two records the same. Exports of one log may differ in the other columns.
-_IDENTITY = (
-    "start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol", "duration", *COUNTS,
-    "flow_id", "tcp_flags", "observer",
-)  # fmt: skip
+_IDENTITY = "start", *_ENDS, "duration", *COUNTS, "flow_id", "tcp_flags", "observer"
 # Nothing in such a row tells it from the next packet or connection.
 _UNNAMED = pl.col("flow_id").is_null() & (
     NO_PORT & ~pl.col("one_way")
@@ -30,6 +30,7 @@ def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
 
     Of equal rows that have no ID or source port, or are samples, as many stay as one file has.
     """
+    records = _without_rounded_copies(records)
     ports = SRC_PORT.cast(pl.Int64) * 65536 + DST_PORT
     key = START_US.hash() ^ ports.hash(1) ^ pl.col("src_ip").hash(2)
     if not (shared := is_shared(records.select(key).to_series())).any():
@@ -45,3 +46,15 @@ def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
         ~hash_of("identity", nth).is_first_distinct()
     )
     return without_rows(records, repeats["index"])
+
+
+def _without_rounded_copies(records: pl.DataFrame) -> pl.DataFrame:
+    """Drop what an export in whole seconds repeats of a finer file, as nfdump's CSV of nfcapd's."""
+    if records["origin"].min() == records["origin"].max():
+        return records
+    is_coarse = records.select(IS_ROUNDED.all().over("origin")).to_series()
+    if is_coarse.all() or not is_coarse.any():
+        return records
+    key = hash_of(START_US // SECOND_US, *_ENDS, *COUNTS)
+    keys = records.select(key).to_series()
+    return records.filter(~(is_coarse & keys.is_in(keys.filter(~is_coarse).implode())))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -106,7 +107,7 @@ def simplify(name: str) -> str:
     >>> simplify(" Src IP") == simplify("src_ip")
     True
     """
-    return re.sub(r"[\W_]+", "", name).casefold()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def guess_dialect(line: str) -> Dialect:
@@ -147,7 +148,8 @@ def unwrap(lines: Lines, dialect: Dialect, width: int = 0) -> Lines:
         return b" ".join(part.removesuffix(b"\r") for part in parts) + b"\n" * (len(parts) - 1)
 
     odd_quotes = rb'(?=[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+")'
-    row = rb"(?m)^%s%s(?:%s%s)*+\r?$" % (odd_quotes, cell, re.escape(gap), cell)
+    gaps = min(max(width - 1, 0), 2)  # A match is slow, so junk with too few cells must not be one.
+    row = rb"(?m)^%s%s(?:%s%s){%d,}+\r?$" % (odd_quotes, cell, re.escape(gap), cell, gaps)
     return Lines.of(re.sub(row, on_one_line, lines.data))
 
 

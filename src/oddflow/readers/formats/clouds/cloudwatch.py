@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from oddflow.readers.formats.base import Envelope
+from oddflow.readers.formats.clouds import aws
 from oddflow.readers.text.delimited import guess_dialect, read_cells
 from oddflow.readers.text.json_lines import JSON_LINES
 from oddflow.readers.text.lines import Lines
@@ -16,7 +17,10 @@ _HEADINGS = [at + name for at in ("", "@") for name in ("message", "Message", "M
 _OTHER_COLUMN = r'"?@?(?:timestamp|ingestionTime|log|logStream|logStreamName|eventId|ptr)"?'
 _GAP = r" *[,;\t] *"
 _COLUMNS = rf'(?:{_OTHER_COLUMN}{_GAP})*"?@?message"?(?:{_GAP}{_OTHER_COLUMN})*'
-_HEADER = rf"(?im)^(?=.*timestamp)[^\w\n]{{0,4}}{_COLUMNS}[,;\t\r ]*$"
+_USUAL = rf"[^\w\n]{{0,4}}{_COLUMNS}[,;\t\r ]*$"
+# Other tables have a time and a message too, so with further columns a row must show what it is.
+_WIDER = rf'(?=.*\bmessage\b).*\n\s*.*(?:{_GAP}|^)"?[2-9] [^,;\t\n]*{aws.ANY_ROW}'
+_HEADER = rf"(?im)^(?=.*timestamp)(?:{_USUAL}|{_WIDER})"
 
 
 def _from_json(events: bytes) -> bytes:

@@ -129,6 +129,7 @@ HANDSHAKES = Format(
         "server_name": ("tls/client/server_name", "zeek/ssl/server/name", "ssl/server_name"),
         "established": ("tls/established", "ssl/established"),
         "fingerprint": ("tls/client/ja4", "hash/ja4", "tls/client/ja3", "hash/ja3"),
+        "ja3": ("tls/client/ja3", "hash/ja3"),
         "certificate": "zeek/ssl/cert_chain_fps",
         "subject": ("tls/server/subject", "ssl/certificate/subject"),
         "issuer": ("tls/server/issuer", "ssl/certificate/issuer"),

@@ -88,6 +88,7 @@ TLS = _event(
     {
         "server_name": ("tls/sni", "quic/sni"),
         "fingerprint": ("tls/ja4|tls/ja4/hash", "quic/ja4", "tls/ja3/hash", "quic/ja3/hash"),
+        "ja3": ("tls/ja3/hash", "quic/ja3/hash"),
         "certificate": "tls/fingerprint",
         "subject": "tls/subject",
         "issuer": "tls/issuerdn",

@@ -4,6 +4,7 @@ Capital letters are the packets of the end that Zeek took for the client.
 """
 
 import re
+from functools import lru_cache
 
 import polars as pl
 
@@ -24,6 +25,7 @@ _TURNED_STATES = {"S2": "S3", "RSTO": "RSTR", "SH": "SHR", "RSTOS0": "RSTRH"}
 _TURNED_STATES |= {other: state for state, other in _TURNED_STATES.items()}
 
 
+@lru_cache(maxsize=1 << 14)
 def _facts(history: str) -> int:
     found = (re.match(pattern, history[:100]) for pattern in _PATTERNS.values())
     return sum(1 << bit for bit, match in enumerate(found) if match)
@@ -36,32 +38,41 @@ def by_history(flows: pl.LazyFrame) -> pl.LazyFrame:
     """Turn flipped flows back, and leave out the counts of a side that Zeek could not see.
 
     Backscatter, the reply to a packet that someone sent in our name, becomes a failed attempt by
-    the remote host.
+    the remote host. A late reply to our own attempt is not backscatter.
     """
     return _mend(flows.collect()).lazy()
 
 
 def _mend(flows: pl.DataFrame) -> pl.DataFrame:
     """Change only the few rows that need it, which spares a plain log the work."""
-    suspect = (
-        (pl.col("history") > 0) | (pl.col("src_packets") == 0) | (pl.col("protocol") == "icmp")
-    )
+    suspect = (pl.col("history") > 0) | (pl.col("src_packets") == 0) | IS_ICMP_REPLY
     rows = flows.select(suspect.arg_true()).to_series()
     if rows.is_empty():
         return flows
     ends = "^(src|dst)_(ip|port|packets|bytes|local)$"
-    mended = _mended(flows[rows].lazy()).select(ends, "state").collect()
-    return flows.with_columns(flows[new.name].clone().scatter(rows, new) for new in mended)
+    old = flows.select(ends, "state", "protocol", "history")[rows]
+    mended = _mended(old.lazy(), _was_opened(old, flows)).select(ends, "state").collect()
+    changed = [new for new in mended if not new.equals(old[new.name])]
+    return flows.with_columns(flows[new.name].clone().scatter(rows, new) for new in changed)
 
 
-def _mended(flows: pl.LazyFrame) -> pl.LazyFrame:
+def _was_opened(suspects: pl.DataFrame, flows: pl.DataFrame) -> pl.Expr:
+    """Tell which rows have the ends of a connection nearby whose client was seen to send."""
+    ports = suspects.filter(src_packets=0)["src_port"].implode()
+    is_near = pl.col("src_port").is_in(ports) & (pl.col("src_packets") > 0)
+    ends = pl.struct("src_ip", "src_port", "dst_ip", "dst_port").hash()
+    opened = flows.lazy().filter(is_near).select(ends).collect().to_series()
+    return (pl.col("src_packets") == 0).fill_null(False) & ends.is_in(opened.implode())
+
+
+def _mended(flows: pl.LazyFrame, was_opened: pl.Expr) -> pl.LazyFrame:
     client_accepts, only_replies, midstream, bad_checksums = (
         (pl.col("history").fill_null(0) & 1 << bit) > 0 for bit in range(len(_PATTERNS))
     )
     from_inside = pl.when(client_accepts).then(_is_local("src")).otherwise(_is_local("dst"))
     backscatter, backward = pl.col("backscatter"), pl.col("backward")
     misled = (pl.col("protocol") == "tcp") & (client_accepts | midstream & PORTS_ARE_BACKWARD)
-    flows = flows.with_columns(backscatter=only_replies & ~from_inside).with_columns(
+    flows = flows.with_columns(backscatter=only_replies & ~from_inside & ~was_opened).with_columns(
         backward=pl.when(backscatter).then(~client_accepts).otherwise(misled | IS_ICMP_REPLY)
     )
     state = pl.when(backward).then(pl.col("state").replace(_TURNED_STATES)).otherwise("state")

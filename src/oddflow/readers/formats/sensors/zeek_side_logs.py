@@ -79,6 +79,7 @@ SSL = _log(
         "server_name": "server_name",
         "established": "established",
         "fingerprint": ("ja4", "ja3"),
+        "ja3": "ja3",
         "certificate": ("cert_chain_fps", "cert_chain_fuids"),
         "subject": "subject",
         "issuer": "issuer",
