@@ -302,12 +302,11 @@ def test_a_zone_in_an_arrow_column_outranks_the_option(flows):
     assert read_flows(table, time_zone="Asia/Tokyo")["start"].equals(flows["start"])
 
 
-def test_each_cause_for_passing_over_files_is_told(flows, saved, caplog):
+def test_files_passed_over_are_told_unless_they_are_zeeks_own(flows, saved, caplog):
     for name in ("ntp", "weird"):
         saved(f"#path\t{name}\n#fields\tts\tuid\n", f"logs/{name}.log")
     saved(b"\x7fELF\0\0", "logs/saved.log")
     with caplog.at_level("INFO", "oddflow"):
         read_flows(saved(zeek_tsv(flows), "logs/conn.log").parent)
-    zeek, other = caplog.messages
-    assert zeek.startswith("passed over 2 files")
+    (other,) = caplog.messages
     assert "saved.log: this is not UTF-8" in other

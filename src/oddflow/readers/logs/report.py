@@ -233,11 +233,13 @@ def _warn(report: ReadReport) -> None:
 
 
 def _list_passed_over(report: ReadReport) -> None:
-    """Give a line for each cause, so that a log that needs help is not lost among Zeek's others."""
+    """Give a line for each cause, so that a log that needs help is not lost among the others."""
     by_cause: dict[str, list[FileReport]] = {}
+    has_flows = any(file.has_flows for file in report.files)
     for file in report.passed_over:
         cause = re.sub(r".*Flows are in its conn log|\(found .*", "", str(file.passed_over))
-        by_cause.setdefault(cause, []).append(file)
+        if cause or not has_flows:  # Zeek's other logs are to be expected beside its conn log.
+            by_cause.setdefault(cause, []).append(file)
     for files in list(by_cause.values())[:_FILES_SHOWN]:
         count, first = count_text(len(files), "file"), files[0]
         logger.info("passed over %s (%s: %s)", count, first.name, first.passed_over)
