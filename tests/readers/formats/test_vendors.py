@@ -273,3 +273,24 @@ def test_a_start_of_zero_gives_way_to_the_time_of_receipt(zero, saved):
 def test_a_start_of_zero_among_real_dates_is_a_bad_row(saved):
     rows = "".join(f"{start},10.0.0.1,10.0.0.2\n" for start in (1705300000, 0, 1705300001))
     assert read_logs(saved("start,src_ip,dst_ip\n" + rows))[1].files[0].bad_lines == [3]
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        lambda events: events.with_columns(note=pl.lit("seen")).write_csv(),
+        lambda events: events.select(pl.all().name.prefix("@")).write_json(),
+        lambda events: events.select("message").write_ndjson(),
+    ],
+    ids=["a further column", "Logs Insights", "Firehose"],
+)
+def test_other_exports_from_cloudwatch(saved, export):
+    path = CASES / "aws_console.csv"
+    assert_frame_equal(read_flows(saved(export(pl.read_csv(path)))), read_flows(path))
+
+
+def test_full_width_letters_are_plain_ones(saved):
+    wide = {code: code + 0xFEE0 for code in range(ord("a"), ord("z") + 1)}
+    text = "time,src_ip,dst_ip,protocol,state\n1700000000,10.0.0.5,10.0.0.9,tcp,rej\n"
+    found = read_flows(saved(text.translate(wide)))
+    assert found.select("protocol", "state").rows() == [("tcp", "REJ")]

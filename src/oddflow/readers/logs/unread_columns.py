@@ -19,7 +19,7 @@ _WANTED = {
     ("protocol",): "proto",
     ("duration", "end", "milliseconds", "nanoseconds"): "duration|elapsed|secs|seconds",
 }
-_SIZE_NAME = "(?i)byte|octet|size|length|volume|sent|rece?i?v|rcvd|load|^[rt]x"
+_SIZE_NAME = "(?i)byte|octet|size|length|volume|^vol[^a-z]|sent|rece?i?v|rcvd|load|^[rt]x"
 _OTHER_NAME = "(?i)id$|port|rule|policy|asn|vlan|code|seq|index|time|date|zone|number|score|^$"
 _MOST_COLUMNS = 50
 

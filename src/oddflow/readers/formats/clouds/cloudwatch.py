@@ -12,7 +12,7 @@ from oddflow.readers.text.json_lines import JSON_LINES
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import Cells
 
-_SAMPLE_LINES = 20
+_SAMPLE_LINES, _SAMPLE_BYTES = 20, 4096
 _HEADINGS = [at + name for at in ("", "@") for name in ("message", "Message", "MESSAGE")]
 _OTHER_COLUMN = r'"?@?(?:timestamp|ingestionTime|log|logStream|logStreamName|eventId|ptr)"?'
 _GAP = r" *[,;\t] *"
@@ -25,8 +25,9 @@ _HEADER = rf"(?im)^(?=.*timestamp)(?:{_USUAL}|{_WIDER})"
 
 def _from_json(events: bytes) -> bytes:
     lines = Lines.of(events)
-    cells = JSON_LINES.read(lines, (), {"message": pl.String()})
-    return _with_misfits(lines, cells, cells.frame["message"].str.replace_all("[\r\n]", " "))
+    key = "@message" if b'"@message"' in events[:_SAMPLE_BYTES] else "message"
+    cells = JSON_LINES.read(lines, (), {key: pl.String()})
+    return _with_misfits(lines, cells, cells.frame[key].str.replace_all("[\r\n]", " "))
 
 
 def _from_csv(rows: bytes) -> bytes:
@@ -47,8 +48,9 @@ def _with_misfits(lines: Lines, cells: Cells, messages: pl.Series) -> bytes:
 
 
 # From a subscription, or from `aws logs get-log-events` and `filter-log-events`.
-JSON_EVENTS = Envelope(
-    re.compile(rb'(?:\A\W*"events"|"logEvents")\s*:\s*\[\s*\{[^}]*"message"'), _from_json
-)
+_LISTED = r'(?:\A\W*"events"|"logEvents")\s*:\s*\[\s*\{[^}]*"message"'
+# From Logs Insights or Firehose.
+_BARE = rf'\A\W*(?:{_OTHER_COLUMN}\s*:[^,]*,\s*)*"?@?message"\s*:\s*"[2-9] [^"]*{aws.ANY_ROW}'
+JSON_EVENTS = Envelope(re.compile(f"{_LISTED}|{_BARE}".encode()), _from_json)
 # From the console.
 CSV_EVENTS = Envelope(re.compile(_HEADER.encode()), _from_csv)
