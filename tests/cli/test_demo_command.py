@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+from oddflow.cli.commands.demo import _free_name
 from oddflow.synthetic.example import example
 
 
@@ -12,10 +13,13 @@ def assert_attacks_are_listed(run):
 
 
 def test_the_demo_lists_its_attacks_and_keeps_logs_that_show_them(oddflow):
+    Path("oddflow-demo.html").write_text("mine")
     run = oddflow("demo", "--format", "jsonl", "--logs", ".")
     assert_attacks_are_listed(run)
     assert "synthetic" in run.stderr
-    assert "synthetic" in Path("oddflow-demo.html").read_text()
+    assert Path("oddflow-demo.html").read_text() == "mine"
+    assert "synthetic" in Path("oddflow-demo-2.html").read_text()
+    assert _free_name() == Path("oddflow-demo-2.html")  # The next demo replaces its own report.
     again = oddflow("scan", "tuesday", "--baseline", "monday", "--format", "jsonl")
     assert incidents(again) == incidents(run)
     assert_attacks_are_listed(
@@ -27,10 +31,7 @@ def incidents(run):
     return [json.loads(line)["oddflow"] for line in run.stdout.splitlines()]
 
 
-def test_the_demo_replaces_only_its_own_files(oddflow):
-    for name in ("oddflow-demo.html", "monday.log"):
-        Path(name).write_text("mine")
+def test_the_demo_replaces_only_its_own_logs(oddflow):
+    Path("monday.log").write_text("mine")
     assert oddflow("demo", "--logs", ".").returncode == 1
-    for _ in range(2):
-        assert "oddflow-demo-2.html" in oddflow("demo").stderr
-    assert Path("oddflow-demo.html").read_text() == Path("monday.log").read_text() == "mine"
+    assert Path("monday.log").read_text() == "mine"

@@ -62,7 +62,7 @@ def test_a_host_is_found_by_its_name_and_written_up(oddflow, logs, beacon):
     assert "evil.example" not in ticket
 
 
-def test_a_model_knows_the_incidents_of_earlier_scans(oddflow, logs, model):
+def test_a_model_knows_the_incidents_of_earlier_scans(oddflow, logs, model, monkeypatch):
     run = oddflow("scan", logs, "--model", model, "--format", "jsonl")
     (id_,) = (
         alert["event"]["id"]
@@ -70,7 +70,10 @@ def test_a_model_knows_the_incidents_of_earlier_scans(oddflow, logs, model):
         if alert["destination"].get("domain") == "c2.evil.example"
     )
     assert "Known C2 reply" in oddflow("show", id_, "--model", model).stdout
-    assert id_ in oddflow("show", "evil.example", "--model", model).stdout
+    monkeypatch.setattr("oddflow.store.locations.default_model", lambda: model)
+    assert id_ in oddflow("show", "evil.example").stdout
+    oddflow("mark", "benign", id_, "--model", model)
+    assert id_ not in oddflow("show", "evil.example", "--model", model).stdout
 
 
 def test_a_pipe_is_read(logs):

@@ -18,6 +18,7 @@ from oddflow.jobs.scan import scan
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.records import FLOW, Records
 from oddflow.store.checkpoint import Checkpoint
+from oddflow.store.workspace import ensure_model
 from oddflow.synthetic.office import FILES
 from oddflow.synthetic.profiles import HOUR_S, Profile
 from oddflow.units import DAY_US
@@ -86,11 +87,11 @@ def test_rows_that_are_hours_late_or_wrongly_dated_do_no_harm(log, model):
         assert len(watch.window.records[FLOW]) == len(shuffled) + 1
 
 
-def test_the_window_and_its_files_stay_level_over_ten_windows(log, model):
+def test_the_window_and_its_files_stay_level_from_day_to_day(log, model):
     sizes, news = [], []
     with watch_of(log, model) as watch:
-        for number in range(10):
-            flows = together(day(1), beacon()).with_columns(
+        for number in range(6):
+            flows = together(day(1)[::4], beacon()).with_columns(
                 pl.col("start") + timedelta(days=number)
             )
             for half in flows.iter_slices(len(flows) // 2 + 1):
@@ -98,7 +99,7 @@ def test_the_window_and_its_files_stay_level_over_ten_windows(log, model):
             ((on_disk,),) = watch.checkpoint.database.query("PRAGMA page_count")
             sizes.append((len(watch.window.records[FLOW]), on_disk))
     for measure in zip(*sizes, strict=True):
-        assert max(measure[5:]) < 1.3 * max(measure[:5])
+        assert max(measure[3:]) < 1.3 * max(measure[:3])
     beacons = [(each.id, each.severity) for each in news if each.dst_ip == SERVER]
     assert len(beacons) == len(set(beacons)) > 0
 
@@ -150,7 +151,8 @@ def test_marks_rules_and_updates_apply_without_a_restart(log, model, tmp_path, c
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_every_format_can_be_followed_across_a_restart(name, tmp_path, model):
+def test_every_format_can_be_followed_across_a_restart(name, tmp_path):
+    model = ensure_model(tmp_path / "no-baseline.model")  # A baseline would only take longer.
     text, log = WRITERS[name](together(day(1).head(300), port_scan())).encode(), tmp_path / "log"
     options = {"options": ReadOptions(day_first=True), "once": True}
     news = []

@@ -114,8 +114,8 @@ def _stored(workspace: Workspace | None, *subjects: Subject) -> list[Incident]:
     if not workspace or not subjects:
         return []
     rows = workspace.query(
-        "SELECT incident_id, value FROM mentions JOIN incidents ON id = incident_id "
-        "WHERE hidden_by IS NULL"
+        "SELECT incident_id, value FROM mentions JOIN queue ON id = incident_id "
+        "WHERE hidden_by IS NULL AND status != 'benign'"
     )
     mentions = pl.DataFrame(
         map(tuple, rows), dict.fromkeys(("id", "value"), pl.String), orient="row"

@@ -53,7 +53,8 @@ class _Warnings(logging.Handler):
         self.latest: tuple[str, ...] = ()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno == logging.WARNING:  # An error is shown for as long as it lasts.
+        # An error is shown for as long as it lasts, and compiling is soon over.
+        if record.levelno == logging.WARNING and record.module != "jit":
             self.latest = tuple(dict.fromkeys((record.getMessage(), *self.latest)))[:MOST_WARNINGS]
 
 

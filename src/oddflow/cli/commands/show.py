@@ -34,7 +34,7 @@ Logs = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[LOG]...",
-        help="Log files, folders, or - for standard input. Without any, what --model has stored.",
+        help="Log files, folders, or - for standard input. Without any, what serve has stored.",
     ),
 ]
 Model = Annotated[
@@ -72,13 +72,14 @@ def command(
     columns: Columns = None,
 ) -> None:
     """Tell all that the logs know about an address, a domain or an incident."""
-    if not logs and not model:
-        raise typer.BadParameter("give the logs to look in, or a --model that has stored some.")
     from oddflow.jobs.scan import scan
     from oddflow.jobs.show import opened, show
     from oddflow.pivots.owners import Owners
     from oddflow.readers.logs.whole import read_records
+    from oddflow.store.locations import default_model
 
+    if not logs and not model and not (model := default_model()).exists():
+        raise typer.BadParameter("give the logs to look in, or a --model that has stored some.")
     options = read_options(time_zone, day_first, year, columns)
     owners = Owners(mmdb) if mmdb else None
     with progress() as step, opened(model) as workspace, _read_twice(logs or []) as paths:
@@ -101,8 +102,8 @@ def command(
     if any(len(section.rows) < section.total for section in dossier.sections):
         say(f"For more of the long tables, add --rows {10 * rows}.")
     if dossier.profile and not dossier.sections:
-        place = "these logs" if logs else f"the records that watch and serve have kept for {model}"
-        say(f"{dossier.profile.subject.value} is not in {place}.")
+        stored = f"the records that serve has kept for {model}. Give the logs to look in"
+        say(f"{dossier.profile.subject.value} is not in {'these logs' if logs else stored}.")
 
 
 @contextmanager
