@@ -11,6 +11,7 @@ from oddflow.readers.records import FLOW
 from oddflow.web import period
 from oddflow.web.app import create_app
 from oddflow.web.site import Settings, Visits, open_site
+from tests.watch.test_background import until
 from tests.web.conftest import TOKEN
 from tests.web.office import BEACONER, HOSTILE_NAME, SCANNER, SERVER, SERVER_NAME
 
@@ -169,3 +170,12 @@ def test_with_no_model_it_starts_in_the_data_folder_and_says_what_to_do(tmp_path
         assert "kept for 7 days" in client.get("/logs").text
         for path in ("/traffic", "/address?ip=::1", "/export/report.html", "/export/incidents.csv"):
             assert client.get(path).status_code == 200
+
+
+def test_an_empty_queue_says_why_nothing_could_be_read(saved, tmp_path):
+    notes = saved("hello there\n" * 300, "logs/notes.txt")
+    with open_site(Settings(logs=(str(notes.parent),), model=tmp_path / "new.model")) as site:
+        until(lambda: site.watch.progress.caught_up)
+        client = create_app(site, TOKEN).test_client()
+        client.get(f"/?token={TOKEN}")
+        assert "notes.txt: this is not a flow log" in client.get("/").text

@@ -101,10 +101,12 @@ def user_agents(records: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def fingerprints(handshakes: pl.LazyFrame) -> pl.LazyFrame:
+    ja3 = pl.col("ja3").filter(pl.col("ja3") != pl.col("fingerprint"))
     return (
         handshakes.drop_nulls("fingerprint")
         .group_by("fingerprint")
         .agg(
+            ja3=pl.when(ja3.n_unique() == 1).then(ja3.first()),  # Browsers vary theirs.
             clients=_few(pl.col("src_ip")),
             servers=_few(pl.coalesce("server_name", "dst_ip")),
             handshakes=pl.len(),

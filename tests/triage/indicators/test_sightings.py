@@ -99,3 +99,13 @@ def test_overlapping_ranges_hold_what_the_standard_library_says(seed):
     assert set(found["seen"]) == {
         each for each in addresses if any(ipaddress.ip_address(each) in n for n in networks)
     }
+
+
+def test_a_ja3_is_found_once_with_or_without_a_ja4():
+    ja3, ja4 = "ab" * 16, "t13d1516h2_0123456789ab_0123456789ab"
+    logs = records(
+        row(HANDSHAKE, fingerprint=ja4, ja3=ja3),
+        row(HANDSHAKE, src_ip="10.0.0.2", fingerprint=ja3, ja3=ja3),
+    )
+    found = find_sightings(logs.scan, Indicators.of([parse_indicators(ja3)]))
+    assert found.select("src_ip", "count").rows() == [("10.0.0.1", 1), ("10.0.0.2", 1)]

@@ -16,7 +16,7 @@ from oddflow.report.scan.stories import host_text
 from oddflow.units import count_text, duration_text, size_text
 
 _SIZES = ("sent", "received", "size")
-_HEADINGS = {"first": "First (UTC)", "mac": "MAC", "lookups": "Look-ups", "id": "ID"}
+_HEADINGS = {"first": "First (UTC)", "mac": "MAC", "lookups": "Look-ups", "id": "ID", "ja3": "JA3"}
 _LONGEST_CELL, _LONGEST_TEXT = 120, 2_000
 
 

@@ -74,9 +74,14 @@ def _fields(source: RecordSource) -> Iterator[pl.LazyFrame]:
     established = pl.col("established").fill_null(True)
     handshakes = source(HANDSHAKE).with_columns(dst_name="server_name", answered=established)
     yield _field(handshakes, "server name", "server_name", port)
-    for name in ("fingerprint", "certificate"):
-        digest = pl.col(name).str.to_lowercase().str.replace_all(":", "", literal=True)
-        yield _field(handshakes, name, digest, port)
+    fingerprint, ja3 = pl.col("fingerprint"), pl.col("ja3")
+    for name, digest in (
+        ("fingerprint", fingerprint),
+        ("fingerprint", pl.when(ja3.ne_missing(fingerprint)).then(ja3)),
+        ("certificate", pl.col("certificate")),
+    ):
+        seen = digest.str.to_lowercase().str.replace_all(":", "", literal=True)
+        yield _field(handshakes, name, seen, port)
 
     status = pl.col("status")
     # A proxy's errors do not come from the server.
