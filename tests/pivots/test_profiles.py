@@ -82,6 +82,13 @@ def test_a_hosts_incidents_give_each_server_its_first_contact_and_other_victims(
     assert went(**several, destination_count=500) == went(src_ip="10.0.0.2") == []
 
 
+def test_a_late_refusal_makes_no_client():
+    back = {"src_ip": "203.0.113.9", "src_port": 443, "dst_ip": "10.0.0.1", "state": "RSTOS0"}
+    logs = records(row(state="S0"), row(dst_port=50_000, **back), row(dst_port=22, **back))
+    found = {each.key: each.rows for each in profile(logs.scan, Subject.parse("10.0.0.1")).sections}
+    assert cells(found["clients"], "ports") == [([22],)]
+
+
 def test_a_long_table_is_cut_and_counted():
     found = profile(LOGS.scan, Subject.parse("203.0.113.0/24"), n_rows=1)
     (clients,) = (section for section in found.sections if section.key == "clients")

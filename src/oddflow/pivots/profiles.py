@@ -176,7 +176,8 @@ def _records_about(source: RecordSource, subject: Subject) -> Callable[[RecordTy
     )
     columns = "start", "flow_id", "src_ip", "dst_ip", "dst_name", "protocol", "dst_port", "state"
     counts = "duration", "src_packets", "dst_packets", "src_bytes", "dst_bytes"
-    flows = source(FLOW).filter(is_own).select(*columns, *counts).collect()
+    flows = source(FLOW).filter(is_own).select(*columns, "src_port", *counts).collect()
+    flows = _without_late_refusals(flows)
 
     def own(type_: RecordType) -> pl.LazyFrame:
         if type_ == FLOW:
@@ -190,6 +191,17 @@ def _records_about(source: RecordSource, subject: Subject) -> Callable[[RecordTy
         return source(type_).filter(is_named if type_ == REQUEST else is_named | is_carried)
 
     return own
+
+
+def _without_late_refusals(flows: pl.DataFrame) -> pl.DataFrame:
+    """Drop the resets that came after the sensor gave up on a call, and so look like calls."""
+    is_reset = pl.col("state").eq_missing("RSTOS0")
+    resets = flows.filter(is_reset)
+    if resets.is_empty():
+        return flows
+    others, ends = flows.filter(~is_reset), ["src_ip", "src_port", "dst_ip", "dst_port"]
+    turned = ends[2:] + ends[:2]
+    return pl.concat([others, resets.join(others, how="anti", left_on=ends, right_on=turned)])
 
 
 def _about_a_server(
