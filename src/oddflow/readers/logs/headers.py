@@ -36,7 +36,8 @@ _HEADER_LIKE = r"^\s*#|^([^0-9]|[A-Za-z_ ][0-9]+|\.[0-9]\b)+$"
 # Here nfdump and ra join ports to addresses, and leave cells blank.
 _FOR_THE_SCREEN = r"Src IP Addr:Port|StartTime .* Flgs "
 _EXPORT_IT = "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
-_DIRECTIVE = re.compile(r'\s*"?#(separator|\w+_field|path|fields|types|open|close)')
+_DIRECTIVE = re.compile(r'\s*"?#(separator|set_separator|\w+_field|path|fields|types|open|close)')
+_ADDRESS = re.compile(r"[0-9](?:\.[0-9]{1,3}){3}")  # A row has one, and a header none.
 _TRACEROUTE = ("ts", "src", "dst", "proto")  # The keys of this one of Zeek's logs.
 
 _NAME_THE_FIELDS = "Add a first line that names them, such as 'start end srcaddr dstaddr ...'"
@@ -88,7 +89,7 @@ class Headers:
             else:
                 self._read_directive(directive[1], line[directive.end() :].lstrip('"'))
             return True
-        if _keyed_syntax(line):
+        if _keyed_syntax(line) or (self.header and _ADDRESS.search(line[:1000])):
             return False
         dialect = replace(guess_dialect(line), missing=_MISSING)
         if dialect.separator == " " and re.search(_FOR_THE_SCREEN, line[:1000]):

@@ -102,7 +102,9 @@ def _read(lines: Lines, header: Header, layouts: Sequence[Layout], clock: TimePa
         lines, header.names, _wanted(layouts, syntax.first_row(lines, header.names))
     )
     rows = Rows(misfits=cells.misfits)
-    rows.add(Rows(convert_all(cells.frame, layouts, clock, syntax.decimal_mark)), cells.numbers)
+    rows.add(
+        Rows(convert_all(cells.frame.rechunk(), layouts, clock, syntax.decimal_mark)), cells.numbers
+    )
     return rows
 
 
