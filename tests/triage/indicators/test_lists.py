@@ -293,3 +293,8 @@ def test_what_is_read_from_any_text_reads_back_the_same(text):
         return
     hosts = [each for each in spelled if "/" not in each]
     assert values(parse_indicators("\n".join(hosts))) == hosts
+
+
+def test_a_range_may_stand_in_two_columns():
+    found = parse_indicators("203.0.113.0\t203.0.113.255\t24\tscanners\n192.0.2.1 192.0.2.255\n")
+    assert sorted(found.table["type"]) == ["address", "address", "range"]

@@ -12,6 +12,7 @@ _HEADING = rf"(?i)^\W*(?:{'|'.join(VALUE_COLUMNS)}|ip address)(?:e?s)?\W*$"
 # A hosts file sends each name to an address that leads nowhere.
 _SINK = r"^(?:0\.0\.0\.0|127\.[0-9.]+|0|::1?)[ \t]+"
 _OWN_NAMES = r"^\S+\s+(?:localhost|local|broadcasthost|ip6-\S+|localhost\.localdomain)(?:\s|$)"
+_FIRST_AND_LAST = r"^([0-9.]+\.0+)[\t,; ]+([0-9.]+\.255)\b"  # A range in two columns.
 _CELL_EDGE = r"[\t,;|]|: | - "
 
 
@@ -43,6 +44,7 @@ def _from_sentences(rows: pl.DataFrame) -> pl.DataFrame:
     body = body.str.replace(r"^(?:[-*\u2022]|[0-9]+[.)])\s+", "").str.replace(
         r"^([0-9.]+) ?- ?([0-9.]+)$", "$1-$2"
     )
+    body = body.str.replace(_FIRST_AND_LAST, "$1-$2")
     lines = rows.with_columns(body=body, comment=comment)
     cells = (
         lines.select(
