@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.app_process import AppProcess
+from benchmarks.daily.app_process import AppProcess
 
 FOLDER = Path(__file__).parent
 

@@ -1,7 +1,7 @@
 """Small sound files for the fuzzer and the property tests to start from."""
 
-from benchmarks.log_writers import WRITERS, made_up_flows
-from benchmarks.vendor_writers import VENDOR_WRITERS
+from benchmarks.readers.log_writers import WRITERS, made_up_flows
+from benchmarks.readers.vendor_writers import VENDOR_WRITERS
 
 _KDD_ROW = "0,tcp,http,SF," + "1," * 20 + "0.5," * 17
 _ZEEK = '{"ts":1705300000.5,"uid":"C1","id.orig_h":"10.0.0.1","id.resp_h":"10.0.0.2",'

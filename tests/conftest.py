@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from benchmarks.log_writers import made_up_flows
+from benchmarks.readers.log_writers import made_up_flows
 from oddflow import learn
 from tests.network import day
 

@@ -1,7 +1,7 @@
 import polars as pl
 
-from benchmarks.detection import report, trials
-from benchmarks.detection_networks import load
+from benchmarks.planted.networks import load
+from benchmarks.planted.trials import report, trials
 
 
 def test_an_attack_is_found_by_an_incident_made_mostly_of_its_flows():

@@ -7,7 +7,7 @@ import sys
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.log_writers import zeek_tsv
+from benchmarks.readers.log_writers import zeek_tsv
 from oddflow import read_flows
 
 

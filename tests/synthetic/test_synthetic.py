@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.detection_attacks import ATTACKS, Scene
+from benchmarks.planted.attacks import ATTACKS, Scene
 from oddflow.readers.logs.whole import read_flows
 from oddflow.synthetic.attacks import Attacker
 from oddflow.synthetic.example import example

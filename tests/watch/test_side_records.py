@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.log_writers import aws, made_up_flows
+from benchmarks.readers.log_writers import aws, made_up_flows
 from oddflow.jobs.scan import scan
 from oddflow.readers.follow.cursors import Position
 from oddflow.readers.follow.files import Files

@@ -10,7 +10,7 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from benchmarks.log_writers import WRITERS
+from benchmarks.readers.log_writers import WRITERS
 from oddflow.detection.results import SEVERITIES
 from oddflow.jobs.learn import learn
 from oddflow.jobs.mark import mark, unmark

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from benchmarks.app_process import AppProcess
+from benchmarks.daily.app_process import AppProcess
 from oddflow import list_marks, unmark
 from oddflow.synthetic.office import INTRANET
 from oddflow.web import server

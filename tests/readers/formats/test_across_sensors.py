@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.log_writers import WRITERS
+from benchmarks.readers.log_writers import WRITERS
 from oddflow import scan
 from oddflow.synthetic.example import example
 

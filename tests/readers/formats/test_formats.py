@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.log_writers import WRITERS, aws, nfdump_old, suricata, zeek_json, zeek_tsv
+from benchmarks.readers.log_writers import WRITERS, aws, nfdump_old, suricata, zeek_json, zeek_tsv
 from oddflow import OddflowError, read_flows
 from oddflow.readers.logs.whole import read_logs
 from oddflow.readers.schema import FLOW_SCHEMA

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.log_writers import zeek_tsv
+from benchmarks.readers.log_writers import zeek_tsv
 from oddflow import OddflowError, read_flows
 from oddflow.readers.formats.texts import MAX_ANSWERS, MAX_NAME, MAX_TEXT
 from oddflow.readers.logs.parser import LogParser

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.log_writers import aws, zeek_json, zeek_tsv
-from benchmarks.vendor_writers import VENDOR_WRITERS, WITHOUT_COUNTS, fortigate
+from benchmarks.readers.log_writers import aws, zeek_json, zeek_tsv
+from benchmarks.readers.vendor_writers import VENDOR_WRITERS, WITHOUT_COUNTS, fortigate
 from oddflow import OddflowError, read_flows, scan
 from oddflow.readers.logs.whole import read_logs, read_records
 from oddflow.readers.records import FLOW, LOOKUP, REQUEST

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.log_writers import WRITERS, made_up_flows, zeek_json, zeek_tsv
+from benchmarks.readers.log_writers import WRITERS, made_up_flows, zeek_json, zeek_tsv
 from fuzz import seeds, targets
 from oddflow import OddflowError, read_flows
 from oddflow.readers.logs.parser import LogParser

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from benchmarks.log_writers import WRITERS, aws, zeek_json, zeek_tsv
+from benchmarks.readers.log_writers import WRITERS, aws, zeek_json, zeek_tsv
 from oddflow import OddflowError, read_flows
 from oddflow.readers.logs import inputs, ranges
 from oddflow.readers.logs.inputs import SplitReader, in_ranges, plan_inputs

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.log_writers import WRITERS, made_up_flows
+from benchmarks.readers.log_writers import WRITERS, made_up_flows
 from oddflow.readers.logs.inputs import SplitReader, plan_inputs, readers_of
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.small_logs import SmallLogs

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from benchmarks.log_writers import zeek_json
+from benchmarks.readers.log_writers import zeek_json
 from oddflow import read_flows
 from oddflow.readers.logs.whole import read_logs
 from oddflow.readers.text.documents import depth_of_rows, objects_as_lines

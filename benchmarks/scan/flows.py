@@ -1,6 +1,6 @@
 """Time `oddflow scan` and `oddflow learn`, from 10,000 flows to more than fit in memory.
 
-    python -m benchmarks.scan
+    python -m benchmarks.scan.flows
 
 The logs are three days of one public server's traffic, repeated as many sites with addresses of
 their own, so that conversations grow in step with flows. They take 4 GB of TMPDIR, where they
@@ -29,7 +29,7 @@ from benchmarks.harness import (
     time_command,
 )
 
-PEER = Path(__file__).with_name("scan_peer.py")
+PEER = Path(__file__).with_name("peer.py")
 
 
 def results() -> Iterator[Result]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from benchmarks.log_writers import (
+from benchmarks.readers.log_writers import (
     DURATION,
     END,
     NUMBER,

@@ -16,7 +16,7 @@ from scipy.spatial import cKDTree
 from sklearn import neighbors
 
 from benchmarks.harness import Result, Timing, main, time_call
-from benchmarks.matrices import flow_tables, min_max, noise, nsl_kdd, numbers, one_hot
+from benchmarks.search.matrices import flow_tables, min_max, noise, nsl_kdd, numbers, one_hot
 from oddflow import NearestNeighbors
 
 AVX2 = {

@@ -1,4 +1,4 @@
-"""What a million indicators add to a scan: `python -m benchmarks.indicators [COUNT]`."""
+"""What a million indicators add to a scan: `python -m benchmarks.scan.indicators [COUNT]`."""
 
 import sys
 import tempfile

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import ODDFLOW, Result, Timing, main, time_command
-from benchmarks.table_data import KDD_TEST, KDD_TRAIN, path_of
+from benchmarks.tables.data import KDD_TEST, KDD_TRAIN, path_of
 
 SCRIPT = sys.executable, Path(__file__).with_name("knn_script.py")
 INPUTS = {

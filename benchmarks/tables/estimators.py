@@ -4,7 +4,7 @@ from pyod.models.knn import KNN
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, LocalOutlierFactor
 
 from benchmarks.harness import Result, main, time_call
-from benchmarks.matrices import labelled, nsl_kdd
+from benchmarks.search.matrices import labelled, nsl_kdd
 from oddflow import NNDV, KNNClassifier, KNNRegressor, NNDVClassifier
 
 

@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from benchmarks.harness import ODDFLOW, Result, main, time_call, time_command
-from benchmarks.table_data import KDD_TEST, KDD_TRAIN, path_of, read
+from benchmarks.tables.data import KDD_TEST, KDD_TRAIN, path_of, read
 from oddflow import IntrusionDetector, load, save
 from oddflow.tables.evaluation.comparison import evaluate
 from oddflow.tables.reading.label_columns import Labeled, split_labels

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.table_choices import family_folds, recalls
-from benchmarks.table_data import NAMES, Part, print_table, training_part
-from benchmarks.tables import N_LOCAL, attack_chances
+from benchmarks.tables.accuracy import N_LOCAL, attack_chances
+from benchmarks.tables.choices import family_folds, recalls
+from benchmarks.tables.data import NAMES, Part, print_table, training_part
 from oddflow import IntrusionDetector
 from oddflow.tables.encoding.encoder import Encoder
 

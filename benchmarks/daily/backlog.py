@@ -1,6 +1,6 @@
 """Time the watch behind `oddflow serve` as it judges and stores a week's archive of Zeek logs.
 
-Run ``python -m benchmarks.daily_backlog [RECORDS]``.
+Run ``python -m benchmarks.daily.backlog [RECORDS]``.
 """
 
 import resource
@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.scan_inputs import archive
+from benchmarks.scan.inputs import archive
 from oddflow.cli.app import _prepare_process
 from oddflow.store.workspace import Workspace
 from oddflow.watch.background import BackgroundWatch
@@ -39,6 +39,6 @@ def measure(logs: str) -> None:
 if __name__ == "__main__":
     (wanted,) = sys.argv[1:] or ["3000000"]
     if wanted.isdigit():  # Making the logs must not count towards the memory.
-        command = [sys.executable, "-m", "benchmarks.daily_backlog", archive(int(wanted))]
+        command = [sys.executable, "-m", "benchmarks.daily.backlog", archive(int(wanted))]
         sys.exit(subprocess.call(command))
     measure(wanted)

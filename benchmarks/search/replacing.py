@@ -12,8 +12,8 @@ from sklearn.cluster import DBSCAN
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.harness import Result, main, time_call
-from benchmarks.matrices import distinct, flow_tables
-from benchmarks.search import time_peer
+from benchmarks.search.matrices import distinct, flow_tables
+from benchmarks.search.nearest import time_peer
 from oddflow import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
 
 STEP = 10 if "small" in sys.argv else 1

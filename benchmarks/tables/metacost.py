@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from benchmarks.harness import Result, Timing, main, time_call
-from benchmarks.table_data import KDD_TEST, KDD_TRAIN, Part, read
+from benchmarks.tables.data import KDD_TEST, KDD_TRAIN, Part, read
 from oddflow import EKMC, SDMR, MetaCost
 from oddflow.tables.encoding.encoder import Encoder
 

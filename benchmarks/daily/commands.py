@@ -1,7 +1,7 @@
 """Time the commands of daily use on a small and a large synthetic office.
 
 No other Python tool keeps a baseline or follows a log, so there are no peers.
-`benchmarks.daily_live` measures a running watch.
+`benchmarks.daily.live` measures a running watch.
 """
 
 import json
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.daily_live import LARGE, SMALL, day_of
+from benchmarks.daily.live import LARGE, SMALL, day_of
 from benchmarks.harness import ODDFLOW, Result, main, time_command
 from oddflow.synthetic.office import Office
 from oddflow.synthetic.zeek import zeek_log

@@ -1,6 +1,6 @@
 """Measure a running `oddflow watch`: its delay and speed with a full window, and its memory.
 
-Run ``python -m benchmarks.daily_live [delay] [load] [memory] [--large]``.
+Run ``python -m benchmarks.daily.live [delay] [load] [memory] [--large]``.
 """
 
 import json

@@ -9,8 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.harness import Result, Timing, main, time_call
-from benchmarks.log_writers import WRITERS, made_up_flows, zeek_tsv
-from benchmarks.vendor_writers import VENDOR_WRITERS
+from benchmarks.readers.log_writers import WRITERS, made_up_flows, zeek_tsv
+from benchmarks.readers.vendor_writers import VENDOR_WRITERS
 from oddflow.readers.logs.inputs import plan_inputs, readers_of
 from oddflow.readers.logs.whole import read_flows
 from oddflow.readers.records import Records

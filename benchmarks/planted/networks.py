@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from benchmarks.detection_attacks import Scene
+from benchmarks.planted.attacks import Scene
 from oddflow.readers.logs.whole import read_flows
 from oddflow.synthetic.office import FILES, MONDAY, PUBLIC_SERVER, Office
 from oddflow.synthetic.profiles import DAY_S, HOUR_S

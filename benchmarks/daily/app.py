@@ -1,4 +1,4 @@
-"""The app on a large store: `python -m benchmarks.app [--flows N]`.
+"""The app on a large store: `python -m benchmarks.daily.app [--flows N]`.
 
 The store has ten days of a synthetic office, with names, and an incident for every thousand flows.
 Nine days are put straight into the archive. The real command reads the tenth, and goes on watching.
@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from benchmarks.app_process import AppProcess
+from benchmarks.daily.app_process import AppProcess
 from oddflow import scan
 from oddflow.readers.records import FLOW, Records
 from oddflow.store.history import Period

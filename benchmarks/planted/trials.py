@@ -1,6 +1,6 @@
 """Plant one attack at a time in a network, scan it at default settings, and see where it ranks.
 
-    python -m benchmarks.detection [--seeds 0 1 2] [--network NAME] [--setting NAME] [--peer]
+    python -m benchmarks.planted.trials [--seeds 0 1 2] [--network NAME] [--setting NAME] [--peer]
 
 An incident finds the attack when most of its sample flows are planted ones. An attack that
 stays under the threshold is missed. Set ODDFLOW_DATA to add three recorded networks.
@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from benchmarks import detection_networks as networks
-from benchmarks.detection_attacks import ATTACKS
+from benchmarks.planted import networks
+from benchmarks.planted.attacks import ATTACKS
 from oddflow.jobs.scan import scan
 from oddflow.report.rows import TextTable
 

@@ -1,6 +1,6 @@
 """Time `oddflow scan` on Zeek's conn, dns, ssl and http logs together.
 
-    python -m benchmarks.scan_names [small] [archive] [json] [large] [--scale 0.05]
+    python -m benchmarks.scan.names [small] [archive] [json] [large] [--scale 0.05]
 
 The logs are synthetic, and stay in TMPDIR for the next run: 9 GB for `large`, and 1 GB for the
 rest. Set ODDFLOW_EARLIER to another version's command to time it on the small log's flows.
@@ -16,15 +16,15 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks import scan_inputs
 from benchmarks.harness import ODDFLOW, Result, Timing, main, time_call, time_command
+from benchmarks.scan import inputs
 
 SCAN = "`oddflow scan`"
 SMALL_FLOWS, USUAL_RECORDS = 10_000, 3_000_000
 
 
 def small(_: float) -> Result:
-    folder = scan_inputs.morning(SMALL_FLOWS)
+    folder = inputs.morning(SMALL_FLOWS)
     beside = {"its conn log alone": _scan(folder / "conn.log")}
     if earlier := os.environ.get("ODDFLOW_EARLIER"):
         beside["that, by the earlier version"] = _scan(folder / "conn.log", earlier)
@@ -32,7 +32,7 @@ def small(_: float) -> Result:
 
 
 def archive(scale: float) -> Result:
-    folder = scan_inputs.archive(round(scale * USUAL_RECORDS))
+    folder = inputs.archive(round(scale * USUAL_RECORDS))
     paths = sorted(folder.glob("*/*.gz"))
 
     def parse(path: Path) -> pl.DataFrame:
@@ -48,7 +48,7 @@ def archive(scale: float) -> Result:
 
 
 def json(scale: float) -> Result:
-    folder = scan_inputs.offices(round(scale * USUAL_RECORDS))
+    folder = inputs.offices(round(scale * USUAL_RECORDS))
     schemas = {
         path: pl.scan_ndjson(path, infer_schema_length=50_000).collect_schema()
         for path in folder.iterdir()
@@ -58,7 +58,7 @@ def json(scale: float) -> Result:
 
 
 def large(scale: float) -> Result:
-    tenth, folder = (scan_inputs.offices(round(n * scale * USUAL_RECORDS)) for n in (1, 10))
+    tenth, folder = (inputs.offices(round(n * scale * USUAL_RECORDS)) for n in (1, 10))
     os.sync()
     size = _json_size(folder)  # Counting the records also brings the files into the cache.
     return _beside(size, _scan(folder), "a tenth of the records", _scan(tenth))
@@ -69,7 +69,7 @@ PARTS = {part.__name__: part for part in (small, archive, json, large)}
 
 def results(parts: list[str], scale: float) -> Iterator[Result]:
     # Compile first, since a slow scan is timed only once.
-    time_command([ODDFLOW, "scan", scan_inputs.morning(SMALL_FLOWS)], runs=1)
+    time_command([ODDFLOW, "scan", inputs.morning(SMALL_FLOWS)], runs=1)
     return (PARTS[part](scale) for part in parts)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.table_data import NAMES, Part, print_table, training_part
+from benchmarks.tables.data import NAMES, Part, print_table, training_part
 from oddflow import NNDV, IntrusionDetector
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.tables.encoding.encoder import Encoder

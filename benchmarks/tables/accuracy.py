@@ -1,6 +1,6 @@
 """IntrusionDetector's accuracy on test parts, beside LightGBM, a random forest and PyOD.
 
-`benchmarks.table_choices` and `benchmarks.table_adapting` are the comparisons behind its design.
+`benchmarks.tables.choices` and `benchmarks.tables.adapting` are the comparisons behind its design.
 """
 
 from copy import copy
@@ -15,7 +15,7 @@ from scipy.stats import gmean
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.table_data import SPLIT_AT_RANDOM, Part, print_table, testing_part, training_part
+from benchmarks.tables.data import SPLIT_AT_RANDOM, Part, print_table, testing_part, training_part
 from oddflow import IntrusionDetector
 from oddflow.tables.encoding.encoder import Encoder
 from oddflow.tables.evaluation.trials import Trial
