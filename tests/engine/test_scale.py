@@ -40,7 +40,7 @@ def scratch(monkeypatch, tmp_path):
     """Make small logs behave like huge ones, and give the folder for temporary files."""
     monkeypatch.setattr(partitions, "IN_MEMORY_ROWS", 2_500)
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 3_000)
-    monkeypatch.setattr(partitions, "_bucket_count", lambda pieces: 16)
+    monkeypatch.setattr(partitions, "_bucket_count", lambda splits: 16)
     (folder := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder

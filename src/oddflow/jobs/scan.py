@@ -89,11 +89,11 @@ def scan(
     allowed = AllowList.read(allow) if allow else None
     lists = read_lists([intel] if isinstance(intel, str | PathLike) else intel or ())
     networks = parse_networks([*local_networks, *(saved.local_networks if saved else ())])
-    pieces = plan_inputs(logs, options)
+    splits = plan_inputs(logs, options)
     with open_runner(scheduler, progress) as runner:
         if baseline is not None and not isinstance(baseline, Baseline):
             earlier = plan_inputs(baseline, options)
-            if _files(pieces) and _files(pieces) <= _files(earlier):
+            if _files(splits) and _files(splits) <= _files(earlier):
                 logger.warning(
                     "The baseline includes the logs being scanned, so their attacks count as "
                     "usual. Give only earlier logs as the baseline."
@@ -101,7 +101,7 @@ def scan(
             baseline = build_baseline(Traffic.read(earlier, networks, runner), runner)
         if saved and saved.baseline:
             baseline = saved.baseline.merged(baseline) if baseline else saved.baseline
-        traffic = Traffic.read(pieces, networks, runner)
+        traffic = Traffic.read(splits, networks, runner)
         adjuster = adjusters_for(saved.marks if saved else (), baseline, allowed, lists)
         result = detect(
             traffic,
@@ -118,8 +118,8 @@ def scan(
     return result
 
 
-def _files(pieces: Iterable[InputSplit]) -> set[Path]:
-    return {Path(piece.path).resolve() for piece in pieces if piece.portable}
+def _files(splits: Iterable[InputSplit]) -> set[Path]:
+    return {Path(split.path).resolve() for split in splits if split.portable}
 
 
 def check_limits(*, top: int | None = None, budget: int, threshold: float | None) -> None:

@@ -78,23 +78,11 @@ _IS_TRIES = (
     & (pl.col("src_bytes") + pl.col("dst_bytes") <= tuning.MAX_LOGIN_BYTES * pl.col("flow_count"))
 )
 _IS_HOUSEKEEPING = IS_ROUTINE & pl.col("inward")
-_GIVES_ITSELF_AWAY = (
-    pl.max_horizontal(
-        map(
-            _at,
-            (
-                "self_signed_server",
-                "bare_address",
-                "posts",
-                "never_looked_up",
-                "odd_port",
-                "own_agent",
-                "throwaway_domain",
-            ),
-        )
-    )
-    > 0
-)
+_SIGNS = (
+    "self_signed_server", "bare_address", "posts", "never_looked_up", "odd_port", "own_agent",
+    "throwaway_domain",
+)  # fmt: skip
+_HAS_A_SIGN = pl.max_horizontal(map(_at, _SIGNS)) > 0
 _CHANNEL = Technique("T1071", "Application Layer Protocol")
 _FIND_PROGRAM = (
     "Find the program on the host that makes these connections, and who owns the server."
@@ -254,7 +242,7 @@ _KINDS = (
         about="A connection that ordinary programs would not make",
         stage=_CONTROL,
         deed="opened a suspicious channel to {}",
-        rules={150: _GIVES_ITSELF_AWAY},
+        rules={150: _HAS_A_SIGN},
         merge_key=("kind", "self_signed_server", "bare_address", "odd_port"),
         open_ended_axes=("visits", "regularity", "repeats", "posts"),
         technique=_CHANNEL,

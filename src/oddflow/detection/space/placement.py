@@ -55,9 +55,9 @@ class Traffic:
         try:
             traffic = cls._build(read, networks, runner)
         except NoFlowsError as error:
-            account = report.summarize(read.readings)  # It raises if it knows a better reason.
+            account = report.summarize(read.reports)  # It raises if it knows a better reason.
             raise NoFlowsError(f"{account.read[0].name}: {error}") from None
-        account = report.summarize(read.readings, read.repeats + traffic.coverage.repeated_flows)
+        account = report.summarize(read.reports, read.repeats + traffic.coverage.repeated_flows)
         return replace(traffic, coverage=_with_account(traffic.coverage, account))
 
     @classmethod

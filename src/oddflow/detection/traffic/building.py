@@ -86,8 +86,8 @@ def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Bu
     parts = shard.get(FLOW) or [FLOW.schema.to_frame()]
     tables, relays, flow_count, repeats = list[pl.DataFrame](), None, 0, 0
     # A name may be at several addresses, so named flows cannot be split by address.
-    for lane in [parts] if has_side_records else split_oversized(parts, spill):
-        flows = load(*lane)
+    for portion in [parts] if has_side_records else split_oversized(parts, spill):
+        flows = load(*portion)
         merged, dropped = merge_records(flows)
         is_changed = dropped or flows["one_way"].any()
         contacts = Contacts(merged if is_changed else flows)
@@ -99,7 +99,7 @@ def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Bu
         table, links = summarize(contacts, setting.networks, setting.period)
         links = links.with_columns(pl.col("conversation") + sum(map(len, tables)))
         part.contacts.extend(
-            [spill.put(contacts.table[FLOW_SCHEMA.names()])] if is_changed else lane
+            [spill.put(contacts.table[FLOW_SCHEMA.names()])] if is_changed else portion
         )
         part.links.append(
             spill.put(links.with_columns(is_logged=pl.int_range(pl.len()) < len(merged)))

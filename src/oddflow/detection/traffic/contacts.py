@@ -32,9 +32,7 @@ class Contacts:
 
     table: pl.DataFrame
     requests: pl.DataFrame | None = None  # row, start: each request, by the contact that it was in
-    relays: pl.DataFrame | None = (
-        None  # domain, proxied, relay: what resolvers and proxies were asked for
-    )
+    relays: pl.DataFrame | None = None  # domain, proxied, relay: what each relay was asked for
 
 
 def contacts_of(

@@ -69,15 +69,13 @@ def _measure(
     firsts, counts = offsets[:-1], np.diff(offsets)
     flags = _packed(table, _FLAGS)[order]
     packets = table["src_packets"].fill_null(0).clip(0, MOST_BYTES).to_numpy()[order]
-    rates = table["sample_rate"]
+    rates, was_opened = table["sample_rate"], flags >> _FLAGS.index("was_opened") & 1
     return {
         "first": starts[firsts],
         "last": np.maximum.reduceat(ends, firsts),
         "flow_count": counts,
         "failed_flows": np.add.reduceat(flags & 1, firsts, dtype=np.int64),
-        "midstream": 2
-        * np.add.reduceat(flags >> _FLAGS.index("was_opened") & 1, firsts, dtype=np.int64)
-        < counts,
+        "midstream": 2 * np.add.reduceat(was_opened, firsts, dtype=np.int64) < counts,
         "src_packets": np.add.reduceat(packets, firsts),
         "src_bytes": np.add.reduceat(sent, firsts),
         "dst_bytes": np.add.reduceat(received, firsts),
@@ -160,9 +158,8 @@ def _first_and_all(values: pl.Series, groups: Groups) -> tuple[pl.Series, pl.Ser
     several = listed.filter(pl.col("value").list.len() > 1)
     places = pl.repeat(None, len(groups), dtype=pl.UInt32, eager=True)
     places = places.scatter(several["row"], np.arange(len(several)))
-    return firsts.scatter(listed["row"], listed["value"].list.first()), several["value"].gather(
-        places
-    )
+    least = firsts.scatter(listed["row"], listed["value"].list.first())
+    return least, several["value"].gather(places)
 
 
 def _with_polling(

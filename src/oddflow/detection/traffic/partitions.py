@@ -38,7 +38,7 @@ class Partitioned:
     shared: Records
     hours: list[tuple[RecordType, pl.DataFrame]]  # From `hourly_counts`.
     spill: SpillStore
-    readings: list[FileReport]
+    reports: list[FileReport]
     repeats: int  # Those dropped so far.
 
 
@@ -50,7 +50,7 @@ class _Buckets:
     unfinished: list[_Entry] = field(default_factory=list)  # For the next of the PASSES.
     shared: list[Records] = field(default_factory=list)
     hours: list[tuple[RecordType, pl.DataFrame]] = field(default_factory=list)
-    readings: list[FileReport] = field(default_factory=list)
+    reports: list[FileReport] = field(default_factory=list)
     repeats: int = 0
 
     def add(self, batch: Records, spill: SpillStore, n_buckets: int) -> None:
@@ -78,16 +78,16 @@ class _Buckets:
             entries.append((bucket, type_, stored))
 
 
-def partition(pieces: Sequence[InputSplit], runner: Runner) -> Partitioned:
+def partition(splits: Sequence[InputSplit], runner: Runner) -> Partitioned:
     """Read logs. If they fit in memory, no file is written."""
-    may_fit = not runner.is_cluster and sum(map(_text_size, pieces)) < IN_MEMORY_BYTES
+    may_fit = not runner.is_cluster and sum(map(_text_size, splits)) < IN_MEMORY_BYTES
     spill = SpillStore(runner.folder, room=IN_MEMORY_ROWS if may_fit else 0)
-    n_buckets = _bucket_count(pieces)
-    if all(piece.portable for piece in pieces):
-        dealt = runner.map("Reading", _read, list(_tasks(pieces)), spill, n_buckets)
+    n_buckets = _bucket_count(splits)
+    if all(split.portable for split in splits):
+        dealt = runner.map("Reading", _read, list(_tasks(splits)), spill, n_buckets)
     else:
         runner.progress("Reading")
-        dealt = [_read(pieces, spill, n_buckets)]
+        dealt = [_read(splits, spill, n_buckets)]
     if spill.room > 0:
         spill = SpillStore(None)
     latest = dealt
@@ -101,7 +101,7 @@ def partition(pieces: Sequence[InputSplit], runner: Runner) -> Partitioned:
         Records.concat(records for part in dealt for records in part.shared),
         [counts for part in dealt for counts in part.hours],
         spill,
-        [reading for part in dealt for reading in part.readings],
+        [report for part in dealt for report in part.reports],
         sum(part.repeats for part in dealt),
     )
 
@@ -117,10 +117,10 @@ def partition_records(records: Records) -> Partitioned:
 
 def split_oversized(parts: list[TableRef], spill: SpillStore) -> list[list[TableRef]]:
     """Split a partition between conversations, if a very busy source has made it too large."""
-    n_lanes = sum(part.height for part in parts) // PARTITION_ROWS
-    if n_lanes < 4 or spill.folder is None:
+    n_portions = sum(part.height for part in parts) // PARTITION_ROWS
+    if n_portions < 4 or spill.folder is None:
         return [parts]
-    key = key_of("src_ip", "dst_ip", KEYS["port"]) % min(4 * n_lanes, MOST_BUCKETS)
+    key = key_of("src_ip", "dst_ip", KEYS["port"]) % min(4 * n_portions, MOST_BUCKETS)
     entries = [(n, FLOW, ref) for part in parts for n, ref in _put_by(key, load(part), spill)]
     return [shard[FLOW] for shard in _gather(entries)]
 
@@ -135,26 +135,26 @@ def _put_by(key: pl.Expr, records: pl.DataFrame, spill: SpillStore) -> list[tupl
     return list(zip(buckets, spill.put_all(tables), strict=True))
 
 
-def _text_size(piece: InputSplit) -> int:
-    """Guess how large a piece would be as plain text. A wrong guess only costs time."""
-    return piece.size * (4 if piece.name.endswith((".gz", ".zst", ".parquet")) else 1)
+def _text_size(split: InputSplit) -> int:
+    """Guess how large a split would be as plain text. A wrong guess only costs time."""
+    return split.size * (4 if split.name.endswith((".gz", ".zst", ".parquet")) else 1)
 
 
-def _bucket_count(pieces: Sequence[InputSplit]) -> int:
+def _bucket_count(splits: Sequence[InputSplit]) -> int:
     """Give a small log enough buckets to share among threads, and a large one more."""
-    is_pipe = any(not piece.portable and piece.frame is None for piece in pieces)
-    size = sum(map(_text_size, pieces))
+    is_pipe = any(not split.portable and split.frame is None for split in splits)
+    size = sum(map(_text_size, splits))
     wanted = max(min(size // (4 * MB), 16), size // (40 * MB), 128 if is_pipe else 1)
     return min(wanted, MOST_BUCKETS)
 
 
-def _tasks(pieces: Sequence[InputSplit]) -> Iterator[list[InputSplit]]:
+def _tasks(splits: Sequence[InputSplit]) -> Iterator[list[InputSplit]]:
     """Group small files, so that each task is worth starting."""
-    enough = min(sum(piece.size for piece in pieces) / FEWEST_TASKS, 32 * MB)
+    enough = min(sum(split.size for split in splits) / FEWEST_TASKS, 32 * MB)
     task, size = list[InputSplit](), 0
-    for piece in pieces:
-        task.append(piece)
-        size += piece.size
+    for split in splits:
+        task.append(split)
+        size += split.size
         if size >= enough:
             yield task
             task, size = [], 0
@@ -162,16 +162,16 @@ def _tasks(pieces: Sequence[InputSplit]) -> Iterator[list[InputSplit]]:
         yield task
 
 
-def _read(pieces: Sequence[InputSplit], spill: SpillStore, n_buckets: int) -> _Buckets:
+def _read(splits: Sequence[InputSplit], spill: SpillStore, n_buckets: int) -> _Buckets:
     dealt, waiting, n_waiting = _Buckets(), list[Records](), 0
-    for reader in readers_of(pieces):
+    for reader in readers_of(splits):
         for records in reader:
             waiting.append(records)
             n_waiting += len(records)
             if n_waiting > min(10_000 * n_buckets, 2 * PARTITION_ROWS):
                 dealt.add(_drain(waiting), spill, n_buckets)
                 n_waiting = 0
-        dealt.readings.append(reader.report)
+        dealt.reports.append(reader.report)
     if waiting:
         dealt.add(_drain(waiting), spill, n_buckets)
     return dealt
