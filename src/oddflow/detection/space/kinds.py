@@ -307,8 +307,8 @@ KINDS = {each.name: each for each in _KINDS}
 def stage_of(row: Row) -> str | None:
     """Give a conversation's ATT&CK tactic, where its kind's fits the way that it went."""
     stage = KINDS[row["kind"]].stage
-    if row["outbound"] and row["fan"] == ScanShape.SCATTER:
-        return _CONTROL  # It is looking for peers.
+    if row["outbound"] and row["kind"] == "sweep":
+        return _CONTROL  # It is looking for peers, and learns nothing about this network.
     is_misplaced = row["internal"] and stage in (_CONTROL, "exfiltration")
     return stage if row["from_inside"] and not is_misplaced else None
 
