@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddflow.errors import OddflowError
-from oddflow.kernels.groups import Array
+from oddflow.kernels.arrays import Array
 
 
 class SpilledTable(NamedTuple):

@@ -5,16 +5,12 @@ unequal within one run: nothing is stored under a key, or ordered by one.
 """
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from oddflow.kernels.arrays import frozen
+from oddflow.kernels.arrays import Array, frozen
 from oddflow.kernels.jit import inlined, kernel
-
-Array = NDArray[Any]
 
 
 def key_of(*columns: str | pl.Expr) -> pl.Expr:

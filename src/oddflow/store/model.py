@@ -12,7 +12,7 @@ import numpy as np
 from oddflow.detection.results import Coverage
 from oddflow.detection.space.baseline import Baseline
 from oddflow.errors import OddflowError
-from oddflow.kernels.groups import Array
+from oddflow.kernels.arrays import Array
 from oddflow.storage.atomic import StrPath, is_stream
 from oddflow.storage.container import LaterReleaseError, read_model, write_model
 from oddflow.store.model_migrations import LAYOUT, migrated_model

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from oddflow.synthetic.profiles import Array, Profile, repeating
+from oddflow.kernels.arrays import Array
+from oddflow.synthetic.profiles import Profile, repeating
 
 CHECK_IN = Profile(443, "ssl", 900, 4_200, 0.4, 0.08)
 SSH_LOGIN = Profile(22, "ssh", 1_500, 2_300, 2.5, 0.06)

@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
+from oddflow.kernels.arrays import Array
 from oddflow.readers.records import FLOW, LEASE, Records
 from oddflow.synthetic import names, services
-from oddflow.synthetic.profiles import DAY_S, HOUR_S, Array, Profile, internet_hosts
+from oddflow.synthetic.profiles import DAY_S, HOUR_S, Profile, internet_hosts
 from oddflow.synthetic.sensor import as_records, look_up, observe, questions, uses_proxy
 
 MONDAY = datetime(2025, 3, 3, tzinfo=UTC).timestamp()

@@ -2,18 +2,17 @@
 
 import string
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from oddflow.kernels.arrays import Array
 from oddflow.synthetic.names import random_text
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3_600, 86_400
 HEADER_BYTES = {"tcp": 52, "udp": 28, "icmp": 28}
 
-Array = NDArray[Any]
 
 _SEGMENT_BYTES = 1_400
 

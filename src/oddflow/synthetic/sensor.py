@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from oddflow.kernels.arrays import Array
 from oddflow.readers.records import FLOW, HANDSHAKE, LOOKUP, REQUEST, Records, RecordType
 from oddflow.synthetic.names import OFFICE_DOMAIN
 from oddflow.synthetic.profiles import (
     HEADER_BYTES,
-    Array,
     Profile,
     flow_ids,
     payload_bytes,

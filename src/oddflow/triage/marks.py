@@ -11,7 +11,7 @@ from oddflow.detection.space.axes.context import RARE_DESTINATION
 from oddflow.detection.space.grid import behavior
 from oddflow.detection.space.kinds import KINDS
 from oddflow.detection.traffic.activities import ScanShape
-from oddflow.kernels.groups import Array
+from oddflow.kernels.arrays import Array
 from oddflow.neighbors.index import NeighborIndex
 from oddflow.net.domains import Popularity, is_under, popularity, registered_domains
 from oddflow.scoring.costs import cheapest, cost_matrix

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from oddflow.kernels.groups import Array, Groups, key_of
+from oddflow.kernels.arrays import Array
+from oddflow.kernels.groups import Groups, key_of
 from oddflow.readers.records import CERTIFICATE, FLOW, HANDSHAKE, LEASE, LOOKUP, REQUEST, RecordType
 from oddflow.readers.schema import START_US
 from oddflow.readers.stitch.keys import host_pair_hash

@@ -11,7 +11,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from oddflow.kernels.groups import Array
+from oddflow.kernels.arrays import Array
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import END_US, START_US
 from oddflow.readers.stitch.repeats import drop_repeats

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddflow.detection import tuning
 from oddflow.detection.results import SEVERITIES, Severity
-from oddflow.kernels.groups import Array
+from oddflow.kernels.arrays import Array
 
 
 def threshold_for(scores: Array, budget: int) -> float:

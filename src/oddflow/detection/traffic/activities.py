@@ -13,7 +13,8 @@ from oddflow.detection import tuning
 from oddflow.detection.traffic.columns import GROUPED, MEASURED, NAMED, declared
 from oddflow.detection.traffic.conversations import STEPS
 from oddflow.detection.traffic.generated_domains import failed_bursts
-from oddflow.kernels.groups import Array, Groups, key_of
+from oddflow.kernels.arrays import Array
+from oddflow.kernels.groups import Groups, key_of
 from oddflow.net.domains import Popularity
 from oddflow.net.services import IS_POOLED
 

@@ -19,8 +19,7 @@ from oddflow.detection.tuning import (
     NEW_VISIT_US,
     RHYTHM_BINS,
 )
-from oddflow.kernels.arrays import frozen
-from oddflow.kernels.groups import Array
+from oddflow.kernels.arrays import Array, frozen
 from oddflow.kernels.jit import kernel
 from oddflow.units import HOUR_US, SECOND_US
 
