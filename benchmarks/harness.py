@@ -12,7 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
 ODDFLOW = str(Path(sys.executable).with_name("oddflow"))
-_OVERRIDES = ("OPENBLAS_", "OMP_", "MKL_")
+# Settings that users do not have. Without bytecode, each command would compile a checkout anew.
+_OVERRIDES = ("OPENBLAS_", "OMP_", "MKL_", "PYTHONDONTWRITEBYTECODE")
 
 # A child's peak memory starts from that of its parent, so a small process starts each command.
 _LAUNCHER = """

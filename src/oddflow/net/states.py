@@ -18,6 +18,11 @@ LARGEST_SYN, _LARGEST_RESET = 64, 46
 _IPV6_EXTRA = 20
 
 
+def has_no_data(side: str) -> pl.Expr:
+    """Tell whether the packets of one side of a TCP flow were no larger than a SYN can be."""
+    return pl.col(f"{side}_bytes") <= (LARGEST_SYN + _IPV6_EXTRA) * pl.col(f"{side}_packets")
+
+
 @cache
 def connection_state(client: str | None = None, server: str | None = None) -> pl.Expr:
     """Derive the state of flows whose source is the client, given any columns of TCP flags."""

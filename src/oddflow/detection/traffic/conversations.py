@@ -13,6 +13,7 @@ from oddflow.detection.traffic.signs import SIGNS
 from oddflow.kernels.arrays import Array, frozen
 from oddflow.kernels.groups import Groups, key_of
 from oddflow.net.addresses import Network, is_local, is_multicast
+from oddflow.net.backscatter import is_backscatter
 from oddflow.net.protocols import ICMP_ERRORS
 from oddflow.readers.schema import END_US, START_US
 from oddflow.units import DAY_US, SECOND_US
@@ -33,7 +34,8 @@ def summarize(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give a row for each conversation, and each contact's start, bytes and `conversation`."""
     table = with_outcomes(contacts.table).with_columns(
-        wants_reply=~_IS_ERROR.fill_null(False), was_opened=~IS_MIDSTREAM
+        wants_reply=~(_IS_ERROR.fill_null(False) | is_backscatter(contacts.table)),
+        was_opened=~IS_MIDSTREAM,
     )
     is_named = "target" in table
     table = table if is_named else table.with_columns(target=pl.lit(None, pl.String))

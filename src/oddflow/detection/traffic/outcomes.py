@@ -5,13 +5,14 @@ import polars as pl
 from oddflow.detection import tuning
 from oddflow.detection.traffic.lookups import NO_SUCH_NAME
 from oddflow.net.services import IS_TCP, is_any
+from oddflow.net.states import has_no_data
 
 _SILENT = (pl.col("dst_bytes") == 0).fill_null(False)
 _WAS_RESET = (
     IS_TCP & (pl.col("dst_bytes") <= 40 * pl.col("dst_packets")) & (pl.col("src_packets") <= 3)
 )
-# TCP sends data only after it has been answered. A SYN is never this large.
-_SENT_DATA = IS_TCP & (pl.col("src_bytes") > 84 * pl.col("src_packets")).fill_null(False)
+# TCP sends data only after it has been answered.
+_SENT_DATA = IS_TCP & ~has_no_data("src").fill_null(True)
 _REFUSED = is_any("state", "S0", "REJ", "RSTOS0", "SH", NO_SUCH_NAME).fill_null(False)
 IS_MIDSTREAM = IS_TCP & pl.col("state").eq_missing("OTH")  # The sensor did not see it open.
 FAILED = (_REFUSED | _SILENT | _WAS_RESET.fill_null(False)) & ~(_SILENT & _SENT_DATA)

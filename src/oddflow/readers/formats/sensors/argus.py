@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from oddflow.net import backscatter
+from oddflow.net.addresses import is_local
 from oddflow.net.direction import PORTS_ARE_BACKWARD, turned
-from oddflow.net.states import FIN, connection_state
+from oddflow.net.services import IS_TCP
+from oddflow.net.states import FIN, RST, connection_state, has_no_data
 from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, as_deltas, with_icmp_ports, without_frames
 from oddflow.readers.schema import ATTEMPT_IDLE, OTHER_IDLE, TCP_IDLE
@@ -72,10 +75,14 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     # Argus shows with a question mark that it missed the handshake.
     backward = pl.col("unsure") & PORTS_ARE_BACKWARD & ~pl.col("imported")
     flows = flows.with_columns(pl.col("imported").fill_null(False))
-    flows = (
-        turned(_split_totals(flows), backward)
-        .with_columns(_ip_bytes("src"), _ip_bytes("dst"))
-        .with_columns(state=pl.coalesce(named, connection_state("src_flags", "dst_flags")))
+    flows = _split_totals(flows).with_columns(_ip_bytes("src"), _ip_bytes("dst"))
+    # Argus takes the sender of a SYN-ACK for a server, even if it saw no SYN.
+    is_unheard = (pl.col("src_bytes") == 0) | (pl.col("src_flags") == RST)
+    replier = pl.when(IS_TCP, is_unheard, has_no_data("dst"), ~pl.col("imported")).then("dst_ip")
+    flows = flows.with_columns(unasked=~is_local(replier, ()).fill_null(True))
+    state = pl.coalesce(named, connection_state("src_flags", "dst_flags"))
+    flows = turned(flows, backward | pl.col("unasked")).with_columns(
+        state=pl.when("unasked").then(pl.lit(backscatter.STATE)).otherwise(state)
     )
     # What Argus imported from NetFlow still has a row for each direction.
     one_way = pl.col("imported") & (pl.col("dst_packets") == 0)

@@ -34,7 +34,10 @@ def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:
     has_data = pl.col("src_bytes") > 2 * LARGEST_SYN * pl.col("src_packets")
     midstream = ((pl.col("src_flags") | pl.col("dst_flags")) & SYN == 0) & has_data
     flows = turned(as_ip_bytes(flows), midstream & PORTS_ARE_BACKWARD | IS_ICMP_REPLY)
-    return flows.with_columns(state=connection_state("src_flags", "dst_flags"))
+    # Suricata keeps flags only from a SYN on, so what comes from a server with none is a reply.
+    is_reply = (pl.col("protocol") == "tcp") & (pl.col("src_flags") == 0) & PORTS_ARE_BACKWARD
+    state = connection_state("src_flags", "dst_flags")
+    return flows.with_columns(state=pl.when(is_reply).then(pl.lit("OTH")).otherwise(state))
 
 
 _FLAGS = values.words("two hexadecimal digits", _hexadecimal, pl.UInt8())

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from oddflow.net import backscatter
 from oddflow.net.addresses import is_local
 from oddflow.net.direction import IS_ICMP_REPLY, PORTS_ARE_BACKWARD, turned
 from oddflow.readers.formats import values
@@ -35,31 +36,35 @@ HISTORY = values.words(None, _facts, pl.UInt8())
 
 
 def by_history(flows: pl.LazyFrame) -> pl.LazyFrame:
-    """Turn flipped flows back, and leave out the counts of a side that Zeek could not see.
+    """Turn flipped flows and backscatter round, and leave out counts that Zeek could not see.
 
-    Backscatter, the reply to a packet that someone sent in our name, becomes a failed attempt by
-    the remote host. A late reply to our own attempt is not backscatter.
+    A late reply to our own attempt is not backscatter.
     """
     return _mend(flows.collect()).lazy()
 
 
 def _mend(flows: pl.DataFrame) -> pl.DataFrame:
-    """Change only the few rows that need it, which spares a plain log the work."""
+    """Look only at the few rows that may need it, which spares a plain log the work."""
     suspect = (pl.col("history") > 0) | (pl.col("src_packets") == 0) | IS_ICMP_REPLY
-    rows = flows.select(suspect.arg_true()).to_series()
-    if rows.is_empty():
+    is_suspect = flows.select(suspect.fill_null(False)).to_series()
+    if not is_suspect.any():
         return flows
     ends = "^(src|dst)_(ip|port|packets|bytes|local)$"
-    old = flows.select(ends, "state", "protocol", "history")[rows]
+    old = flows.select(ends, "state", "protocol", "history").filter(is_suspect)
     mended = _mended(old.lazy(), _was_opened(old, flows)).select(ends, "state").collect()
-    changed = [new for new in mended if not new.equals(old[new.name])]
-    return flows.with_columns(flows[new.name].clone().scatter(rows, new) for new in changed)
+    places = (is_suspect.cum_sum() - 1) * is_suspect
+    return flows.with_columns(
+        new.gather(places).zip_with(is_suspect, flows[new.name])
+        for new in mended
+        if not new.equals(old[new.name])
+    )
 
 
 def _was_opened(suspects: pl.DataFrame, flows: pl.DataFrame) -> pl.Expr:
     """Tell which rows have the ends of a connection nearby whose client was seen to send."""
-    ports = suspects.filter(src_packets=0)["src_port"].implode()
-    is_near = pl.col("src_port").is_in(ports) & (pl.col("src_packets") > 0)
+    ports = pl.col("src_port") * 65536 + pl.col("dst_port")
+    unheard = suspects.filter(src_packets=0).select(ports).to_series().implode()
+    is_near = ports.is_in(unheard) & (pl.col("src_packets") > 0)
     ends = pl.struct("src_ip", "src_port", "dst_ip", "dst_port").hash()
     opened = flows.lazy().filter(is_near).select(ends).collect().to_series()
     return (pl.col("src_packets") == 0).fill_null(False) & ends.is_in(opened.implode())
@@ -69,14 +74,17 @@ def _mended(flows: pl.LazyFrame, was_opened: pl.Expr) -> pl.LazyFrame:
     client_accepts, only_replies, midstream, bad_checksums = (
         (pl.col("history").fill_null(0) & 1 << bit) > 0 for bit in range(len(_PATTERNS))
     )
-    from_inside = pl.when(client_accepts).then(_is_local("src")).otherwise(_is_local("dst"))
-    backscatter, backward = pl.col("backscatter"), pl.col("backward")
+    replier, is_marked_local = (
+        pl.when(client_accepts).then(f"src_{name}").otherwise(f"dst_{name}")
+        for name in ("ip", "local")
+    )
+    from_inside = is_marked_local.fill_null(False) | is_local(replier, ())
+    unasked, backward = pl.col("unasked"), pl.col("backward")
     misled = (pl.col("protocol") == "tcp") & (client_accepts | midstream & PORTS_ARE_BACKWARD)
-    flows = flows.with_columns(backscatter=only_replies & ~from_inside & ~was_opened).with_columns(
-        backward=pl.when(backscatter).then(~client_accepts).otherwise(misled | IS_ICMP_REPLY)
+    flows = flows.with_columns(unasked=only_replies & ~from_inside & ~was_opened).with_columns(
+        backward=pl.when(unasked).then(~client_accepts).otherwise(misled | IS_ICMP_REPLY)
     )
     state = pl.when(backward).then(pl.col("state").replace(_TURNED_STATES)).otherwise("state")
-    failure = pl.when(pl.col("dst_packets") > 0).then(pl.lit("REJ")).otherwise(pl.lit("S0"))
     # A client must have sent something, and so did a server whose checksums were bad.
     unseen = {
         "src": pl.col("src_packets") == 0,
@@ -87,9 +95,5 @@ def _mended(flows: pl.LazyFrame, was_opened: pl.Expr) -> pl.LazyFrame:
             pl.when(~missing.fill_null(False)).then(pl.col(f"{side}_packets", f"{side}_bytes"))
             for side, missing in unseen.items()
         ),
-        state=pl.when(backscatter).then(failure).otherwise("state"),
+        state=pl.when(unasked).then(pl.lit(backscatter.STATE)).otherwise("state"),
     )
-
-
-def _is_local(side: str) -> pl.Expr:
-    return pl.col(f"{side}_local").fill_null(False) | is_local(pl.col(f"{side}_ip"), ())

@@ -5,8 +5,11 @@ import polars as pl
 
 from oddflow.kernels.arrays import Array, Ints, frozen
 from oddflow.kernels.groups import Groups
+from oddflow.net import backscatter
+from oddflow.net.addresses import is_local
 from oddflow.net.direction import IS_ICMP_REQUEST
-from oddflow.net.states import SYN, connection_state
+from oddflow.net.services import IS_TCP
+from oddflow.net.states import ACK, RST, SYN, connection_state, has_no_data
 from oddflow.readers.schema import ATTEMPT_IDLE, END_US, OTHER_IDLE, START_US, TCP_IDLE, TIME
 from oddflow.readers.stitch.keys import DST_PORT, SRC_PORT, connection_hash
 from oddflow.readers.stitch.nat.routers import private_addresses
@@ -22,6 +25,7 @@ from oddflow.units import SECOND_US
 
 # Windows are stamped up to this many seconds late, so one handshake can seem that long.
 _LATE_STAMP = 60
+_IS_LARGER_THAN_A_RESET = pl.col("src_bytes") > 40 * pl.col("src_packets")
 _ENDS = ["src_ip", "src_port", "dst_ip", "dst_port", "protocol"]
 # What any of a session's records may know.
 _DETAILS = "flow_id", "service", "dst_name", "sample_rate", "observer", "gateway", "windowed"
@@ -34,6 +38,8 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
         records = translated
         parts, sessions, session_of = _find_sessions(records)
     first, count = sessions.record, len(sessions.record)
+    unasked = _unasked_replies(records, sessions)
+    sessions.client[unasked] ^= 1
     from_server = parts.side != sessions.client[session_of]
     start, client = parts.start[first], np.arange(count) * 2 + sessions.client
     undated = session_of[records["duration"].is_null().to_numpy()]
@@ -45,11 +51,30 @@ def pair_records(records: pl.DataFrame) -> pl.DataFrame:
             duration=pl.Series((sessions.end - start) / SECOND_US).scatter(undated, None),
             src_flags=sessions.flags.ravel()[client],
             dst_flags=sessions.flags.ravel()[client ^ 1],
+            unasked=unasked,
             **side_totals(records, session_of * 2 + from_server, count),
             **{name: _greatest(records[name], session_of, count) for name in _DETAILS},
         )
     )
     return _with_state(flows).collect()
+
+
+def _unasked_replies(records: pl.DataFrame, sessions: Sessions) -> Array:
+    """Tell which sessions are backscatter, or a blocked reply to no request.
+
+    A private address gets no backscatter, so there the exporter has only missed the request.
+    """
+    client = np.arange(len(sessions.record)) * 2 + sessions.client
+    sent, received = (sessions.flags.ravel()[side] for side in (client, client ^ 1))
+    unasked: Array = (sent == RST) & (received == SYN | ACK)
+    if len(lone := np.flatnonzero(sessions.starts.ravel()[client] == NEVER)):
+        is_bare = IS_TCP & has_no_data("src") & pl.col("sample_rate").is_null()
+        answers_syn = pl.coalesce(pl.col("tcp_flags") & SYN > 0, _IS_LARGER_THAN_A_RESET)
+        is_stray = pl.col("blocked") | is_bare & answers_syn & ~is_local(pl.col("dst_ip"), ())
+        is_unasked = is_stray & (pl.col("dst_packets").fill_null(0) == 0)
+        replies = records.select(*set(is_unasked.meta.root_names()))[sessions.record[lone]]
+        unasked[lone] = replies.select(is_unasked.fill_null(False)).to_series()
+    return unasked
 
 
 def _ends(records: pl.DataFrame, rows: Ints, backward: Array) -> pl.DataFrame:
@@ -128,8 +153,10 @@ def _with_state(flows: pl.LazyFrame) -> pl.LazyFrame:
     state = pl.when(pl.col("sample_rate").is_null()).then(
         connection_state("src_flags", "dst_flags")
     )
+    state = pl.when(refused).then(pl.lit("S0")).otherwise(state)
+    state = pl.when("unasked", IS_TCP).then(pl.lit(backscatter.STATE)).otherwise(state)
     return (
         flows.with_columns(pl.when(flags < UNKNOWN_FLAGS).then(flags))
-        .with_columns(state=pl.when(refused).then(pl.lit("S0")).otherwise(state))
-        .drop("src_flags", "dst_flags", "blocked")
+        .with_columns(state=state)
+        .drop("src_flags", "dst_flags", "blocked", "unasked")
     )
