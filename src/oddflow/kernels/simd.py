@@ -60,6 +60,15 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, vector: _V
     )
 
 
+def _lanes(context: Any, builder: Any, relation: str, number: Any, vector: _VectorType) -> Any:
+    """Flag the lanes whose place stands in a relation, such as "<", to a number."""
+    kind = _VectorType(types.int32, vector.width)
+    places = context.get_value_type(kind)(list(range(vector.width)))
+    return builder.icmp_signed(
+        relation, places, _spread(context, builder, number, types.int64, kind)
+    )
+
+
 @_instruction
 def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     """Read `width` values from a position in a contiguous array, counted as if it were flat."""
@@ -69,6 +78,44 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, vector), align=1)
 
     return vector(array, types.int64, width), emit
+
+
+@_instruction
+def load_some(_: Any, array: Any, position: Any, count: Any, width: Any) -> Any:
+    """Read as `load` does, but no more than `count` floats. The other lanes are 0."""
+    vector = _VectorType(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zeros = context.get_value_type(vector)(None)
+        address = _address(context, builder, signature, values, vector)
+        given = address, cgutils.int32_t(1), _lanes(context, builder, "<", values[2], vector), zeros
+        kind = ir.FunctionType(zeros.type, [value.type for value in given])
+        name = f"llvm.masked.load.v{vector.width}f64.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+    return vector(array, types.int64, types.int64, width), emit
+
+
+@_instruction
+def item(_: Any, array: Any, position: Any) -> Any:
+    """Read one value as `load` does, which spares the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load(builder.gep(data, [values[1]]))
+
+    return array.dtype(array, types.int64), emit
+
+
+@_instruction
+def put(_: Any, array: Any, position: Any, value: Any) -> Any:
+    """Write one value where `item` would read it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        builder.store(values[2], builder.gep(data, [values[1]]))
+
+    return types.void(array, types.int64, array.dtype), emit
 
 
 @_instruction
@@ -105,6 +152,28 @@ def splat(_: Any, value: Any, width: Any) -> Any:
         return _spread(context, builder, values[0], value, vector)
 
     return vector(value, width), emit
+
+
+@_instruction
+def padded(_: Any, vector: Any, count: Any, filler: Any) -> Any:
+    """Keep the first `count` lanes, and put `filler` in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rest = _spread(context, builder, values[2], filler, vector)
+        return builder.select(_lanes(context, builder, "<", values[1], vector), values[0], rest)
+
+    return vector(vector, types.int64, filler), emit
+
+
+@_instruction
+def replaced(_: Any, vector: Any, lane: Any, value: Any) -> Any:
+    """Put a value in one lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = _spread(context, builder, values[2], value, vector)
+        return builder.select(_lanes(context, builder, "==", values[1], vector), given, values[0])
+
+    return vector(vector, types.int64, value), emit
 
 
 @_instruction

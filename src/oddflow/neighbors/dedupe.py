@@ -9,7 +9,9 @@ from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.kernels.jit import kernel
 from oddflow.kernels.parallel import run_blocks, spans
+from oddflow.neighbors.rows import COLUMN_STEP, fetch_row, load_columns
 
+_AHEAD = 16
 _CELLS_A_BLOCK = 1 << 19
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -25,7 +27,7 @@ class Duplicates:
 
     @cached_property
     def first_rows(self) -> Ints:
-        return self.rows[self.starts]
+        return self.rows.take(self.starts)
 
     @cached_property
     def run_of_row(self) -> Ints:
@@ -34,7 +36,7 @@ class Duplicates:
         return runs
 
     def reordered(self, order: Ints) -> "Duplicates":
-        return Duplicates(self.rows, self.starts[order], self.counts[order])
+        return Duplicates(self.rows, self.starts.take(order), self.counts.take(order))
 
     def divided(self, groups: Ints) -> "Duplicates":
         """Cut the runs further, so that each lies in one group."""
@@ -61,15 +63,19 @@ def find_duplicates(matrix: Floats, largest: float, n_jobs: int | None) -> Dupli
     if not all(usable):
         raise refusal(matrix, largest)
     keys.sort()
-    hashes = keys >> row_bits
-    rows = (keys - (hashes << row_bits)).view(np.int64)
+    rows = (keys & ((np.uint64(1) << row_bits) - np.uint64(1))).view(np.int64)
     is_new = np.empty(n_rows, np.bool_)
-    run_blocks(lambda b: _mark_new(matrix, rows, hashes, b.start, is_new[b]), blocks, n_jobs)
-    for shared in set(hashes[1:][is_new[1:] & (hashes[1:] == hashes[:-1])]):
+
+    def mark(block: slice) -> bool:
+        return _mark_new(matrix, rows, keys, row_bits, block.start, is_new[block])
+
+    if any(run_blocks(mark, blocks, n_jobs)):
         # Different rows with one hash: their values decide the order.
-        start, end = np.searchsorted(hashes, shared), np.searchsorted(hashes, shared, "right")
-        rows[start:end] = rows[start:end][np.lexsort(matrix[rows[start:end]].T)]
-        _mark_new(matrix, rows, hashes, int(start), is_new[start:end])
+        hashes = keys >> row_bits
+        for shared in set(hashes[1:][is_new[1:] & (hashes[1:] == hashes[:-1])]):
+            start, end = np.searchsorted(hashes, shared), np.searchsorted(hashes, shared, "right")
+            rows[start:end] = rows[start:end][np.lexsort(matrix[rows[start:end]].T)]
+            mark(slice(int(start), end))
     return _runs(rows, is_new)
 
 
@@ -101,14 +107,24 @@ def _hash(matrix: Floats, first: int, largest: float, row_bits: np.uint64, keys:
 
 
 @kernel
-def _mark_new(matrix: Floats, rows: Ints, hashes: Array, first: int, is_new: Array) -> None:
+def _mark_new(
+    matrix: Floats, rows: Ints, keys: Array, row_bits: np.uint64, first: int, is_new: Array
+) -> bool:
+    """Mark the rows that differ from the one before, and say whether any has the same hash."""
+    collides = False
     for place in range(first, first + len(is_new)):
-        differs = place == 0 or hashes[place] != hashes[place - 1]
+        later = min(place + _AHEAD, len(keys) - 1)
+        if keys[later] >> row_bits == keys[later - 1] >> row_bits:
+            fetch_row(matrix, rows[later - 1])
+            fetch_row(matrix, rows[later])
+        differs = place == 0 or keys[place] >> row_bits != keys[place - 1] >> row_bits
         if not differs:
-            row, previous = matrix[rows[place]], matrix[rows[place - 1]]
-            for column in range(len(row)):
-                differs |= row[column] != previous[column]
+            for column in range(0, matrix.shape[1], COLUMN_STEP):
+                cells = load_columns(matrix, rows[place], column)
+                differs |= bool(cells != load_columns(matrix, rows[place - 1], column))
+            collides |= differs
         is_new[place - first] = differs
+    return collides
 
 
 @kernel

@@ -20,11 +20,11 @@ from oddflow.neighbors.screen import BATCH, Screen, build_screen
 from oddflow.neighbors.search import Search
 from oddflow.neighbors.splits import split, split_in_order
 from oddflow.neighbors.tree import build_tree, read_points
-from oddflow.neighbors.walk import NO_GROUP, Answers, walk
+from oddflow.neighbors.walk import NO_GROUP, Answers, Queries, walk
 
 _ENTRIES_A_BLOCK = 1 << 15
 _QUERIES_WORTH_ORDERING = 1 << 10
-_CELLS_WORTH_A_THREAD = 1 << 27
+_LEAF_COLUMNS_WORTH_A_THREAD = 1 << 22
 
 
 class NeighborIndex:
@@ -139,7 +139,7 @@ class NeighborIndex:
             row_groups = _as_groups(groups, len(matrix), least=-1)
             runs, rule = runs.divided(row_groups), self._leave_out_group()
             asked = np.where(row_groups < 0, NO_GROUP, row_groups)[runs.first_rows]
-        return self._search(runs, lambda rows: matrix.take(rows, 0), asked, rule, n_neighbors)
+        return self._search(runs, matrix, asked, rule, n_neighbors)
 
     def search_self(self, n_neighbors: int) -> Search:
         """Find each row's neighbourhood without the row itself, or without its group.
@@ -152,7 +152,7 @@ class NeighborIndex:
         else:
             runs, rule = self._duplicates.divided(self.groups), self._leave_out_group()
             asked = self.groups[runs.first_rows]
-        return self._search(runs, self._values_of_rows, asked, rule, n_neighbors, True)
+        return self._search(runs, None, asked, rule, n_neighbors)
 
     def nearest_rows(self, queries: Floats, n_neighbors: int) -> tuple[Floats, Ints]:
         """Give `search(...).nearest_rows()`, with less overhead where the queries are few."""
@@ -234,37 +234,41 @@ class NeighborIndex:
     def _search(
         self,
         queries: Duplicates,
-        values_of_rows: Callable[[Ints], Floats],
+        matrix: Floats | None,
         groups: Ints,
         rule: leaving_out.Exclusion,
         k: int,
-        is_self: bool = False,
     ) -> Search:
+        """Search for rows of `matrix`, or without one for the index's own."""
         if not isinstance(k, Integral) or k < 1:
             raise OddflowError(f"n_neighbors is {k!r}; use a whole number of at least 1.")
         rows, k = queries.first_rows, int(k)
+        rank = min(k, self.n_rows)
         has_copies = self.duplicates == "count" and self.n_rows > len(self.counts)
+        own_rows = rule.own_rows if has_copies else None
+        # Where a point may lose rows to the query's group, only one of them is sure to count.
+        weights = np.ones_like(self.counts) if own_rows else self.weights
 
         def walk_from(which: slice, screen: Screen | None) -> Answers:
-            values = values_of_rows(rows[which])
-            return walk(
-                self._tree, self._metric, rule.owners, k, values, groups[which].copy(), screen
-            )
+            values, places = matrix, rows[which].copy()
+            if values is None:
+                values, places = frozen(self._values_of_rows(places)), np.arange(len(places))
+            asked = Queries(values, places, groups[which].copy())
+            return walk(self._tree, self._metric, rule.owners, weights, rank, asked, screen)
 
         screen = self._screen_if_quicker(walk_from, len(rows), k)
 
         def answer(block: slice) -> Neighborhoods:
-            offsets, points, distances, _ = walk_from(block, screen)
+            offsets, points, distances, counts, _ = walk_from(block, screen)
             done = slice(block.start, block.start + len(offsets) - 1)
-            found = Neighborhoods(offsets, points, distances, self.weights[points], rows[done])
-            if not has_copies:
+            found = Neighborhoods(offsets, points, distances, counts, rows[done])
+            if not own_rows:
                 return found
-            if rule.own_rows:
-                found.counts[:] -= rule.own_rows(points, np.repeat(groups[done], found.lengths))
-            return found.within(k)
+            counts[:] = self.counts[points] - own_rows(points, groups[done].repeat(found.lengths))
+            return found.within(rank)
 
         blocks = self._blocks(len(rows), k)
-        return Search(answer, blocks, queries, self._duplicates, is_self, k, self.n_jobs)
+        return Search(answer, blocks, queries, self._duplicates, matrix is None, k, self.n_jobs)
 
     @cached_property
     def _screen(self) -> Screen | None:
@@ -278,6 +282,8 @@ class NeighborIndex:
         break_even = len(self._tree.leaves) / 10 + 4 * k + 32
         if not isinstance(self._metric, Euclidean | Squared) or n_queries < BATCH:
             return None
+        if len(self._tree.starts) < break_even:
+            return None
         sample = slice(None, None, n_queries // 8)
         by_boxes = walk_from(sample, None).cells_opened
         if by_boxes < break_even or not self._screen:
@@ -287,7 +293,7 @@ class NeighborIndex:
     def _blocks(self, n_queries: int, k: int) -> list[slice]:
         """Make blocks that stay in the cache, and enough of them to keep every thread busy."""
         size = max(_ENTRIES_A_BLOCK // k, 16)
-        if n_queries > 64 and n_queries * self._tree.leaves.size > _CELLS_WORTH_A_THREAD:
+        if n_queries > 64 and n_queries * self._tree.leaves.size > _LEAF_COLUMNS_WORTH_A_THREAD:
             size = min(size, max(n_queries // (4 * thread_count(self.n_jobs)), 64))
         return spans(n_queries, size) or [slice(0, 0)]
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from oddflow.errors import OddflowError
 from oddflow.kernels.arrays import Floats, Ints
-from oddflow.kernels.jit import inlined, kernel
+from oddflow.kernels.jit import kernel
 from oddflow.kernels.parallel import run_blocks, run_steps, spans
-from oddflow.kernels.simd import lowest_bit, store
+from oddflow.kernels.simd import item, lowest_bit, store
 from oddflow.neighbors.dedupe import Duplicates
 from oddflow.neighbors.metrics import Metric, distance_from, total_at
 from oddflow.neighbors.neighborhoods import Neighborhoods, offsets_of
@@ -124,47 +124,30 @@ def _collect(
             return number
         for column in range(queries.shape[1]):
             space.query[column] = queries[number, column]
-        pending[0], n_pending = 0, 1
+        pending[0], n_pending = -1, 1  # Places in `tree.children`, read as flat; -1 is the root.
         while n_pending:
             n_pending -= 1
             opened += 1
-            cell = pending[n_pending]
+            place = pending[n_pending]
+            cell = item(tree.children, place) if place >= 0 else 0
             if cell >= len(tree.children):
-                length = _add_leaf(
-                    tree, metric, radius, limit, cell, space, points, distances, length
-                )
+                totals = leaf_totals(tree, metric, place // FAN_OUT, cell, space.query)
+                store(space.totals, 0, totals)
+                near = totals <= limit
+                while near:
+                    lane = lowest_bit(near)
+                    near &= near - 1
+                    distance = distance_from(metric, space.totals[lane])
+                    points[length], distances[length] = tree.starts[cell] + lane, distance
+                    length += distance <= radius
                 continue
             near = box_totals(tree, metric, cell, space.query) <= limit
             while near:
-                pending[n_pending] = tree.children[cell, lowest_bit(near)]
+                pending[n_pending] = cell * FAN_OUT + lowest_bit(near)
                 n_pending += 1
                 near &= near - 1
         offsets[number + 1] = length
     return len(queries)
-
-
-@inlined
-def _add_leaf(
-    tree: Tree,
-    metric: Metric,
-    radius: float,
-    limit: float,
-    cell: int,
-    space: Workspace,
-    points: Ints,
-    distances: Floats,
-    length: int,
-) -> int:
-    totals, first = leaf_totals(tree, metric, cell, space.query), tree.starts[cell]
-    store(space.totals, 0, totals)
-    near = (totals <= limit) & ((1 << (tree.ends[cell] - first)) - 1)
-    while near:
-        lane = lowest_bit(near)
-        near &= near - 1
-        distance = distance_from(metric, space.totals[lane])
-        points[length], distances[length] = first + lane, distance
-        length += distance <= radius
-    return length
 
 
 @kernel

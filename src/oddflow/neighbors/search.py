@@ -9,10 +9,10 @@ import numpy as np
 from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.kernels.jit import kernel
 from oddflow.kernels.parallel import run_steps
-from oddflow.kernels.simd import prefetch
+from oddflow.kernels.simd import item, put
 from oddflow.neighbors.dedupe import Duplicates
 from oddflow.neighbors.neighborhoods import Neighborhoods
-from oddflow.neighbors.tree import fetch_row
+from oddflow.neighbors.rows import fetch_row
 
 Result = TypeVar("Result")
 _KEPT_PER_NEIGHBOR = 8
@@ -57,7 +57,7 @@ class Search:
 
         def fill(first: int, found: Neighborhoods) -> None:
             _name_rows(
-                (found.offsets, found.points, found.distances, found.counts),
+                (found.offsets, found.points, found.distances, found.counts, found.rows),
                 (asked.rows, asked.starts[first:], asked.counts[first:]),
                 (stored.rows, stored.starts, stored.first_rows),
                 self.skips_own_row,
@@ -85,28 +85,32 @@ class Search:
 
 @kernel
 def _name_rows(
-    found: tuple[Ints, Ints, Floats, Ints],
+    found: tuple[Ints, Ints, Floats, Ints, Ints],
     queries: tuple[Ints, Ints, Ints],
     reference: tuple[Ints, Ints, Ints],
     skips_own_row: bool,
     out_distances: Floats,
     out_rows: Ints,
 ) -> None:
-    offsets, points, distances, counts = found
+    offsets, points, distances, counts, answered = found
     query_rows, query_starts, query_counts = queries
     stored_rows, stored_starts, first_rows = reference
     k = out_rows.shape[1]
     for query in range(len(offsets) - 1):
-        prefetch(query_rows, query_starts[min(query + 2 * _AHEAD, len(query_starts) - 1)])
-        later = query_rows[query_starts[min(query + _AHEAD, len(query_starts) - 1)]]
+        later = answered[min(query + _AHEAD, len(answered) - 1)]
         fetch_row(out_distances, later)
         fetch_row(out_rows, later)
-        for row in query_rows[query_starts[query] : query_starts[query] + query_counts[query]]:
-            filled = 0
+        for copy in range(query_counts[query]):
+            row, filled = query_rows[query_starts[query] + copy] if copy else answered[query], 0
             for entry in range(offsets[query], offsets[query + 1]):
-                if counts[entry] == 1 and filled < k and first_rows[points[entry]] != row:
-                    out_distances[row, filled] = distances[entry]
-                    out_rows[row, filled] = first_rows[points[entry]]
+                first_row = item(first_rows, item(points, entry))
+                if (
+                    item(counts, entry) == 1
+                    and filled < k
+                    and not (skips_own_row and first_row == row)
+                ):
+                    put(out_distances, row * k + filled, item(distances, entry))
+                    put(out_rows, row * k + filled, first_row)
                     filled += 1
                     continue
                 place = stored_starts[points[entry]]

@@ -6,7 +6,20 @@ import numpy as np
 
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.kernels.jit import inlined
-from oddflow.kernels.simd import Vector, larger, load, one_if_less, shifted, smaller, splat, store
+from oddflow.kernels.simd import (
+    Vector,
+    item,
+    larger,
+    load,
+    lowest_bit,
+    one_if_less,
+    padded,
+    put,
+    shifted,
+    smaller,
+    splat,
+    store,
+)
 
 LANES = 16
 TRACKED = 32  # Up to this k, the least totals so far are kept sorted in one vector.
@@ -39,10 +52,14 @@ def inserted(least: Vector, total: float) -> Vector:
 @inlined
 def drop_beyond(values: Floats, points: Ints, length: int, limit: float) -> int:
     kept = 0
-    for entry in range(length):
-        value = values[entry]
-        values[kept], points[kept] = value, points[entry]
-        kept += value <= limit
+    for first in range(0, length, LANES):
+        near = padded(load(values, first, LANES), length - first, np.inf) <= limit
+        while near:
+            entry = first + lowest_bit(near)
+            near &= near - 1
+            put(values, kept, item(values, entry))
+            put(points, kept, item(points, entry))
+            kept += 1
     return kept
 
 
@@ -66,14 +83,16 @@ def cut(values: Floats, points: Ints, length: int, k: int, scratch: Scratch) -> 
 def insertion_sort(values: Floats, points: Ints, length: int, gap: int) -> None:
     """Sort by value and then by point. Quick when the list is nearly in order."""
     for end in range(gap, length):
-        value, point, place = values[end], points[end], end
-        while place >= gap and (
-            values[place - gap] > value
-            or (values[place - gap] == value and points[place - gap] > point)
-        ):
-            values[place], points[place] = values[place - gap], points[place - gap]
+        value, point, place = item(values, end), item(points, end), end
+        while place >= gap:
+            other, other_point = item(values, place - gap), item(points, place - gap)
+            if not (other > value) | ((other == value) & (other_point > point)):
+                break
+            put(values, place, other)
+            put(points, place, other_point)
             place -= gap
-        values[place], points[place] = value, point
+        put(values, place, value)
+        put(points, place, point)
 
 
 @inlined
@@ -88,7 +107,8 @@ def _rank_sort(values: Floats, points: Ints, length: int, scratch: Scratch) -> N
         store(scratch.points, first, load(points, first, LANES))
         store(scratch.taken, first, splat(np.int64(0), LANES))
     for entry in range(length):
-        rank = int(scratch.ranks[entry])
-        place = rank + scratch.taken[rank]
-        scratch.taken[rank] += 1
-        values[place], points[place] = scratch.values[entry], scratch.points[entry]
+        rank = int(item(scratch.ranks, entry))
+        taken = item(scratch.taken, rank)
+        put(scratch.taken, rank, taken + 1)
+        put(values, rank + taken, item(scratch.values, entry))
+        put(points, rank + taken, item(scratch.points, entry))

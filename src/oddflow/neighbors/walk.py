@@ -6,8 +6,23 @@ import numpy as np
 
 from oddflow.kernels.arrays import Floats, Ints
 from oddflow.kernels.jit import inlined, kernel
-from oddflow.kernels.simd import Vector, larger, load, lowest_bit, smaller, smallest, splat, store
+from oddflow.kernels.simd import (
+    Vector,
+    item,
+    larger,
+    load,
+    lowest_bit,
+    padded,
+    prefetch,
+    put,
+    replaced,
+    smaller,
+    smallest,
+    splat,
+    store,
+)
 from oddflow.neighbors.metrics import Metric, add_column, distance_from
+from oddflow.neighbors.rows import COLUMN_STEP, fetch_row, load_columns
 from oddflow.neighbors.screen import Screen
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE
 from oddflow.neighbors.top_k import (
@@ -21,7 +36,7 @@ from oddflow.neighbors.top_k import (
     insertion_sort,
     new_scratch,
 )
-from oddflow.neighbors.tree import COLUMN_STEP, Tree
+from oddflow.neighbors.tree import Tree
 
 SHARED = -1  # The owner of a point or cell that no one group has to itself.
 NO_GROUP = -2  # The group of a query that leaves nothing out.
@@ -49,7 +64,7 @@ class Workspace(NamedTuple):
 
 def new_workspace(tree: Tree, leaf_bounds: Floats | None = None) -> Workspace:
     return Workspace(
-        np.zeros(tree.fixed.shape[1]),
+        np.zeros(tree.in_all_boxes.shape[2]),
         np.empty(tree.depth, np.int64),
         np.empty((tree.depth, FAN_OUT)),
         np.empty((0, 0)) if leaf_bounds is None else leaf_bounds,
@@ -62,34 +77,44 @@ class Answers(NamedTuple):
     offsets: Ints  # One more than the queries answered.
     points: Ints
     distances: Floats
+    counts: Ints
     cells_opened: float  # On average, for one query.
+
+
+class Queries(NamedTuple):
+    """Query `i` is `matrix[rows[i]]`, and leaves out `groups[i]`."""
+
+    matrix: Floats
+    rows: Ints
+    groups: Ints
 
 
 def walk(
     tree: Tree,
     metric: Metric,
     owners: Owners,
+    weights: Ints,
     k: int,
-    queries: Floats,
-    groups: Ints,
+    queries: Queries,
     screen: Screen | None = None,
 ) -> Answers:
-    """Find the k nearest points and their ties, for as many queries as fit in one short step."""
+    """Find the nearest points up to a weight of k, and their ties, for as many queries as fit in
+    one short step.
+    """
+    leaf_bounds = None
     if screen:
-        queries = queries[: screen.queries_a_step]
-    k = min(k, len(owners.points))
-    room = 2 * k * len(queries)
-    size = room + len(owners.points) + LANES  # The last query may find that every point ties.
-    offsets, points = np.zeros(len(queries) + 1, np.int64), np.empty(size, np.int64)
-    distances = np.empty(size)
-    space = new_workspace(tree, screen.leaf_bounds(queries) if screen else None)
-    done, opened = _walk(
-        tree, metric, owners, queries, groups, k, space, room, offsets, points, distances
-    )
+        queries = queries._replace(rows=queries.rows[: screen.queries_a_step])
+        leaf_bounds = screen.leaf_bounds(queries.matrix[queries.rows])
+    room = 2 * min(k, len(weights)) * len(queries.rows)
+    size = room + len(weights) + LANES  # The last query may find that every point ties.
+    offsets = np.zeros(len(queries.rows) + 1, np.int64)
+    (points, counts), distances = np.empty((2, size), np.int64), np.empty(size)
+    entries = points, distances, counts
+    space = new_workspace(tree, leaf_bounds)
+    done, opened = _walk(tree, metric, owners, weights, k, queries, space, room, offsets, entries)
     used = slice(offsets[done])
-    return Answers(
-        offsets[: done + 1], points[used].copy(), distances[used].copy(), opened / max(done, 1)
-    )
+    kept = points[used].copy(), distances[used].copy(), counts[used].copy()
+    return Answers(offsets[: done + 1], *kept, opened / max(done, 1))
 
 
 @kernel
@@ -97,29 +122,38 @@ def _walk(
     tree: Tree,
     metric: Metric,
     owners: Owners,
-    queries: Floats,
-    groups: Ints,
+    weights: Ints,
     k: int,
+    queries: Queries,
     space: Workspace,
     room: int,
     offsets: Ints,
-    points: Ints,
-    distances: Floats,
+    entries: tuple[Ints, Floats, Ints],
 ) -> tuple[int, int]:
+    matrix, rows, groups = queries
+    points, distances, counts = entries
     opened = 0
-    for number in range(len(queries)):
+    for number in range(len(rows)):
         start = offsets[number]
-        if start > room or opened * queries.shape[1] > COLUMN_PASSES_A_CALL:
+        if start > room or opened * matrix.shape[1] > COLUMN_PASSES_A_CALL:
             return number, opened
-        for column in range(queries.shape[1]):
-            space.query[column] = queries[number, column]
-        values, found = distances[start:], points[start:]
+        fetch_row(matrix, rows[min(number + 2, len(rows) - 1)])
+        for column in range(0, matrix.shape[1], COLUMN_STEP):
+            store(space.query, column, load_columns(matrix, rows[number], column))
         length, cells = find_nearest(
-            tree, metric, owners, number, groups[number], k, space, values, found
-        )
-        offsets[number + 1] = start + length
+            tree, metric, owners, number, groups[number], min(k, len(weights)), space,
+            distances[start:], points[start:],
+        )  # fmt: skip
+        end, weight = start, 0
+        while end < start + length and (
+            weight < k or item(distances, end) == item(distances, end - 1)
+        ):
+            put(counts, end, item(weights, item(points, end)))
+            weight += item(counts, end)
+            end += 1
+        offsets[number + 1] = end
         opened += cells
-    return len(queries), opened
+    return len(rows), opened
 
 
 @inlined
@@ -134,60 +168,75 @@ def find_nearest(
     values: Floats,
     points: Ints,
 ) -> tuple[int, int]:
-    """Leave a query's nearest points and distances. Give their number, and the cells opened."""
+    """Leave a query's k nearest points, and any that may tie with the last, with their distances.
+
+    Give their number, and the cells opened.
+    """
     limit, length, next_cut = LARGEST_TOTAL, 0, k
     least = splat(np.inf, TRACKED)
-    level, cell, opened = -1, 0, 0
+    level = node = cell = opened = 0
+    bounds = splat(np.inf, FAN_OUT)  # Totals to the children of `node`; infinite once visited.
     while True:
         opened += 1
-        if cell < 0:
-            length = drop_beyond(values, points, length, limit)
-        elif owners.cells[cell] == group:
-            pass
-        elif cell < len(tree.children):
-            level += 1
-            space.path[level] = cell
-            store(space.bounds, level * FAN_OUT, box_totals(tree, metric, cell, space.query))
-        else:
-            totals = leaf_totals(tree, metric, cell, space.query)
+        is_open = cell >= 0 and (group == NO_GROUP or owners.cells[cell] != group)
+        is_leaf = cell >= len(tree.children)
+        if is_open and not is_leaf:
+            put(space.path, level, node)
+            store(space.bounds, level * FAN_OUT, bounds)
+            level, node, bounds = level + 1, cell, box_totals(tree, metric, cell, space.query)
+        # Choosing the next cell before this leaf is read lets the CPU work on both.
+        bound, following, bounds = _take_nearest(tree, node, bounds)
+        if is_open and is_leaf:
+            prefetch(tree.leaves, (following - len(tree.children)) * tree.leaves.shape[1])
+            totals = leaf_totals(tree, metric, node, cell, space.query)
             if k == 1 and group == NO_GROUP:
                 limit = min(limit, smallest(totals) * SLACK)
-            store(space.totals, 0, totals)
-            first = tree.starts[cell]
-            near = (totals <= limit) & ((1 << (tree.ends[cell] - first)) - 1)
-            while near:
-                lane = lowest_bit(near)
-                near &= near - 1
-                if group == NO_GROUP or owners.points[first + lane] != group:
-                    values[length], points[length] = space.totals[lane], first + lane
-                    least = inserted(least, values[length])
-                    length += 1
-            if k <= TRACKED:
-                store(space.totals, 0, least)
-                limit = min(limit, space.totals[k - 1] * SLACK)
+            near = totals <= limit
+            if near:
+                store(space.totals, 0, totals)
+                first = item(tree.starts, cell)
+                while near:
+                    lane = lowest_bit(near)
+                    near &= near - 1
+                    if group == NO_GROUP or item(owners.points, first + lane) != group:
+                        total = item(space.totals, lane)
+                        put(values, length, total)
+                        put(points, length, first + lane)
+                        least = inserted(least, total)
+                        length += 1
+                if k <= TRACKED:
+                    store(space.totals, 0, least)
+                    limit = min(limit, item(space.totals, k - 1) * SLACK)
         if cell < 0 or (k > TRACKED and length >= next_cut):
+            length = drop_beyond(values, points, length, limit)
             length = cut(values, points, length, k, space.sorting) if length > 1 else length
             if cell < 0:
-                return _finish(metric, values, points, length, k), opened
+                for entry in range(length):
+                    put(values, entry, distance_from(metric, item(values, entry)))
+                insertion_sort(values, points, length, 1)  # Ties are settled on the distances.
+                return length, opened
             limit = values[k - 1] * SLACK
             next_cut = length + 1 + min(length * length // 512, length)
         if space.leaf_bounds.size:
-            cell = _next_leaf(tree, space.leaf_bounds[number], limit)
+            node, cell = 0, _next_leaf(tree, space.leaf_bounds[number], limit)
+        elif bound <= limit:
+            cell = following
         else:
-            level, cell = _next_cell(tree, space, level, limit)
+            cell = -1
+            while level > 1:
+                level -= 1
+                node, bounds = item(space.path, level), load(space.bounds, level * FAN_OUT, FAN_OUT)
+                if bounds <= limit:
+                    _, cell, bounds = _take_nearest(tree, node, bounds)
+                    break
 
 
 @inlined
-def _next_cell(tree: Tree, space: Workspace, level: int, limit: float) -> tuple[int, int]:
-    """Climb to the nearest child still within the limit. Both are -1 when none is left."""
-    while level >= 0:
-        bounds = load(space.bounds, level * FAN_OUT, FAN_OUT)
-        if bounds <= limit:
-            slot = lowest_bit(bounds <= smallest(bounds))
-            space.bounds[level, slot] = np.inf
-            return level, tree.children[space.path[level], slot]
-        level -= 1
-    return -1, -1
+def _take_nearest(tree: Tree, node: int, bounds: Vector) -> tuple[float, int, Vector]:
+    """Give the least bound, its child, and the bounds without it."""
+    bound = smallest(bounds)
+    slot = lowest_bit(bounds <= bound)
+    return bound, item(tree.children, node * FAN_OUT + slot), replaced(bounds, slot, np.inf)
 
 
 @inlined
@@ -207,50 +256,49 @@ def _next_leaf(tree: Tree, bounds: Floats, limit: float) -> int:
 
 
 @inlined
-def leaf_totals(tree: Tree, metric: Metric, cell: int, query: Floats) -> Vector:
-    n_columns, leaf = tree.leaves.shape[1], cell - len(tree.children)
-    totals = splat(0.0, LEAF_SIZE)
-    for first in range(0, n_columns, _MASK_WIDTH):
-        columns = _differing_columns(tree, cell, query, first)
+def leaf_totals(tree: Tree, metric: Metric, node: int, cell: int, query: Floats) -> Vector:
+    """Give each point's total, and infinity in the other lanes.
+
+    `node` is any above the leaf. Reading the same columns for all its leaves beats reading fewer
+    for each, since the CPU can then predict the loop.
+    """
+    first, n_columns = 0, tree.leaves.shape[1]
+    leaf, totals = (cell - len(tree.children)) * n_columns, splat(0.0, LEAF_SIZE)
+    while first < n_columns:
+        columns = _columns_outside(tree.in_all_points, node, query, first)
         while columns:
             column = first + lowest_bit(columns)
             columns &= columns - 1
-            values = load(tree.leaves, (leaf * n_columns + column) * LEAF_SIZE, LEAF_SIZE)
-            totals = add_column(metric, totals, query[np.uint64(column)] - values)
-    return totals
+            values = load(tree.values, item(tree.leaves, leaf + column), LEAF_SIZE)
+            totals = add_column(metric, totals, item(query, column) - values)
+        first += _MASK_WIDTH
+    return padded(totals, item(tree.sizes, cell), np.inf)
 
 
 @inlined
 def box_totals(tree: Tree, metric: Metric, node: int, query: Floats) -> Vector:
-    n_columns = tree.leaves.shape[1]
-    totals = load(tree.vacant, node * FAN_OUT, FAN_OUT)
-    for first in range(0, n_columns, _MASK_WIDTH):
-        columns = _differing_columns(tree, node, query, first)
+    first, n_columns, totals = 0, tree.leaves.shape[1], splat(0.0, FAN_OUT)
+    while first < n_columns:
+        columns = _columns_outside(tree.in_all_boxes, node, query, first)
         while columns:
             column = first + lowest_bit(columns)
             columns &= columns - 1
-            place, value = (node * n_columns + column) * 2 * FAN_OUT, query[np.uint64(column)]
+            place, value = (node * n_columns + column) * 2 * FAN_OUT, item(query, column)
             low, high = load(tree.boxes, place, FAN_OUT), load(tree.boxes, place + FAN_OUT, FAN_OUT)
             totals = add_column(metric, totals, value - smaller(larger(value, low), high))
-    return totals
+        first += _MASK_WIDTH
+    return padded(totals, item(tree.sizes, node), np.inf)
 
 
 @inlined
-def _differing_columns(tree: Tree, cell: int, query: Floats, first: int) -> int:
-    """Give a bit for each column in which the cell can differ from the query: often few."""
+def _columns_outside(ranges: Floats, node: int, query: Floats, first: int) -> int:
+    """Give a bit for each column in which the query is outside the node's range: often few."""
     mask, width = 0, len(query)
-    for column in range(first, min(first + _MASK_WIDTH, width), COLUMN_STEP):
-        fixed = load(tree.fixed, cell * width + column, COLUMN_STEP)
-        mask |= (load(query, column, COLUMN_STEP) != fixed) << (column - first)
+    for column in range(first, first + _MASK_WIDTH, COLUMN_STEP):
+        low = load(ranges, 2 * node * width + column, COLUMN_STEP)
+        high = load(ranges, (2 * node + 1) * width + column, COLUMN_STEP)
+        values = load(query, column, COLUMN_STEP)
+        mask |= (smaller(larger(values, low), high) != values) << (column - first)
+        if column + COLUMN_STEP == width:
+            break
     return mask
-
-
-@inlined
-def _finish(metric: Metric, values: Floats, points: Ints, length: int, k: int) -> int:
-    """Turn totals into distances, and settle the ties on those."""
-    for entry in range(length):
-        values[entry] = distance_from(metric, values[entry])
-    insertion_sort(values, points, length, 1)
-    while length > k and values[length - 1] > values[k - 1]:
-        length -= 1
-    return length

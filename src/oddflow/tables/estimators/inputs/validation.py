@@ -57,8 +57,8 @@ def lowered_to_fit(name: str, value: int, n_rows: int, *, rows: str) -> int:
     return min(value, n_rows - 1)
 
 
-def _refuse_text(estimator: Any, X: Any, columns: list[Any]) -> None:
-    for name in columns:
+def _refuse_text(estimator: Any, X: Any) -> None:
+    for name in getattr(X, "columns", ()):
         try:
             np.asarray(X[name], np.float64)
         except ValueError as error:
@@ -77,10 +77,12 @@ def _dense(X: Any) -> Any:
     return X.toarray()
 
 
-def _is_ready(X: Any, n_columns: int) -> bool:
-    """scikit-learn's own check takes longer than a search for one row."""
-    is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous
-    return bool(is_plain and X.size and X.shape[1:] == (n_columns,))
+def _is_ready(estimator: Any, X: Any, reset: bool) -> bool:
+    """scikit-learn's own check takes longer than a small search."""
+    if type(X) is not np.ndarray or X.ndim != 2 or hasattr(estimator, "feature_names_in_"):
+        return False
+    is_plain = X.dtype == np.float64 and X.flags.c_contiguous and X.size > 0
+    return is_plain and (reset or X.shape[1] == estimator.n_features_in_)
 
 
 def matrix_of(estimator: Any, X: Any, *, reset: bool = False, finite: bool = True) -> Floats:
@@ -88,27 +90,26 @@ def matrix_of(estimator: Any, X: Any, *, reset: bool = False, finite: bool = Tru
 
     `finite=False` is for a caller that checks the cells itself.
     """
-    names = None if reset else getattr(estimator, "feature_names_in_", None)
-    is_ready = not reset and names is None and _is_ready(X, estimator.n_features_in_)
-    if is_ready and not finite:
-        return X  # type: ignore[no-any-return]
-    if issparse(X) and get_tags(estimator).input_tags.sparse:
-        X = _dense(X)
-    columns = list(getattr(X, "columns", ()))
-    if names is not None and columns != list(names) and set(columns) == set(names):
-        X = X[list(names)]
     matrix: Floats = X
-    if not is_ready:
+    if not _is_ready(estimator, X, reset):
+        if issparse(X) and get_tags(estimator).input_tags.sparse:
+            X = _dense(X)
+        names = None if reset else getattr(estimator, "feature_names_in_", None)
+        columns = list(getattr(X, "columns", ()))
+        if names is not None and columns != list(names) and set(columns) == set(names):
+            X = X[list(names)]
         try:
             matrix = validate_data(
                 estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
             )
         except ValueError:
-            _refuse_text(estimator, X, columns)
+            _refuse_text(estimator, X)
             raise
-    if not np.isfinite(matrix).all():
+    elif reset:
+        estimator.n_features_in_ = X.shape[1]
+    if finite and not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
-        name = repr(list(X.columns)[column]) if columns else column
+        name = repr(list(X.columns)[column]) if hasattr(X, "columns") else column
         raise OddflowError(
             f"Row {row}, column {name} is {matrix[row, column]}, but {type(estimator).__name__} "
             "cannot use NaN or infinity. Fill or drop such cells, or use IntrusionDetector."

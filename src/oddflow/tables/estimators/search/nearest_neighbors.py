@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from oddflow.errors import OddflowError
 from oddflow.tables.estimators.inputs.validation import check_whole, matrix_of
 from oddflow.tables.estimators.search.base import KNeighborsQueries, RadiusQueries, check_radius
 
@@ -66,5 +67,9 @@ class NearestNeighbors(KNeighborsQueries, RadiusQueries):
             check_whole("n_neighbors", self.n_neighbors)
         if self.radius is not None:
             check_radius(self.radius)
-        self._build_index(matrix_of(self, X, reset=True), self.p)
+        try:
+            self._build_index(matrix_of(self, X, reset=True, finite=False), self.p)
+        except OddflowError:
+            matrix_of(self, X, reset=True)  # This names the column of a NaN.
+            raise
         return self
