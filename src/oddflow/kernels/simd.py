@@ -6,12 +6,14 @@ vector of that number, and a comparison gives an integer with one bit a lane.
 
 import operator
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from oddflow.kernels.jit import instruction
 
 Vector = Any
 _INT64 = ir.IntType(64)
@@ -28,10 +30,6 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.width))
-
-
-def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -69,7 +67,7 @@ def _lanes(context: Any, builder: Any, relation: str, number: Any, vector: _Vect
     )
 
 
-@_instruction
+@instruction
 def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     """Read `width` values from a position in a contiguous array, counted as if it were flat."""
     vector = _VectorType(array.dtype, width.literal_value)
@@ -80,7 +78,7 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     return vector(array, types.int64, width), emit
 
 
-@_instruction
+@instruction
 def load_some(_: Any, array: Any, position: Any, count: Any, width: Any) -> Any:
     """Read as `load` does, but no more than `count` floats. The other lanes are 0."""
     vector = _VectorType(array.dtype, width.literal_value)
@@ -96,7 +94,7 @@ def load_some(_: Any, array: Any, position: Any, count: Any, width: Any) -> Any:
     return vector(array, types.int64, types.int64, width), emit
 
 
-@_instruction
+@instruction
 def item(_: Any, array: Any, position: Any) -> Any:
     """Read one value as `load` does, which spares the test for a negative index."""
 
@@ -107,7 +105,7 @@ def item(_: Any, array: Any, position: Any) -> Any:
     return array.dtype(array, types.int64), emit
 
 
-@_instruction
+@instruction
 def put(_: Any, array: Any, position: Any, value: Any) -> Any:
     """Write one value where `item` would read it."""
 
@@ -118,7 +116,7 @@ def put(_: Any, array: Any, position: Any, value: Any) -> Any:
     return types.void(array, types.int64, array.dtype), emit
 
 
-@_instruction
+@instruction
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     """Write a vector where `load` would read it."""
 
@@ -128,7 +126,7 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     return types.void(array, types.int64, vector), emit
 
 
-@_instruction
+@instruction
 def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start loading the cache line at a position, without waiting for it."""
 
@@ -143,7 +141,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.int64), emit
 
 
-@_instruction
+@instruction
 def splat(_: Any, value: Any, width: Any) -> Any:
     """Make a vector of one value."""
     vector = _VectorType(value, width.literal_value)
@@ -154,7 +152,7 @@ def splat(_: Any, value: Any, width: Any) -> Any:
     return vector(value, width), emit
 
 
-@_instruction
+@instruction
 def padded(_: Any, vector: Any, count: Any, filler: Any) -> Any:
     """Keep the first `count` lanes, and put `filler` in the others."""
 
@@ -165,7 +163,7 @@ def padded(_: Any, vector: Any, count: Any, filler: Any) -> Any:
     return vector(vector, types.int64, filler), emit
 
 
-@_instruction
+@instruction
 def replaced(_: Any, vector: Any, lane: Any, value: Any) -> Any:
     """Put a value in one lane."""
 
@@ -176,7 +174,7 @@ def replaced(_: Any, vector: Any, lane: Any, value: Any) -> Any:
     return vector(vector, types.int64, value), emit
 
 
-@_instruction
+@instruction
 def lowest_bit(_: Any, mask: Any) -> Any:
     """Give the first lane that is set in the result of a comparison."""
 
@@ -186,7 +184,7 @@ def lowest_bit(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-@_instruction
+@instruction
 def smallest(_: Any, vector: Any) -> Any:
     """Give the least value of a vector that holds no NaN."""
 
@@ -198,7 +196,7 @@ def smallest(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
-@_instruction
+@instruction
 def magnitude(_: Any, vector: Any) -> Any:
     """Give the absolute value of each lane."""
 
@@ -208,7 +206,7 @@ def magnitude(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@_instruction
+@instruction
 def shifted(_: Any, vector: Any) -> Any:
     """Move each value up one lane, with 0 in the first."""
 
@@ -232,7 +230,7 @@ def _emitter(build: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-@_instruction
+@instruction
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """Give `left * right + addend`, fused where the CPU can: for bounds, never for distances."""
     return left(left, right, addend), _emitter(
@@ -248,7 +246,7 @@ def _function(build: Callable[..., Any]) -> Callable[..., Any]:
     def lanewise(_: Any, left: Any, right: Any) -> Any:
         return _vector_among(left, right)(left, right), _emitter(build)
 
-    return _instruction(lanewise)
+    return instruction(lanewise)
 
 
 def _operator(symbol: Any, build: Callable[..., Any], result: Any = None) -> None:

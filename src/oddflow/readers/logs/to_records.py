@@ -1,6 +1,6 @@
 """Turn the cells of any format into records, and pick out the rows that cannot be."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -14,6 +14,7 @@ from oddflow.readers.logs.layout import Layout
 from oddflow.readers.records import FLOW, RecordType
 from oddflow.readers.schema import TIME
 from oddflow.readers.text.numbers import extremes, unreadable
+from oddflow.readers.text.syntax import Coded
 from oddflow.readers.text.times import TimeParser, refuse_day_numbers
 from oddflow.units import DAY_US
 
@@ -48,24 +49,30 @@ def convert(
     table: pl.DataFrame,
     layout: Layout,
     clock: TimeParser,
-    decimal_mark: str | None = ".",
+    decimal_mark: str | None,
+    coded: Mapping[str, Coded],
     *,
     shared: bool = False,
 ) -> Converted:
-    """Make records from a table that has the layout's columns.
+    """Make records from a table that has the layout's columns, some of which may be `coded`.
 
     With `shared`, the table has the rows of other formats too.
     """
     format_ = layout.format
-    cells = pl.DataFrame(
-        {field: _first_filled(table, names) for field, names in layout.columns.items()}
-    )
-    cells, rows = _own_rows(format_.prepare(cells), layout, shared=shared)
+    filled = {field: _first_filled(table, names) for field, names in layout.columns.items()}
+    prepared = format_.prepare(written := pl.DataFrame(filled))
+    cells, rows = _own_rows(prepared, layout, shared=shared)
+    coded = {
+        field: coded[each.name] if len(cells) == len(table) else coded[each.name].take(rows)
+        for field, each in filled.items()
+        if each.name in coded
+        and (prepared is written or (field in prepared and prepared[field].equals(each)))
+    }
     required = format_.record_type.required
     if cells.is_empty():
         return Converted(layout, format_.record_type.empty(), rows, rows, "")
     cells = pl.DataFrame([c for c in cells if c.name in required or c.null_count() < len(c)])
-    read = partial(_read, format_=format_, clock=clock, decimal_mark=decimal_mark)
+    read = partial(_read, coded=coded, format_=format_, clock=clock, decimal_mark=decimal_mark)
     received = [cells.drop_in_place("received")] if "received" in cells else []
     fields = pl.DataFrame({column.name: read(column) for column in cells})
     start = fields["start"].to_physical()
@@ -88,7 +95,7 @@ def _first_filled(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     dtypes = {each.dtype for each in columns}
     if len(dtypes) > 1 or pl.String() in dtypes:
         columns = [texts.without_missing(texts.as_text(each)) for each in columns]
-    return pl.select(pl.coalesce(columns)).to_series()
+    return pl.select(pl.coalesce(columns).alias("")).to_series()
 
 
 def _own_rows(
@@ -109,14 +116,25 @@ def _own_rows(
 
 
 def _read(
-    cells: pl.Series, format_: Format, clock: TimeParser, decimal_mark: str | None
+    cells: pl.Series,
+    coded: Mapping[str, Coded],
+    format_: Format,
+    clock: TimeParser,
+    decimal_mark: str | None,
 ) -> pl.Series:
-    if cells.name not in TIMES:
-        return format_.value_type(cells.name).read(cells, decimal_mark)
-    times = clock.read(cells, decimal_mark, usual_order=format_.usual_date_order)
-    if not format_.counts_from_zero:
-        refuse_day_numbers(times)
-    return times
+    """Read a field's values: each distinct one once, if the parser has found those."""
+    known = coded.get(field := cells.name)
+    distinct = known.distinct if known else cells
+    if field in TIMES:
+        values = clock.read(distinct, decimal_mark, usual_order=format_.usual_date_order)
+        if not format_.counts_from_zero:
+            refuse_day_numbers(values)
+    else:
+        values = format_.value_type(field).read(distinct, decimal_mark)
+    if not known or len(values) == len(cells):
+        return values
+    is_same = values.dtype == distinct.dtype and values.equals(distinct)
+    return cells if is_same else Coded(values, known.codes).cells()
 
 
 def _with_dates(fields: pl.DataFrame, written: pl.Series) -> pl.DataFrame:
