@@ -22,22 +22,29 @@ class _Attempt(NamedTuple):
 
 def feed_overlapped(parser: LogParser, chunks: Iterable[bytes]) -> Iterator[Records]:
     """Yield what `parser.feed` would give for each chunk, and keep its report."""
-    attempts: deque[_Attempt] = deque()
+    attempts, state = deque[_Attempt](), _state(parser)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for chunk in chunks:
-            if not attempts and not parser.headers.header:
-                yield parser.feed(chunk)
-                continue
-            copy = LogParser(parser.report.name, parser.options, state := _state(parser))
-            attempts.append(_Attempt(chunk, state, copy, pool.submit(copy.feed, chunk)))
-            if len(attempts) > _AT_ONCE:
+            if attempts or parser.headers.header:
+                copy = LogParser(parser.report.name, parser.options, state)
+                attempts.append(_Attempt(chunk, state, copy, pool.submit(copy.feed, chunk)))
+            else:
+                # Once the header is known, the next chunks need not wait for this one's rows.
+                found, state = parser.find_rows(chunk), _state(parser)
+                attempts.append(
+                    _Attempt(chunk, state, parser, pool.submit(parser.read_found, *found))
+                )
+            if len(attempts) > _AT_ONCE or not state["headers"]["header"]:
                 yield _settle(parser, attempts.popleft())
+                state = _state(parser)
         while attempts:
             yield _settle(parser, attempts.popleft())
 
 
 def _settle(parser: LogParser, attempt: _Attempt) -> Records:
     """Take the copy's work if neither parser has learnt anything since, or else do it again."""
+    if attempt.copy is parser:
+        return attempt.records.result()
     if attempt.records.exception() or not _state(parser) == attempt.state == _state(attempt.copy):
         return parser.feed(attempt.chunk)
     parser.report.extend(attempt.copy.report)

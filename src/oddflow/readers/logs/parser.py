@@ -14,7 +14,7 @@ from oddflow.readers.formats.firewalls import filterlog
 from oddflow.readers.logs.headers import ANY_ROW, MAX_HEADERS, Header, Headers
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import FileReport
-from oddflow.readers.logs.sections import Section
+from oddflow.readers.logs.sections import Section, fitted
 from oddflow.readers.records import Records
 from oddflow.readers.text import syslog
 from oddflow.readers.text.errors import UnknownContentError
@@ -70,7 +70,10 @@ class LogParser:
 
     def feed(self, chunk: bytes) -> Records:
         """Give the records in some whole lines. Bad rows are counted in `report`."""
-        lines, first = self.find_rows(chunk)
+        return self.read_found(*self.find_rows(chunk))
+
+    def read_found(self, lines: Lines, first: int) -> Records:
+        """Finish feeding a chunk, given what `find_rows` made of it."""
         section = self._section(lines.between(first), self.headers.header)
         if len(section.opens):
             sections = self._by_header(lines, [first, *(section.opens + first).tolist()])
@@ -85,7 +88,10 @@ class LogParser:
         """Take in any header at the top of some lines. Give them, and where the rows begin."""
         self._header_lines, self._distinct_headers = 0, set()
         lines = self._without_prefixes(self._index(chunk))
-        return lines, self._read_header(lines, 0)
+        first = self._read_header(lines, 0)
+        if self.headers.header and first < len(lines):
+            self.headers.header = fitted(self.headers.header, lines, first)
+        return lines, first
 
     def state(self) -> dict[str, Any]:
         """Give all that is needed to carry on, in values that JSON can hold."""

@@ -18,6 +18,13 @@ _SHORTEST_ROW = 20  # Bytes.
 _BAD_ROW_WEIGHT = 5  # A bad row takes about as long as this many more blank lines.
 
 
+def fitted(header: Header, lines: Lines, first: int = 0) -> Header:
+    """Learn the decimal mark, if it is not known, from the rows that start at line `first`."""
+    if isinstance(dialect := header.syntax, Dialect) and not dialect.decimal_mark:
+        return replace(header, syntax=dialect.fitted_to(lines.data, lines.offsets[first]))
+    return header
+
+
 class Section:
     """Reads some lines under the current header of `headers`, or under none."""
 
@@ -25,9 +32,8 @@ class Section:
         self.header, self._headers, self._clock = headers.header, headers, clock
         self._lines, self._rows = lines, Rows(misfits=np.arange(len(lines)))
         if self.header and len(lines):
+            self.header = fitted(self.header, lines)
             if isinstance(dialect := self.header.syntax, Dialect):
-                dialect = dialect if dialect.decimal_mark else dialect.fitted_to(lines.data)
-                self.header = replace(self.header, syntax=dialect)
                 self._lines = unwrap(lines, dialect, len(self.header.names))
             self._rows = read_rows(self._lines, self.header, headers.mapped, clock)
         # `opens` are the lines at which another log starts.

@@ -93,11 +93,10 @@ def _open(path: str, options: ReadOptions) -> _Opened | None:
     rows = lines.between(first, len(lines) - lines.text(len(lines) - 1).startswith("#close"))
     if not (header := parser.headers.header) or not len(rows) or parser.report.bad_rows:
         return None
-    if isinstance(dialect := header.syntax, Dialect):
-        dialect = dialect if dialect.decimal_mark else dialect.fitted_to(rows.data)
-        if dialect.decimal_mark != "." or (dialect.quote and b'"' in text):
-            return None
-        parser.headers.header = header = replace(header, syntax=dialect)
+    if isinstance(dialect := header.syntax, Dialect) and (
+        dialect.decimal_mark != "." or (dialect.quote and b'"' in text)
+    ):
+        return None
     parser.report.lines = len(lines)
     return _Opened(path, SmallLog(text, parser), header, rows)
 

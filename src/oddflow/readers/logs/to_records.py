@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -61,17 +62,20 @@ def convert(
     format_ = layout.format
     filled = {field: _first_filled(table, names) for field, names in layout.columns.items()}
     prepared = format_.prepare(written := pl.DataFrame(filled))
-    cells, rows = _own_rows(prepared, layout, shared=shared)
     coded = {
-        field: coded[each.name] if len(cells) == len(table) else coded[each.name].take(rows)
+        field: coded[each.name]
         for field, each in filled.items()
         if each.name in coded
-        and (prepared is written or (field in prepared and prepared[field].equals(each)))
+        and field in prepared
+        and (prepared is written or prepared[field].equals(each))
     }
+    cells, rows = _own_rows(prepared, coded, layout, shared=shared)
     required = format_.record_type.required
     if cells.is_empty():
         return Converted(layout, format_.record_type.empty(), rows, rows, "")
     cells = pl.DataFrame([c for c in cells if c.name in required or c.null_count() < len(c)])
+    if len(cells) < len(table):
+        coded = {field: each.take(rows) for field, each in coded.items() if field in cells}
     read = partial(_read, coded=coded, format_=format_, clock=clock, decimal_mark=decimal_mark)
     received = [cells.drop_in_place("received")] if "received" in cells else []
     fields = pl.DataFrame({column.name: read(column) for column in cells})
@@ -99,7 +103,7 @@ def _first_filled(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
 
 
 def _own_rows(
-    cells: pl.DataFrame, layout: Layout, *, shared: bool
+    cells: pl.DataFrame, coded: Mapping[str, Coded], layout: Layout, *, shared: bool
 ) -> tuple[pl.DataFrame, NDArray[np.int64]]:
     """Leave out the rows that are sound but are not records of this format."""
     rules = [] if layout.format.other_rows is None else [layout.format.other_rows]
@@ -108,11 +112,22 @@ def _own_rows(
     rows = np.arange(len(cells))
     if not rules or not len(cells):
         return cells, rows
-    is_other = pl.any_horizontal(rules).fill_null(False)
-    others = _complete(cells, layout.format).with_columns(other=is_other).select("other")
-    if (skipped := others.collect().to_series()).any():
+    skipped = reduce(or_, (_test(rule, cells, coded, layout.format) for rule in rules))
+    if skipped.any():
         return cells.filter(~skipped), rows[~skipped.to_numpy()]
     return cells, rows
+
+
+def _test(
+    rule: pl.Expr, cells: pl.DataFrame, coded: Mapping[str, Coded], format_: Format
+) -> pl.Series:
+    """Try a rule on each row, or on each distinct cell if it looks at only one field."""
+    fields = set() if rule.meta.has_multiple_outputs() else set(rule.meta.root_names())
+    known = coded.get(field := fields.pop()) if len(fields) == 1 else None
+    tried = known.distinct.to_frame(field) if known else cells
+    found = _complete(tried, format_).with_columns(found=rule.fill_null(False)).select("found")
+    results = found.collect().to_series()
+    return Coded(results, known.codes).cells() if known else results
 
 
 def _read(

@@ -78,11 +78,11 @@ class Dialect:
                 cells = next(csv.reader([line], skipinitialspace=True, **style))  # type: ignore[arg-type]
         return [cell.strip() for cell in cells]
 
-    def fitted_to(self, rows: bytes) -> "Dialect":
+    def fitted_to(self, text: bytes, start: int = 0) -> "Dialect":
         """Learn the decimal mark from numbers that can be read only one way, unlike 1,234."""
         if self.separator == " ":  # Only programs write this, and they use a point.
             return replace(self, decimal_mark=".")
-        sample = pl.Series([rows[:_SAMPLE_BYTES].decode(errors="ignore")])
+        sample = pl.Series([text[start : start + _SAMPLE_BYTES].decode(errors="ignore")])
         for mark, group in (".,", ",."):
             number = (
                 rf"(?:\d+[{mark}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}|[\d{group}]+[{group}]\d{{3}})"
@@ -189,7 +189,8 @@ def _read_compiled(
     """Read lines as programs write them. None if quotes or padding could hide where cells lie."""
     from oddflow.readers.text.compiled import columns, separated
 
-    if _markers(dialect) != ["-"] or dialect.decimal_mark == ",":
+    is_mostly_junk = len(lines) * len(names) > 2 * len(lines.data)  # It would waste much room.
+    if _markers(dialect) != ["-"] or dialect.decimal_mark == "," or is_mostly_junk:
         return None
     widths = (dialect.fewest_cells, len(lines.data)) if dialect.fewest_cells else (len(names),) * 2
     marks = ord(dialect.separator), ord(dialect.quote or "\n")

@@ -74,9 +74,9 @@ class Lines:
         """Give all lines, without their endings."""
         if not self.data:
             return pl.Series("line", [], pl.String)
-        if self.data.startswith(b"{"):
+        if not self.data.startswith(b"x"):
             return pl.read_lines(self.data).to_series()
-        # A first line of our own keeps Polars from taking the bytes for a compressed file.
+        # A first line of our own keeps Polars from taking the bytes for a zlib stream.
         return pl.read_lines(b"\n" + self.data).to_series().slice(1)
 
     def spread(self, count: int) -> list[str]:

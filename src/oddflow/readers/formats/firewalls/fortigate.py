@@ -42,7 +42,9 @@ def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
         cells = cells.with_columns(
             start=pl.when(~stamp.str.contains(":")).then(stamp).otherwise(written)
         )
-    return cells.drop(parts)
+    for part in parts:
+        cells.drop_in_place(part)
+    return cells
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:

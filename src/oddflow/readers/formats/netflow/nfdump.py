@@ -18,9 +18,10 @@ def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
     """Blank the times that nfdump makes up for a record that has none."""
     if "duration" in cells:
         endless = (cells["duration"].cast(pl.Float64, strict=False) > 1e15).fill_null(False)
-        cells = cells.with_columns(pl.when(~endless).then("duration"))
-    undated = cells["start"].cast(pl.String).str.contains(_NO_TIME).any()
-    return cells if undated else cells.drop("received", strict=False)
+        cells = cells.with_columns(pl.when(~endless).then("duration")) if endless.any() else cells
+    if "received" in cells and not cells["start"].cast(pl.String).str.contains(_NO_TIME).any():
+        cells.drop_in_place("received")
+    return cells
 
 
 def _read_icmp(cells: pl.Series, _: str | None) -> pl.Series:

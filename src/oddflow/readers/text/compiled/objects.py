@@ -68,7 +68,7 @@ def _string(data: Array, at: int) -> int:
     at += 1
     while True:
         marks = equal(data, at, _QUOTE) | equal(data, at, _BACKSLASH) | between(data, at, 0, 31)
-        size = first_set(marks)
+        size: int = first_set(marks)
         at += size
         if size == LANES:
             continue
