@@ -2,15 +2,17 @@
 
 Two connections cannot use the same addresses and ports at once, so reports that overlap in time
 are of one connection. Reports that do not are merged only if they are alike, and one sensor could
-not have written both. A `source` is one observer's rows in one file.
+not have written both, or they lie as far apart as the sensors' clocks do. A `source` is one
+observer's rows in one file. Sources decide only among rows that one sensor could not have written,
+so it does not matter how a sensor's rows are spread over files.
 """
 
 import polars as pl
 
 from oddflow.net.states import COMPLETE
-from oddflow.readers.schema import COUNTS, END_US, SENSED_SCHEMA, START_US, TIME
+from oddflow.readers.schema import COUNTS, SENSED_SCHEMA, START_US, TIME
+from oddflow.readers.stitch.clusters import near_one_another
 from oddflow.readers.stitch.keys import (
-    DST_PORT,
     HAS_DATA,
     IS_ROUNDED,
     MAX_CLOCK_SKEW_US,
@@ -23,15 +25,16 @@ from oddflow.readers.stitch.keys import (
     split,
     without_rows,
 )
+from oddflow.readers.stitch.matching import with_best_sensor
+from oddflow.readers.stitch.skews import NO_SKEWS, Skews, doubled
 from oddflow.units import SECOND_US
 
-MIN_RETRY_US = SECOND_US // 4  # Clients wait longer than this to retry a refused connection.
 MAX_SENSORS_IN_FILE = 4
 MIN_COPIED_SHARE = 0.1  # Of a conversation's rows in a minute.
-MIN_TWINS = 10  # So many of a client's attempts in both of two files are not split by a rotation.
 
 _FROM_ANY = ("flow_id", "service", "dst_name", "src_local", "dst_local", "state", "answered")
 _BEGIN, _END, _ID = pl.col("begin"), pl.col("end"), pl.col("flow_id")
+_SOURCE = hash_of("origin", "observer")
 _PACKETS = pl.sum_horizontal("src_packets", "dst_packets")
 _BYTES = pl.sum_horizontal("src_bytes", "dst_bytes")
 # One sensor writes a like row again at once only after TCP has failed or been reset with no data.
@@ -40,44 +43,45 @@ _MAY_RECUR = (
     & ~pl.col("state").is_in([*COMPLETE, "S0"])
     & ((pl.col("state") == "REJ") | ~HAS_DATA.fill_null(False))
 )
+_FOLLOWS = pl.col("cluster") == pl.col("cluster").shift()
+# In order of start: rows that one sensor may not have written, after the one before them.
+_IS_DOUBTFUL = (
+    _FOLLOWS
+    & (
+        (_END.shift() >= _BEGIN)
+        | (_ID.shift() == _ID).fill_null(True)
+        | (_SOURCE.shift() != _SOURCE)
+    )
+    | ~_MAY_RECUR.fill_null(False) & hash_of("cluster", _PACKETS).is_duplicated()
+)
 
 
 def merge_copies(flows: pl.DataFrame) -> pl.DataFrame:
     """Merge the two-way records that report the same connection with the same client."""
-    near = _near_one_another(flows)
-    if near.is_empty():
+    flows = _without_portless_copies(flows)
+    if (near := near_one_another(flows)).is_empty():
         return flows
-    rows = _fullest_first(flows[near["row"]].hstack(near.drop("row")))
-    rows = _merge_by_id(rows)
-    if len(merged := _merge_overlapping(_merge_twins(_merge_within_source(rows)))) < len(rows):
+    rows = flows[near["row"]].hstack(near.drop("row"))
+    # Most clusters are only a client's retries, which nothing but a skew can show to be copies.
+    doubtful = rows.filter(_IS_DOUBTFUL)
+    if doubtful.is_empty() and not len(doubled(_as_attempts(rows), NO_SKEWS, flows["src_ip"])):
+        return flows
+    retries, rows = split(_fullest_first(rows), _is_in_clusters(doubtful))
+    merged = rows = _merge_by_id(rows)
+    if len(rows):
+        merged = _merge_overlapping(_merge_twins(_merge_alike(rows), flows))
+    if len(merged) < len(rows):
         chance = _merged_by_chance(flows, rows, merged)
-        rows = pl.concat([merged.filter(~chance), rows.filter(chance)])
-    if len(rows) == len(near):
+        merged = pl.concat([merged.filter(~chance), rows.filter(chance)])
+    merged, rows = (pl.concat([each, retries]) for each in (merged, rows))
+    if len(merged := _merge_skewed(merged, rows, flows["src_ip"])) == len(near):
         return flows
-    return pl.concat([without_rows(flows, near["row"]), rows.select(flows.columns)])
+    return pl.concat([without_rows(flows, near["row"]), merged.select(flows.columns)])
 
 
-def _near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
-    """Find the few rows that have the same ends as another at about the same time."""
-    ports = SRC_PORT.cast(pl.Int64) * 65536 + DST_PORT
-    key = pl.col("src_ip").hash() ^ pl.col("dst_ip").hash(1) ^ ports.hash(2)
-    if (flows["src_port"].fill_null(0) == 0).any():
-        # Rows with no ID or port can only be repeats of another file's.
-        place = START_US if flows["origin"].n_unique() > 1 else pl.int_range(pl.len())
-        name = pl.when(_ID.is_null()).then(place.hash(3)).otherwise(_ID.hash(3))
-        key ^= pl.when(NO_PORT).then(name).otherwise(0)
-    keyed = flows.select("start", "duration", "protocol", key=key).with_row_index("row")
-    keyed = keyed.filter(is_shared(keyed["key"]))
-    timed = keyed.select(
-        "row", key=pl.col("key") ^ pl.col("protocol").hash(4), begin=START_US, end=END_US
-    )
-    if timed.is_empty():
-        return timed
-    near = timed.sort("key", "begin").with_columns(
-        cluster=chain_numbers("key", MAX_CLOCK_SKEW_US + 1)
-    )
-    cluster = pl.col("cluster")
-    return near.filter((cluster == cluster.shift()) | (cluster == cluster.shift(-1))).drop("key")
+def _as_attempts(rows: pl.DataFrame) -> pl.DataFrame:
+    key = hash_of("cluster", "src_packets", "dst_packets")
+    return rows.with_columns(key=key, host="src_ip")
 
 
 def _merged_by_chance(flows: pl.DataFrame, rows: pl.DataFrame, merged: pl.DataFrame) -> pl.Expr:
@@ -91,7 +95,7 @@ def _merged_by_chance(flows: pl.DataFrame, rows: pl.DataFrame, merged: pl.DataFr
     minutes = nearby.select(minute).filter(pl.col("minute").is_in(sizes["minute"].implode()))
     sizes = sizes.join(minutes.group_by("minute").len("total").collect(), on="minute")
     share = (pl.col("before") - pl.col("after")).sum().over("minute") / pl.col("total")
-    return pl.col("cluster").is_in(sizes.filter(share < MIN_COPIED_SHARE)["cluster"].implode())
+    return _is_in_clusters(sizes.filter(share < MIN_COPIED_SHARE))
 
 
 def _fullest_first(rows: pl.DataFrame) -> pl.DataFrame:
@@ -105,7 +109,7 @@ def _fullest_first(rows: pl.DataFrame) -> pl.DataFrame:
         _BEGIN,
         hash_of(*SENSED_SCHEMA, "observer"),
     ).with_row_index("rank")
-    return ranked.with_columns(source=hash_of("origin", "observer"))
+    return ranked.with_columns(source=_SOURCE)
 
 
 def _merge_by_id(rows: pl.DataFrame) -> pl.DataFrame:
@@ -134,28 +138,27 @@ def _merge_by_id(rows: pl.DataFrame) -> pl.DataFrame:
     return _merge_groups(rows.drop("shared"), pl.lit(True))
 
 
-def _merge_within_source(rows: pl.DataFrame) -> pl.DataFrame:
-    """Merge the reports of a few unnamed sensors that write to one file."""
-    rows = rows.with_columns(group=hash_of("cluster", "source")).sort("group", "begin")
-    rows = rows.with_columns(group=chain_numbers("group", MAX_TRANSIT_US))
+def _merge_alike(rows: pl.DataFrame) -> pl.DataFrame:
+    """Merge the reports of a few sensors, named or not, that begin together."""
     spread = _BEGIN.max() - _BEGIN.min()
     overlap = (_BEGIN.max() < _END.min()) & (spread <= MAX_CLOCK_SKEW_US)
     alike = (_PACKETS.min() == _PACKETS.max()) & (spread <= MAX_TRANSIT_US)
     is_new = (_ID.is_not_null() & ~_MAY_RECUR).all()
-    is_refusal = (_ID.is_not_null() & (pl.col("state") == "REJ")).all()
     precise = ~IS_ROUNDED.all()
     one_service = pl.col("service").drop_nulls().n_unique() <= 1
     may_be_copies = (pl.len() <= MAX_SENSORS_IN_FILE) & precise & one_service
-    rows = _merge_groups(rows, may_be_copies & (overlap | alike & (is_new | is_refusal)))
+    rows = rows.sort("cluster", "begin")
+    rows = rows.with_columns(group=chain_numbers("cluster", MAX_TRANSIT_US))
+    rows = _merge_groups(rows, may_be_copies & (overlap | alike & is_new))
     # Where the sensors' clocks differ, it takes equal counts.
-    rows = rows.with_columns(group=hash_of("cluster", "source", *COUNTS)).sort("group", "begin")
+    rows = rows.with_columns(group=hash_of("cluster", *COUNTS)).sort("group", "begin")
     rows = rows.with_columns(group=chain_numbers("group", MAX_CLOCK_SKEW_US))
     return _merge_groups(
         rows, may_be_copies & is_new & (spread <= MAX_CLOCK_SKEW_US) & (_BYTES.min() > 0)
     )
 
 
-def _merge_twins(rows: pl.DataFrame) -> pl.DataFrame:
+def _merge_twins(rows: pl.DataFrame, flows: pl.DataFrame) -> pl.DataFrame:
     """Merge each source's first row with the others' first, and so on, if they have as many."""
     others, rows = split(rows, _has_sources("cluster") & ~NO_PORT)
     if rows.is_empty():
@@ -163,14 +166,51 @@ def _merge_twins(rows: pl.DataFrame) -> pl.DataFrame:
     count, nth = (each.over("cluster", "source") for each in (pl.len(), pl.int_range(pl.len())))
     rows = rows.sort("begin", "rank")
     rows = rows.with_columns(group=hash_of("cluster", count, nth, "src_packets"))
-    rows = rows.with_columns(files=pl.col("source").sum().over("group"))
-    rows = rows.with_columns(n_twins=pl.n_unique("cluster").over("src_ip", "files"))
-    # Two files may be one sensor's, unless they name different ones or have much in common.
-    may_be_retry = _MAY_RECUR.all() & (pl.n_unique("observer") == 1)
-    may_be_retry &= pl.first("n_twins") < MIN_TWINS
-    skew = pl.when(may_be_retry).then(MIN_RETRY_US).otherwise(MAX_CLOCK_SKEW_US)
-    merged = _merge_groups(rows, _BEGIN.max() - _BEGIN.min() <= skew)
+    # Two files may be one sensor's, unless they name different ones or are written differently.
+    origin = pl.col("origin")
+    is_precise = origin.is_in(flows.select(origin.filter(~IS_ROUNDED).unique().implode())["origin"])
+    sensor = hash_of("observer", is_precise, _ID.str.contains("^[0-9]+$"))
+    same_data = (HAS_DATA & ~_MAY_RECUR.fill_null(False)).fill_null(False).all()
+    same_data &= hash_of(*COUNTS).n_unique() == 1
+    is_near = _BEGIN.max() - _BEGIN.min() <= MAX_CLOCK_SKEW_US
+    merged = _merge_groups(rows, is_near & (same_data | (sensor.n_unique() == pl.len())))
     return pl.concat([others, merged.select(others.columns)])
+
+
+def _merge_skewed(rows: pl.DataFrame, reports: pl.DataFrame, hosts: pl.Series) -> pl.DataFrame:
+    """Settle the clusters that may hold retries, by the skew in those that came to one row.
+
+    `reports` are the rows as they were before any was merged.
+    """
+    done, rows = split(rows, is_shared(rows["cluster"]))
+    if rows.is_empty():
+        return done
+    reports, copies = split(reports.sort("rank"), _is_in_clusters(done))
+    skews = Skews.of(_as_attempts(copies))
+    found = doubled(_as_attempts(reports.filter(~NO_PORT)), skews, hosts)
+    if len(found):
+        found = found.filter(~_is_in_clusters(reports.join(found, on="rank", how="anti")))
+        rows = rows.filter(~_is_in_clusters(found))
+    if len(skews.gaps):  # Where sensors are known to be several, one may have begun to look late.
+        rows = rows.sort("cluster", "begin").with_columns(group=chain_numbers("cluster"))
+        rows = _merge_groups(rows, (pl.len() <= skews.n_sensors) & (_BEGIN.max() < _END.min()))
+    return pl.concat([done, rows, _merge_groups(found.drop("key", "host"), pl.lit(True))])
+
+
+def _without_portless_copies(flows: pl.DataFrame) -> pl.DataFrame:
+    """Of like rows with no source port, such as two firewalls' of a ping, keep one observer's."""
+    if flows["observer"].min() == flows["observer"].max():
+        return flows
+    places = flows.select((SRC_PORT == 0).arg_true()).to_series()
+    rows = flows[places].with_columns(row=places).filter(NO_PORT, pl.col("observer").is_not_null())
+    key = hash_of("src_ip", "dst_ip", "dst_port", "protocol", "src_packets", "dst_packets")
+    rows = rows.select("row", "observer", key=key, begin=START_US, known=_BYTES)
+    rows = with_best_sensor(rows.filter(is_shared(rows["key"])), "observer")
+    return without_rows(flows, rows.filter(pl.col("observer") != pl.col("kept"))["row"])
+
+
+def _is_in_clusters(rows: pl.DataFrame) -> pl.Expr:
+    return pl.col("cluster").is_in(rows["cluster"].implode())
 
 
 def _merge_overlapping(rows: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oddflow.readers.stitch.keys import hash_of, is_shared, split
+from oddflow.readers.stitch.keys import MAX_CLOCK_SKEW_US, hash_of, is_shared, split
 
 _BEGIN = pl.col("begin")
 
@@ -40,6 +40,21 @@ def one_to_one(
     pairs = first.join(second, on=("burst", "nth"))
     pairs = pairs.filter((_BEGIN - pl.col("begin_right")).abs() <= pl.col("gap"))
     return rows[pairs["index"]].hstack(_as_other(others[pairs["index_right"]]))
+
+
+def with_best_sensor(rows: pl.DataFrame, sensor: str) -> pl.DataFrame:
+    """Number each `run` of rows with one `key`, and name the sensor whose rows are to be `kept`.
+
+    That is the one with the most rows, then the most that is `known`, then the earliest.
+    """
+    key = pl.col("key")
+    opens = key.ne_missing(key.shift()) | (_BEGIN.diff() > MAX_CLOCK_SKEW_US)
+    rows = rows.sort("key", "begin").with_columns(run=opens.cum_sum())
+    sensors = rows.group_by("run", sensor).agg(
+        -pl.len().cast(pl.Int64), -pl.sum("known"), _BEGIN.min()
+    )
+    best = sensors.sort("len", "known", "begin", sensor).unique("run", keep="first")
+    return rows.join(best.select("run", kept=sensor), "run")
 
 
 def _as_other(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Count each look-up, handshake, request and so on once."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from oddflow.readers.records import (
@@ -15,13 +17,17 @@ from oddflow.readers.records import (
 )
 from oddflow.readers.schema import START_US
 from oddflow.readers.stitch.keys import (
-    MAX_CLOCK_SKEW_US,
-    chain_numbers,
+    SRC_PORT,
     hash_of,
     is_shared,
+    split,
     without_rows,
 )
+from oddflow.readers.stitch.matching import with_best_sensor
+from oddflow.readers.stitch.skews import Skews, doubled
 
+_ID = pl.col("flow_id")
+_IS_NAMED = _ID.is_not_null() & (SRC_PORT > 0)
 _LONGEST_WAIT = pl.duration(seconds=60)
 # What a later report of a connection that was still open may fill in or change.
 _OUTCOMES = {
@@ -51,42 +57,58 @@ def distinct(records: Records) -> Records:
     }
     if LOOKUP in tables:
         tables[LOOKUP] = _join_questions(tables[LOOKUP])
+    if (copies := _copies(tables)) is None:
+        return Records(tables)
     for record_type in filter(tables.__contains__, _CONTENT):
-        if (copies := _copies(tables[record_type], record_type)) is None:
-            continue
-        tables[record_type] = without_rows(tables[record_type], copies["index"])
-        if record_type is LOOKUP and ALERT in tables:  # An alert finds its look-up by the ID.
-            ids = copies.drop_nulls().sort("kept").unique("flow_id", keep="first")
-            tables[ALERT] = tables[ALERT].with_columns(
-                pl.col("flow_id").replace(ids["flow_id"], ids["kept"])
-            )
+        rows = copies.filter(type=record_type.name)["index"]
+        tables[record_type] = without_rows(tables[record_type], rows)
+    if ALERT in tables:  # An alert finds its look-up by the ID.
+        ids = copies.filter(type=LOOKUP.name).drop_nulls().sort("kept")
+        ids = ids.unique("flow_id", keep="first")
+        tables[ALERT] = tables[ALERT].with_columns(_ID.replace(ids["flow_id"], ids["kept"]))
     return Records(tables)
 
 
-def _copies(table: pl.DataFrame, record_type: RecordType) -> pl.DataFrame | None:
-    """Find the rows that are like one with another ID, on the same ports at the same time.
+def _copies(tables: Mapping[RecordType, pl.DataFrame]) -> pl.DataFrame | None:
+    """Give the `type` and `index` of each row that another sensor wrote too, and the ID `kept`."""
+    tables = {type_: tables[type_] for type_ in _CONTENT if type_ in tables}
+    if not (alike := [rows for type_ in tables if len(rows := _like_rows(tables[type_], type_))]):
+        return None
+    unnamed, named = split(pl.concat(alike), pl.col("is_named"))
+    # A sensor gives a connection one ID, so a second ID on the same ports is another sensor's.
+    named = with_best_sensor(named, "flow_id")
+    copies = [named.filter(pl.col("kept") != _ID)]
+    if len(unnamed):
+        events = named.filter((pl.len() == _ID.n_unique()).over("run")).with_columns(key="run")
+        # Like rows of one connection are not copies, so only the first meets another's first.
+        nth = pl.when(_ID.is_not_null()).then(pl.col("begin").rank("ordinal").over("key", _ID))
+        unnamed = unnamed.with_columns(key=hash_of("key", nth)).sort(_ID)
+        total = sum(table.select((~_IS_NAMED).sum()).item() for table in tables.values())
+        found = doubled(unnamed, Skews.of(events), pl.zeros(total, pl.Int32, eager=True))
+        found = found.sort(-pl.col("known"), "begin", _ID).with_columns(
+            kept=_ID.first().over("group")
+        )
+        copies.append(found.filter(~pl.col("group").is_first_distinct()))
+    return pl.concat(rows["type", "index", "flow_id", "kept"] for rows in copies)
 
-    A sensor gives a connection one ID, so a second ID is a second sensor's. The one that saw most
-    stays, or else the earliest, as with flows.
-    """
-    key = hash_of("src_ip", "src_port", "dst_ip", "dst_port", *_CONTENT[record_type])
+
+def _like_rows(table: pl.DataFrame, record_type: RecordType) -> pl.DataFrame:
+    """Find the rows that say the same as another, and are not all of one sensor's connection."""
+    name = pl.lit(record_type.name)
+    key = hash_of("src_ip", "src_port", "dst_ip", "dst_port", *_CONTENT[record_type]) ^ name.hash()
     keys = table.select(key).to_series()
-    if not (shared := is_shared(keys) & (table["src_port"] > 0).fill_null(False)).any():
-        return None
+    if not (shared := is_shared(keys)).any():
+        return table.clear()
     rows = table.with_columns(key=keys).with_row_index().filter(shared)
-    rows = rows.select(
-        "index", "key", "flow_id", begin=START_US, end=START_US, known=_known(record_type)
+    return rows.filter(_ID.is_null() | (_ID.n_unique().over("key") > 1)).select(
+        *("index", "key", "flow_id"),
+        type=name,
+        begin=START_US,
+        duration=0,
+        host=0,  # One host may do all things in pairs, so it takes the whole log to show a skew.
+        known=_known(record_type),
+        is_named=_IS_NAMED,
     )
-    rows = rows.filter(pl.n_unique("flow_id").over("key") > 1).sort("key", "begin")
-    if rows.is_empty():
-        return None
-    rows = rows.with_columns(event=chain_numbers("key", MAX_CLOCK_SKEW_US + 1))
-    sensors = rows.group_by("event", "flow_id").agg(
-        -pl.len().cast(pl.Int64), -pl.sum("known"), pl.min("begin")
-    )
-    best = sensors.sort("len", "known", "begin", "flow_id").unique("event", keep="first")
-    rows = rows.join(best.select("event", kept="flow_id"), "event")
-    return rows.filter(pl.col("flow_id").ne_missing(pl.col("kept")))
 
 
 def _outcomes(record_type: RecordType) -> list[str]:
@@ -95,7 +117,7 @@ def _outcomes(record_type: RecordType) -> list[str]:
 
 def _known(record_type: RecordType) -> pl.Expr:
     filled = (pl.col(name).is_not_null() for name in _outcomes(record_type))
-    return pl.sum_horizontal(pl.lit(0), *filled)
+    return pl.sum_horizontal(pl.lit(0), *filled).cast(pl.Int32)
 
 
 def _without_repeats(table: pl.DataFrame, record_type: RecordType) -> pl.DataFrame:
