@@ -19,6 +19,7 @@ from oddflow.readers.logs.report import FileReport, ReadReport, summarize
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import FLOW_SCHEMA
 from oddflow.readers.stitch.names import with_names
+from oddflow.readers.stitch.nat.views import from_inside
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 
@@ -102,8 +103,10 @@ def read_records(
     batches, reports = in_ranges(partial(_read_all, progress=progress), plan_inputs(logs, options))
     records = distinct(Records.concat(batches))
     flows, duplicates = merge_records(records[FLOW])
+    records = from_inside(Records(dict(records.items()) | {FLOW: flows}))
+    duplicates += len(flows) - len(records[FLOW])
     report = summarize(reports, duplicates, needs_flows=needs_flows)
-    return Records(dict(records.items()) | {FLOW: with_names(flows, records)}), report
+    return Records(dict(records.items()) | {FLOW: with_names(records[FLOW], records)}), report
 
 
 def _read_all(

@@ -15,6 +15,7 @@ from oddflow.readers.stitch.keys import (
 )
 
 _COLUMNS = "start", "duration", "flow_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"
+_MIXER, _SLOTS = np.uint32(0x9E3779B1), 1 << 20
 _TICK_BITS = 20  # A tick is a little over a second.
 _SKEW_TICKS = (MAX_CLOCK_SKEW_US >> _TICK_BITS) + 1  # It also covers rounding a duration down.
 
@@ -30,49 +31,37 @@ def near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
     place = START_US if flows["origin"].min() != flows["origin"].max() else pl.col("row")
     name = pl.when(pl.col("flow_id").is_null()).then(place.hash()).otherwise(hash_of("flow_id"))
     ends = hash_of("src_ip", SRC_PORT, "dst_ip", DST_PORT, "protocol")
-    near = (
-        flows.select(_COLUMNS)[rows]
-        .lazy()
-        .with_columns(row=rows)
-        .select(
-            "row", key=ends ^ pl.when(NO_PORT).then(name).otherwise(0), begin=START_US, last=END_US
-        )
-        .sort("key", "begin")
-        .with_columns(end=pl.max_horizontal("last", pl.col("begin") + MAX_CLOCK_SKEW_US))
-        .with_columns(cluster=chain_numbers("key", 1))
-        .select("row", "begin", "cluster", end="last")
-        .collect()
+    near = flows.select(_COLUMNS)[rows].with_columns(row=rows)
+    near = near.select(
+        "row", key=ends ^ pl.when(NO_PORT).then(name).otherwise(0), begin=START_US, last=END_US
     )
+    near = near[np.lexsort((near["begin"], near["key"]))]
+    near = near.with_columns(end=pl.max_horizontal("last", pl.col("begin") + MAX_CLOCK_SKEW_US))
+    near = near.select("row", "begin", end="last", cluster=chain_numbers("key", 1))
     cluster = pl.col("cluster")
     return near.filter((cluster == cluster.shift()) | (cluster == cluster.shift(-1)))
 
 
 def _suspects(flows: pl.DataFrame) -> Ints:
-    """List those rows and a few more, by sorting plain numbers."""
+    """List those rows and a few more, by sorting numbers of 32 bits."""
     if len(flows) < 2:
         return np.arange(0)
-    numbers = flows.select(
-        pl.col("src_ip").hash().reinterpret(signed=True),
-        SRC_PORT * -1_640_531_535 + DST_PORT,  # It wraps round.
+    columns = flows.select(
+        pl.col("src_ip").hash(),
+        SRC_PORT * 65536 + DST_PORT,
         START_US,
-        pl.col("duration").clip(0, 2**27).cast(pl.Int32, strict=False).fill_null(0),
+        pl.col("duration").fill_null(0),
     )
-    host, ports, start, seconds = (column.to_numpy() for column in numbers)
-    # A hash of the source and the ports in the high half, and ticks in the low half.
-    begin = host ^ ports
-    begin <<= 32
-    begin += start >> _TICK_BITS
-    end = begin + seconds
+    host, ports, start, seconds = (column.to_numpy() for column in columns)
+    # Each source and pair of ports gets its own stretch of one line, on which its times are marked.
+    begin = (host.astype(np.uint32) ^ ports.view(np.uint32)) * _MIXER >> 1
+    begin += (start - start.min() >> _TICK_BITS).astype(np.uint32) & 2**30 - 1
+    end = begin + np.fmin(seconds, 2**27).astype(np.uint32)
     # Where intervals are apart, their begins and their ends sort into the same order.
     begins = np.sort(begin)
     end.sort()
-    touching = np.flatnonzero(begins[1:] - _SKEW_TICKS <= end[:-1])
-    busy = begins[np.concatenate((touching, touching + 1))]
-    # One look-up in a table of some of the hash's bits is faster than a search.
-    is_busy = np.zeros(1 << 20, bool)
-    is_busy[_slot(busy)] = True
-    return np.flatnonzero(is_busy[_slot(begin)])
-
-
-def _slot(numbers: Ints) -> Ints:
-    return (numbers * 0x2545F4914F6CDD1D >> 44) & 0xFFFFF
+    touching = np.flatnonzero(begins[1:] <= end[:-1] + _SKEW_TICKS)
+    # One look-up in a table of the lower bits is faster than a search.
+    is_suspect = np.zeros(_SLOTS, bool)
+    is_suspect[begins[np.append(touching, touching + 1)] % _SLOTS] = True
+    return np.flatnonzero(is_suspect.take(begin & _SLOTS - 1))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import RECORD_SCHEMA, SENSED_SCHEMA
 from oddflow.readers.stitch.copies import merge_copies
 from oddflow.readers.stitch.keys import (
@@ -20,8 +21,9 @@ from oddflow.readers.stitch.keys import (
     port_pair_hash,
     split,
 )
-from oddflow.readers.stitch.nat.gateways import without_gateway_legs
-from oddflow.readers.stitch.nat.routers import without_public_legs
+from oddflow.readers.stitch.nat.gateways import without_gateway_legs, without_unequal_legs
+from oddflow.readers.stitch.nat.routers import with_public_replies
+from oddflow.readers.stitch.nat.views import OUTBOUND, without_outer_views
 from oddflow.readers.stitch.repeats import drop_repeats
 
 _IS_DELTA, _WINDOWED = pl.col("idle_timeout").is_not_null(), pl.col("windowed").fill_null(False)
@@ -73,8 +75,13 @@ def _join_parts(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 
 def _join_legs(flows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     routed, windowed = split(flows, _WINDOWED)
-    joined = pl.concat([without_public_legs(routed), without_gateway_legs(windowed)])
-    return joined.with_columns(one_way=False), 0
+    routed = with_public_replies(routed).with_columns(one_way=False)
+    routed = without_outer_views(Records({FLOW: routed}), OUTBOUND)[FLOW]
+    return pl.concat([routed, without_gateway_legs(windowed)]), 0
+
+
+def _join_unequal_legs(flows: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    return without_unequal_legs(flows).with_columns(one_way=False), 0
 
 
 def _as_records(flows: pl.DataFrame, one_way: bool) -> pl.DataFrame:
@@ -96,4 +103,5 @@ PASSES = (
         pl.when(_WINDOWED).then(hash_of("dst_port", "src_bytes")).otherwise(_SERVER),
         _join_legs,
     ),
+    Pass("Following flows through gateways", pl.col("dst_port").hash(), _join_unequal_legs),
 )

@@ -1,18 +1,15 @@
 """See through a router's address translation, in logs of one-way records.
 
 A router may meter a request before it translates it, and the reply before it translates that back.
-It may also meter a whole connection on both its sides. The flow is that of the private address.
+The flow is that of the private address.
 """
 
 import polars as pl
 
 from oddflow.net.addresses import is_multicast
 from oddflow.net.states import connection_state
-from oddflow.readers.schema import COUNTS, END_US, START_US
+from oddflow.readers.schema import END_US, START_US
 from oddflow.readers.stitch.keys import (
-    HAS_DATA,
-    IS_ROUNDED,
-    MAX_TRANSIT_US,
     PRIVATE_DST,
     PRIVATE_SRC,
     hash_of,
@@ -58,8 +55,8 @@ def private_addresses(halves: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(found).unique("row", keep="first")
 
 
-def without_public_legs(flows: pl.DataFrame) -> pl.DataFrame:
-    """Drop the router's own view of a connection, and give its replies to the requests."""
+def with_public_replies(flows: pl.DataFrame) -> pl.DataFrame:
+    """Give the replies that went to a changed port of the router to the requests."""
     rows = flows.with_columns(begin=START_US, end=END_US, private=PRIVATE_SRC).with_row_index("row")
     outside = rows.filter(~pl.col("private")).filter(~PRIVATE_DST)
     if outside.is_empty():
@@ -68,10 +65,6 @@ def without_public_legs(flows: pl.DataFrame) -> pl.DataFrame:
     if inside.is_empty():
         return flows
     server = "protocol", "dst_ip", "dst_port"
-    # Equal counts could be chance, unless the port is the same too or the server sent data.
-    whole = hash_of(*server, *COUNTS, pl.when(HAS_DATA).then(0).otherwise("src_port"))
-    transit = pl.when(IS_ROUNDED).then(SECOND_US).otherwise(MAX_TRANSIT_US)
-    doubles = one_to_one(inside, outside, whole, transit)
     requests, replies = inside.filter(dst_packets=0), outside.filter(src_packets=0)
     halves = one_to_one(requests, replies, hash_of(*server), MAX_REPLY_US)
     answered = halves.with_columns(
@@ -79,5 +72,5 @@ def without_public_legs(flows: pl.DataFrame) -> pl.DataFrame:
         dst_bytes="other_dst_bytes",
         duration=(pl.max_horizontal("end", "other_end") - pl.col("begin")) / SECOND_US,
     ).with_columns(state=connection_state())
-    gone = pl.concat([doubles["other_row"], halves["row"], halves["other_row"]])
+    gone = pl.concat([halves["row"], halves["other_row"]])
     return pl.concat([without_rows(flows, gone), answered.select(flows.columns)])

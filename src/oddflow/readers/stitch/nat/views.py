@@ -1,0 +1,182 @@
+"""Count once a connection that was seen on both sides of a router's address translation.
+
+The inner view has a private address where the outer view has the router's public one. The remote
+end is the same in both. The inner view is kept.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from oddflow.kernels.arrays import Array
+from oddflow.net.direction import FIRST_REGISTERED_PORT
+from oddflow.readers.records import FLOW, Records
+from oddflow.readers.schema import COUNTS, START_US
+from oddflow.readers.stitch.keys import (
+    HAS_DATA,
+    MAX_CLOCK_SKEW_US,
+    PRIVATE_DST,
+    PRIVATE_SRC,
+    hash_of,
+    split,
+    without_rows,
+)
+from oddflow.readers.stitch.matching import one_to_one
+from oddflow.units import SECOND_US
+
+MIN_MATCHES, MIN_MATCHED_SHARE = 3, 0.1  # Of a public address's flows, for it to be a router's.
+MAX_DURATION_ERROR = 0.01  # Seconds.
+
+_SAMPLED_FROM = 50_000  # Flows.
+_CONNECTION = "flow_id", "src_ip", "src_port", "dst_ip", "dst_port"
+_IS_OUTER = ~PRIVATE_SRC & ~PRIVATE_DST & ~pl.col("src_ip").str.contains(":", literal=True)
+
+
+class Way(NamedTuple):
+    """Which end of a connection is translated, and which is remote."""
+
+    local: str
+    remote: str
+    is_inner: pl.Expr
+
+
+INBOUND = Way("dst", "src", PRIVATE_DST & ~PRIVATE_SRC)  # To a forwarded port.
+OUTBOUND = Way("src", "dst", PRIVATE_SRC & ~PRIVATE_DST)
+
+
+class Traces(NamedTuple):
+    """Numbers for some of the flows, which two views of one connection have in common."""
+
+    inner: Array
+    outer: Array
+
+    @classmethod
+    def of(cls, flows: pl.DataFrame) -> "Traces":
+        """Look at all of a few flows, and at four seconds in every two minutes of many."""
+        flows = flows.select("start", "src_ip", "src_port", "dst_ip", "dst_port", *COUNTS)
+        if len(flows) > _SAMPLED_FROM:
+            ticks = flows["start"].to_physical().to_numpy() >> 22
+            flows = flows[np.flatnonzero(ticks & 31 == 0)]
+        sides = flows.select(_IS_OUTER.alias("outer"), inner=PRIVATE_SRC ^ PRIVATE_DST)
+        views = flows.filter(sides["inner"]), flows.filter(sides["outer"])
+        return cls(*map(_traces, views))
+
+
+def _traces(flows: pl.DataFrame) -> Array:
+    if flows.is_empty():
+        return np.arange(0, dtype=np.uint64)
+    src, dst, src_port, dst_port, *counts = (
+        flows[name].hash(seed).to_numpy()
+        for seed, name in enumerate(("src_ip", "dst_ip", "src_port", "dst_port", *COUNTS))
+    )
+    server = dst ^ dst_port
+    return np.concatenate((server ^ sum(counts), server ^ src_port, src ^ src_port))
+
+
+def may_have_both_views(traces: Sequence[Traces]) -> bool:
+    """Tell whether some flows are worth matching. Most logs are of one side, and are spared it."""
+    if not all(any(map(len, side)) for side in zip(*traces, strict=True)) or not traces:
+        return False
+    inner, outer = (pl.Series(np.concatenate(side)) for side in zip(*traces, strict=True))
+    fewer, more = sorted((inner, outer), key=len)
+    return more.is_in(fewer.implode()).any()
+
+
+def from_inside(records: Records) -> Records:
+    """Leave out the outer views in records that are all in memory."""
+    if may_have_both_views([Traces.of(records[FLOW])]):
+        for way in (INBOUND, OUTBOUND):
+            records = without_outer_views(records, way)
+    return records
+
+
+def without_outer_views(records: Records, way: Way) -> Records:
+    """Do so for one way. It may be done in parts that each hold all records of a remote host."""
+    flows = records[FLOW]
+    if (pairs := _pairs(flows, way)) is None:
+        return records
+    is_as_exact = pl.col("sample_rate").eq_missing(pl.col("other_sample_rate"))
+    counts = pairs.filter(is_as_exact).select(
+        "row", *(pl.max_horizontal(name, f"other_{name}") for name in COUNTS)
+    )
+    flows = flows.with_columns(flows[c].clone().scatter(counts["row"], counts[c]) for c in COUNTS)
+    tables = {
+        type_: _translated(table, pairs) if "flow_id" in table.columns else table
+        for type_, table in records.items()
+        if type_ != FLOW
+    }
+    return Records(tables | {FLOW: without_rows(flows, pairs["other_row"])})
+
+
+def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
+    """Put beside each inner view its outer one, as ``other_*``."""
+    rows = flows.select(
+        *_CONNECTION, "protocol", "duration", "sample_rate", *COUNTS, begin=START_US
+    )
+    rows = rows.with_columns(end=pl.col("duration")).with_row_index("row")
+    rows = rows.filter(~flows["one_way"]) if "one_way" in flows.columns else rows
+    if (outer := rows.filter(_IS_OUTER)).is_empty():
+        return None
+    address, port, remote_ip = f"{way.local}_ip", f"{way.local}_port", f"{way.remote}_ip"
+    inner = rows.filter(pl.col(remote_ip).is_in(outer[remote_ip].implode())).filter(way.is_inner)
+    if inner.is_empty():
+        return None
+    remote = "protocol", remote_ip, f"{way.remote}_port"
+    keys = hash_of(*remote, port), hash_of(*remote, *COUNTS), hash_of(*remote)
+    routers = _routers(_matched(inner, outer, keys[:2]), way, inner, outer)
+    if routers.is_empty():
+        return None
+    return _matched(inner, outer.filter(pl.col(address).is_in(routers.implode())), keys)
+
+
+def _matched(inner: pl.DataFrame, outer: pl.DataFrame, keys: Sequence[pl.Expr]) -> pl.DataFrame:
+    """Pair by each key in turn. The first holds the port, and the others take a like duration."""
+    found = list[pl.DataFrame]()
+    for key in keys:
+        pairs = one_to_one(inner, outer, key, MAX_CLOCK_SKEW_US)
+        if found:
+            pairs = pairs.filter(_duration_error().fill_null(0) <= MAX_CLOCK_SKEW_US / SECOND_US)
+        inner = inner.filter(~pl.col("row").is_in(pairs["row"].implode()))
+        outer = outer.filter(~pl.col("row").is_in(pairs["other_row"].implode()))
+        found.append(pairs)
+    return pl.concat(found)
+
+
+def _routers(pairs: pl.DataFrame, way: Way, inner: pl.DataFrame, outer: pl.DataFrame) -> pl.Series:
+    """Find the public addresses that match too well and too often for chance."""
+    address, port = f"{way.local}_ip", pl.col("src_port")
+    same_data = HAS_DATA & (hash_of(*COUNTS) == hash_of(*(f"other_{name}" for name in COUNTS)))
+    same_port = (port == pl.col("other_src_port")) & (port >= FIRST_REGISTERED_PORT)
+    # A scanner keeps its port from one address to the next, so for it the port shows nothing.
+    is_telling = same_port if way.local == "src" else same_port & HAS_DATA
+    pairs = pairs.filter(is_telling | same_data & (_duration_error() <= MAX_DURATION_ERROR))
+    # Where several public addresses do the same at once, they are only hosts that do alike.
+    deed = hash_of(f"{way.remote}_ip", "begin", *COUNTS)
+    crowds = outer.filter(pl.n_unique(address).over(deed) > 1)
+    pairs = pairs.filter(~pl.col("other_row").is_in(crowds["row"].implode()))
+    matches = pairs.group_by(pl.col(f"other_{address}").alias(address)).len("matches")
+    matches, count = matches.join(outer[address].value_counts(), on=address), pl.col("matches")
+    return matches.filter(
+        count >= MIN_MATCHED_SHARE * pl.col("count"),
+        (count >= MIN_MATCHES) | (2 * count >= max(len(inner), len(outer))),
+    )[address]
+
+
+def _duration_error() -> pl.Expr:
+    return (pl.col("duration") - pl.col("other_duration")).abs()
+
+
+def _translated(table: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Give an outer view's look-ups and so on to the inner view, unless that has its own."""
+    outer_id = pl.col("other_flow_id")
+    ends = pairs.select(outer_id, *_CONNECTION).filter(outer_id.is_not_null())
+    ends = ends.sort(_CONNECTION).unique("other_flow_id", keep="first")
+    is_outer = table.select(_IS_OUTER & pl.col("flow_id").is_in(ends["other_flow_id"].implode()))
+    others, outer = split(table, is_outer.to_series())
+    ends = ends.filter(~pl.col("flow_id").is_in(others["flow_id"].implode()).fill_null(False))
+    moved = outer.select(pl.exclude(_CONNECTION), other_flow_id="flow_id").join(
+        ends, "other_flow_id"
+    )
+    return pl.concat([others, moved.select(table.columns)])
