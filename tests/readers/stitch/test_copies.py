@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from oddflow import read_flows
+from oddflow import read_flows, scan
 from oddflow.detection.traffic import partitions
 from oddflow.engine.runners import Runner
 from oddflow.engine.spill import load
@@ -21,6 +21,7 @@ from oddflow.readers.logs import inputs
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.whole import in_order, read_records
 from oddflow.readers.records import ALERT, FLOW, LOOKUP, Records
+from oddflow.readers.schema import RECORD_SCHEMA
 from oddflow.readers.stitch.pipeline import merge_records
 
 SEEDS = range(2)
@@ -84,8 +85,8 @@ def test_two_sensors_may_share_a_file(seed):
 def test_each_side_counts_where_most_of_it_was_seen():
     truth = connections(0, pause=[100]).filter(pl.col("duration") > 1)
     outward = truth.with_columns(dst_packets=0, dst_bytes=0, state=pl.lit("SH"))
-    lossy = truth.with_columns(pl.col("src_packets", "src_bytes") // 2)
-    found = read_flows([logged(outward, "a"), logged(lossy, "b", late=0.2)])
+    halved = truth.with_columns(pl.col("src_packets", "src_bytes") // 2)
+    found = read_flows([logged(outward, "a"), logged(halved, "b", late=0.2)])
     assert_same(found, truth)
     assert set(found["state"]) == {"SF"}
 
@@ -177,9 +178,15 @@ def aws(flows, interface):
     )
 
 
-def gateways_log(flows, *, with_packet_addresses=False):
+def lossy(flows):
+    """Make every other connection lose a few packets."""
+    counts = pl.col("^.*_(packets|bytes)$")
+    return flows.with_columns(counts - counts // 100 * (pl.col("src_port") % 2))
+
+
+def gateways_log(flows, *, with_packet_addresses=False, onward=lambda flows: flows):
     inner = aws(flows.with_columns(dst_ip=pl.lit(GATEWAY)), "eni-nat")
-    outer = aws(flows.with_columns(**NEW_PORT | {"src_ip": pl.lit(GATEWAY)}), "eni-nat")
+    outer = aws(onward(flows).with_columns(**NEW_PORT | {"src_ip": pl.lit(GATEWAY)}), "eni-nat")
     if with_packet_addresses:
         true = aws(flows, "").select(pl.col("srcaddr", "dstaddr").name.prefix("pkt-"))
         inner = inner.hstack(true)
@@ -195,6 +202,10 @@ NETWORKS = {
     "a gateway and its clients": lambda f: [aws(f, "eni-host"), gateways_log(f)],
     "a gateway alone": lambda f: [gateways_log(f)],
     "packets' addresses": lambda f: [gateways_log(f, with_packet_addresses=True)],
+    "a lossy gateway": lambda f: [aws(f, "eni-host"), gateways_log(f, onward=lossy)],
+    "a lossy way to it": lambda f: [aws(f, "eni-host"), gateways_log(lossy(f))],
+    "a lossy gateway alone": lambda f: [gateways_log(f, onward=lossy)],
+    "a lossy, named one": lambda f: [gateways_log(f, with_packet_addresses=True, onward=lossy)],
 }
 
 
@@ -210,6 +221,50 @@ def test_hosts_that_only_do_alike_are_not_taken_for_a_gateway():
     alike = pl.concat(one.with_columns(src_ip=pl.lit(f"10.0.0.{n}")) for n in range(1, 9))
     assert_same(read_flows(aws(alike, "eni-shared")), alike)
     assert_same(read_flows(one_way(alike)), alike)
+
+
+@pytest.mark.parametrize("outside", [KEPT_PORT, NEW_PORT])
+@pytest.mark.parametrize("late", [0.001, 1.2])
+def test_two_way_sensors_may_sit_on_both_sides_of_nat(outside, late):
+    truth = with_failures(0)
+    outer = logged(lossy(truth).with_columns(**outside), "b", late=late)
+    assert_same(read_flows([logged(truth, "a"), outer]), truth)
+    assert_same(
+        read_flows([logged(lossy(truth), "a"), logged(truth, "b").with_columns(**outside)]), truth
+    )
+
+
+def test_a_forwarded_port_gives_the_private_server():
+    truth = with_failures(0).with_columns(
+        pl.col("src_ip").str.replace("10.0.0", "203.0.113"),
+        pl.col("dst_ip").str.replace("192", "10"),
+    )
+    outer = truth.with_columns(dst_ip=pl.lit(PUBLIC), dst_port=pl.col("dst_port") + 8000)
+    assert_same(read_flows([logged(truth, "a"), logged(outer, "b", late=0.3)]), truth)
+
+
+def test_a_public_host_that_sometimes_does_as_a_private_one_is_no_router():
+    private, public = connections(0), connections(1).with_columns(**KEPT_PORT)
+    truth = pl.concat([private, public, private.head(4).with_columns(**NEW_PORT)])
+    assert_same(read_flows(logged(truth, "a")), truth)
+
+
+@pytest.mark.parametrize("inner_lookups", [True, False])
+def test_a_scan_sees_no_router_beside_its_clients(saved, monkeypatch, inner_lookups):
+    def log(flows, lookups):
+        names = {"start": "ts", "flow_id": "uid", "src_ip": "id.orig_h", "src_port": "id.orig_p"}
+        names |= {"dst_ip": "id.resp_h", "dst_port": "id.resp_p"}
+        rows = flows.select(*names, query=pl.lit("a.example")).rename(names)
+        return [flows, *[saved(rows.write_ndjson(), flows["flow_id"][0])] * lookups]
+
+    truth = connections(0, pause=[100])
+    logs = log(logged(truth, "a"), inner_lookups)
+    logs += log(logged(truth.with_columns(**NEW_PORT), "b", late=0.2), True)
+    monkeypatch.setattr(partitions, "_bucket_count", lambda splits: 3)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 1)
+    found = scan(logs).logs
+    assert (found.flow_count, found.record_counts["lookup"]) == (len(truth), len(truth))
+    assert PUBLIC not in read_records(logs)[0][LOOKUP]["src_ip"]
 
 
 def test_partitions_give_what_the_whole_does(monkeypatch, tmp_path):
@@ -236,11 +291,68 @@ def test_unnamed_sensors_clocks_may_differ(state):
 
 def test_two_sensors_give_a_scan_once():
     counts = {"src_packets": 1, "dst_packets": 1, "src_bytes": 60, "dst_bytes": 40}
-    scan = pl.concat([connections(0).head(1)] * 50).with_columns(
+    probes = pl.concat([connections(0).head(1)] * 50).with_columns(
         **counts, dst_port=pl.int_range(1, 51), duration=0.0001, state=pl.lit("REJ")
     )
-    assert_same(read_flows([logged(scan, "a"), logged(scan, "b", late=0.7)]), scan)
-    assert_same(read_flows(pl.concat([logged(scan, "a"), logged(scan, "b", late=0.003)])), scan)
+    assert_same(read_flows([logged(probes, "a"), logged(probes, "b", late=0.7)]), probes)
+    for late in (0.003, 0.7, 1):
+        assert_same(
+            read_flows(pl.concat([logged(probes, "a"), logged(probes, "b", late=late)])), probes
+        )
+
+
+def test_a_scanner_that_repeats_each_probe_is_not_two_sensors():
+    probes = failed_attempts(0).unique("src_port")
+    again = logged(probes, "b", late=1).with_columns(pl.col("duration") * 1.1)
+    assert len(read_flows([logged(probes, "a"), again])) == 2 * len(probes)
+
+
+def failed_attempts(seed):
+    """Give attempts that are repeated on their port, as Windows and as bots repeat them."""
+    rng, rows = random.Random(seed), []
+    for port in range(50000, 50080):
+        start, state = 1.7e9 + rng.random() * 1000, rng.choice(["REJ", "REJ", "OTH", "RSTOS0"])
+        pause = rng.choice([(0.5, 0.52), (0.0001, 0.2)])
+        row = {"src_ip": f"10.0.0.{rng.randrange(1, 4)}", "src_port": port, "protocol": "tcp"}
+        row |= {"dst_ip": "192.0.2.1", "dst_port": 445, "state": state, "src_packets": 1}
+        row |= {"dst_packets": 1, "src_bytes": 52, "dst_bytes": 40, "duration": 0.00005}
+        for _ in range(rng.randrange(1, 6)):
+            rows.append({"start": round(start, 6)} | row)
+            start += rng.uniform(*pause)
+    return pl.DataFrame(rows)
+
+
+def with_failures(seed):
+    return pl.concat([connections(seed), failed_attempts(seed)], how="diagonal")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_how_one_sensors_rows_are_spread_over_files_changes_nothing(seed):
+    log = logged(with_failures(seed), "a")
+    whole = read_flows(log)
+    assert len(whole) == len(log)
+    by_turns = [log.gather_every(2), log.gather_every(2, offset=1)]
+    for files in (by_turns, shuffled(log, seed, 2), shuffled(log, seed, 7)):
+        assert_frame_equal(read_flows(files), whole)
+
+
+@pytest.mark.parametrize("late", [0.0004, 0.5, 1.3])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_skew_tells_copies_from_retries_in_any_files(seed, late):
+    truth = with_failures(seed)
+    logs = [logged(truth, "a"), logged(truth, "b", late=late)]
+    for files in (logs, pl.concat(logs), shuffled(pl.concat(logs), seed, 3)):
+        assert_same(read_flows(files), truth)
+
+
+def test_two_firewalls_give_each_ping_once():
+    ping = {"src_ip": "10.0.0.5", "dst_ip": "192.0.2.1", "proto": 1, "sentpkt": 1, "rcvdpkt": 1}
+    flows = read_flows(pl.DataFrame([ping | {"start": 1_700_000_000 + n} for n in (0, 0, 9)]))
+    seen = [
+        flows.with_columns(flow_id=pl.format("{}{}", n, pl.row_index()), observer=n) for n in (1, 2)
+    ]
+    records = pl.concat([RECORD_SCHEMA.to_frame(), *seen], how="diagonal_relaxed")
+    assert len(merge_records(records.cast(RECORD_SCHEMA))[0]) == 3
 
 
 def test_an_export_in_whole_seconds_adds_nothing():
@@ -264,6 +376,20 @@ def test_two_sensors_give_each_look_up_once(saved):
     records, _ = read_records([log("b", 0.7), log("a", 0)])
     assert sorted(records[LOOKUP]["flow_id"]) == ["a0", "a0", "a0", "a1"]
     assert records[ALERT]["flow_id"].to_list() == ["a0"]
+
+
+@pytest.mark.parametrize("unset", [["uid", "id.orig_p"], ["id.orig_p"], ["uid"]])
+def test_look_ups_with_no_port_or_id_are_copies_only_at_a_skew(saved, unset):
+    def log(sensor, late):
+        rng, rows = random.Random(0), []
+        for n in range(40):
+            row = {"ts": 1.7e9 + n // 2 * 50 + rng.random() + late, "uid": f"{sensor}{n}"}
+            row |= {"id.orig_h": "10.0.0.5", "id.orig_p": 5000 + n, "id.resp_h": "10.0.0.1"}
+            rows.append({k: v for k, v in row.items() if k not in unset} | {"query": "a.example"})
+        return "".join(json.dumps(row | {"qtype_name": "A"}) + "\n" for row in rows)
+
+    for text in (log("a", 0), log("a", 0) + log("b", 0.3)):
+        assert len(read_records(saved(text))[0][LOOKUP]) == 40
 
 
 def test_a_late_reset_of_our_own_attempt_is_not_backscatter(saved):

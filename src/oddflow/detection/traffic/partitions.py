@@ -17,7 +17,8 @@ from oddflow.kernels.groups import key_of
 from oddflow.readers.logs.inputs import InputSplit, readers_of
 from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records, RecordType
-from oddflow.readers.stitch.pipeline import PASSES
+from oddflow.readers.stitch.nat import views
+from oddflow.readers.stitch.pipeline import PASSES, merged
 
 MB = 1 << 20
 IN_MEMORY_ROWS, IN_MEMORY_BYTES = 2_500_000, 512 * MB  # Any more go through temporary files.
@@ -52,6 +53,7 @@ class _Buckets:
     hours: list[tuple[RecordType, pl.DataFrame]] = field(default_factory=list)
     reports: list[FileReport] = field(default_factory=list)
     repeats: int = 0
+    traces: list[views.Traces] = field(default_factory=list)  # Of the flows `by_source`.
 
     def add(self, batch: Records, spill: SpillStore, n_buckets: int) -> None:
         for type_, table in batch.items():
@@ -70,6 +72,8 @@ class _Buckets:
         step: int = 0,
     ) -> None:
         key = pl.col("src_ip").hash() % n_buckets
+        if type_ == FLOW:
+            self.traces.append(views.Traces.of(records))
         if type_ == FLOW and records["one_way"].any():
             # Until a one-way record meets its reply, nobody knows which end is the source.
             key = pl.when("one_way").then(PASSES[step].key % n_buckets + n_buckets).otherwise(key)
@@ -96,8 +100,14 @@ def partition(splits: Sequence[InputSplit], runner: Runner) -> Partitioned:
         parts = [shard[FLOW] for shard in shards]
         latest = runner.map(step.title, _stitch, parts, spill, n_buckets, number)
         dealt = [*dealt, *latest]
+    shards = _gather([entry for part in dealt for entry in part.by_source])
+    if views.may_have_both_views([traces for part in dealt for traces in part.traces]):
+        for way in views.WAYS:  # They take the records by source and then by server.
+            latest = runner.map("Following flows through NAT", _see, shards, spill, n_buckets, way)
+            shards = _gather([entry for part in latest for entry in part.by_source])
+            dealt = [*dealt, *latest]
     return Partitioned(
-        _gather([entry for part in dealt for entry in part.by_source]),
+        shards,
         Records.concat(records for part in dealt for records in part.shared),
         [counts for part in dealt for counts in part.hours],
         spill,
@@ -108,6 +118,7 @@ def partition(splits: Sequence[InputSplit], runner: Runner) -> Partitioned:
 
 def partition_records(records: Records) -> Partitioned:
     """Take records that are in memory already as one partition."""
+    records = views.from_inside(records)
     shared = Records({type_: records[type_] for type_ in SHARED_TYPES})
     tables = {type_: table for type_, table in records.items() if type_ not in SHARED_TYPES}
     hours = [(type_, hourly_counts(table)) for type_, table in tables.items()]
@@ -188,6 +199,17 @@ def _stitch(parts: list[TableRef], spill: SpillStore, n_buckets: int, step: int)
     records, repeats = PASSES[step].run(load(*parts))
     dealt = _Buckets(repeats=repeats)
     dealt.scatter(FLOW, records, spill, n_buckets, step + 1)
+    return dealt
+
+
+def _see(shard: Shard, spill: SpillStore, n_buckets: int, way: views.Way) -> _Buckets:
+    """Drop outer views from records dealt by their remote end, and deal them by the other."""
+    records = Records({type_: load(*parts) for type_, parts in shard.items()})
+    inside = views.without_outer_views(merged(records)[0], way)
+    dealt = _Buckets(repeats=len(records[FLOW]) - len(inside[FLOW]))
+    for type_, table in inside.items():
+        stored = _put_by(pl.col(f"{way.local}_ip").hash() % n_buckets, table, spill)
+        dealt.by_source += [(bucket, type_, ref) for bucket, ref in stored]
     return dealt
 
 

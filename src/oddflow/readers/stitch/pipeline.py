@@ -55,6 +55,12 @@ def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     return flows.select(SENSED_SCHEMA.names()), repeats + len(reports) - len(flows)
 
 
+def merged(records: Records) -> tuple[Records, int]:
+    """Do the same to the flows among records of all types. They keep the columns of records."""
+    flows, repeats = merge_records(records[FLOW])
+    return Records(dict(records.items()) | {FLOW: _as_records(flows, False)}), repeats
+
+
 def _join_parts(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """Pair one-way records and join deltas. The imports wait, to spare other logs numba's."""
     distinct = drop_repeats(records)

@@ -104,7 +104,7 @@ def _evident_gaps(runs: _Runs, durations: pl.Series, hosts: pl.Series) -> Ints:
         2 * n_pairs >= MIN_PAIRED_SHARE * n_rows[host]
     )
     if not likely.any():
-        return gap[:0]
+        return np.arange(0)
     everyone, wanted = np.sort(hosts.hash().to_numpy()), names[host]
     share = 2 * n_pairs / (everyone.searchsorted(wanted, "right") - everyone.searchsorted(wanted))
     found: Ints = gap[likely & (share >= MIN_PAIRED_SHARE) & (share <= _MAX_PAIRED_SHARE)]

@@ -22,8 +22,11 @@ MAX_WINDOW_SKEW_US = 120 * SECOND_US  # Between two interfaces' reports of the s
 
 _FEW_FLOWS = 100_000  # These may all be matched again. Of more, only those near a gateway are.
 _SERVICE = "protocol", "dst_port"
-# Sizes within a sixth of each other are in the same class on at least one of two scales.
-_SIZE_CLASSES = [(2 * pl.col("bytes").log(2) + shift).floor() for shift in (0, 0.5)]
+# From fine to coarse. Sizes within a sixth of each other share one of the last two classes.
+_SIZE_CLASSES = [
+    pl.col("bytes"),
+    *((n * pl.col("bytes").log(2) + shift).floor() for n in (16, 2) for shift in (0, 0.5)),
+]
 
 
 def without_gateway_legs(flows: pl.DataFrame) -> pl.DataFrame:
@@ -61,7 +64,7 @@ def without_unequal_legs(flows: pl.DataFrame) -> pl.DataFrame:
     # A proxy's two connections are of like size too, so the gateway must be known by other legs.
     gateways = pl.concat([relayed["gateway"], flows["gateway"].drop_nulls()])
     inward, ties = inward.filter(pl.col("gateway").is_in(gateways.implode())), []
-    for size in (pl.col("bytes"), *_SIZE_CLASSES):
+    for size in _SIZE_CLASSES:
         ties.append(tied := _match(inward, onward, "gateway", "observer", size))
         inward = inward.filter(~_is_among(tied["row"]))
         onward = onward.filter(~_is_among(tied["other_row"]))

@@ -13,7 +13,7 @@ import polars as pl
 from oddflow.kernels.arrays import Array
 from oddflow.net.direction import FIRST_REGISTERED_PORT
 from oddflow.readers.records import FLOW, Records
-from oddflow.readers.schema import COUNTS, START_US
+from oddflow.readers.schema import COUNTS, END_US, START_US
 from oddflow.readers.stitch.keys import (
     HAS_DATA,
     MAX_CLOCK_SKEW_US,
@@ -24,13 +24,16 @@ from oddflow.readers.stitch.keys import (
     without_rows,
 )
 from oddflow.readers.stitch.matching import one_to_one
+from oddflow.readers.stitch.skews import JITTER_US, MIN_PAIRED_SHARE, MIN_PAIRS
 from oddflow.units import SECOND_US
 
 MIN_MATCHES, MIN_MATCHED_SHARE = 3, 0.1  # Of a public address's flows, for it to be a router's.
 MAX_DURATION_ERROR = 0.01  # Seconds.
 
 _SAMPLED_FROM = 50_000  # Flows.
-_CONNECTION = "flow_id", "src_ip", "src_port", "dst_ip", "dst_port"
+_TICK_BITS = 22  # A tick is a little over twice the greatest skew.
+_SIDES = "src_ip", "dst_ip", "src_port", "dst_port"
+_CONNECTION = "flow_id", *_SIDES
 _IS_OUTER = ~PRIVATE_SRC & ~PRIVATE_DST & ~pl.col("src_ip").str.contains(":", literal=True)
 
 
@@ -44,6 +47,7 @@ class Way(NamedTuple):
 
 INBOUND = Way("dst", "src", PRIVATE_DST & ~PRIVATE_SRC)  # To a forwarded port.
 OUTBOUND = Way("src", "dst", PRIVATE_SRC & ~PRIVATE_DST)
+WAYS = INBOUND, OUTBOUND
 
 
 class Traces(NamedTuple):
@@ -55,24 +59,30 @@ class Traces(NamedTuple):
     @classmethod
     def of(cls, flows: pl.DataFrame) -> "Traces":
         """Look at all of a few flows, and at four seconds in every two minutes of many."""
-        flows = flows.select("start", "src_ip", "src_port", "dst_ip", "dst_port", *COUNTS)
         if len(flows) > _SAMPLED_FROM:
-            ticks = flows["start"].to_physical().to_numpy() >> 22
+            ticks = flows["start"].to_physical().to_numpy() >> _TICK_BITS
             flows = flows[np.flatnonzero(ticks & 31 == 0)]
-        sides = flows.select(_IS_OUTER.alias("outer"), inner=PRIVATE_SRC ^ PRIVATE_DST)
-        views = flows.filter(sides["inner"]), flows.filter(sides["outer"])
-        return cls(*map(_traces, views))
+        src, dst, src_port, dst_port = (pl.col(name).hash(seed) for seed, name in enumerate(_SIDES))
+        server, size = dst ^ dst_port, pl.sum_horizontal("src_bytes", "dst_bytes").hash(4)
+        columns = _finished(flows).select(
+            *(PRIVATE_SRC, PRIVATE_DST, START_US),
+            counts=server ^ size,
+            port=server ^ src_port,
+            inbound=src ^ src_port ^ size,
+        )
+        private, to_private, start, *keys = (column.to_numpy() for column in columns)
+        traces = np.stack(keys).view(np.int64)
+        inner, outer = private ^ to_private, ~(private | to_private)
+        # The other sensor's clock may be in either of two ticks.
+        around = start[inner] + np.array([-MAX_CLOCK_SKEW_US, MAX_CLOCK_SKEW_US])[:, None, None]
+        return cls(
+            (traces[:, inner] + (around >> _TICK_BITS)).ravel(),
+            (traces[:, outer] + (start[outer] >> _TICK_BITS)).ravel(),
+        )
 
 
-def _traces(flows: pl.DataFrame) -> Array:
-    if flows.is_empty():
-        return np.arange(0, dtype=np.uint64)
-    src, dst, src_port, dst_port, *counts = (
-        flows[name].hash(seed).to_numpy()
-        for seed, name in enumerate(("src_ip", "dst_ip", "src_port", "dst_port", *COUNTS))
-    )
-    server = dst ^ dst_port
-    return np.concatenate((server ^ sum(counts), server ^ src_port, src ^ src_port))
+def _finished(flows: pl.DataFrame) -> pl.DataFrame:
+    return split(flows, flows["one_way"])[0] if "one_way" in flows.columns else flows
 
 
 def may_have_both_views(traces: Sequence[Traces]) -> bool:
@@ -81,13 +91,14 @@ def may_have_both_views(traces: Sequence[Traces]) -> bool:
         return False
     inner, outer = (pl.Series(np.concatenate(side)) for side in zip(*traces, strict=True))
     fewer, more = sorted((inner, outer), key=len)
-    return more.is_in(fewer.implode()).any()
+    shared = more.filter(more.is_in(fewer.implode())).n_unique()
+    return shared > 0 and (shared >= MIN_MATCHES or len(more) < 1000)
 
 
 def from_inside(records: Records) -> Records:
     """Leave out the outer views in records that are all in memory."""
     if may_have_both_views([Traces.of(records[FLOW])]):
-        for way in (INBOUND, OUTBOUND):
+        for way in WAYS:
             records = without_outer_views(records, way)
     return records
 
@@ -112,11 +123,11 @@ def without_outer_views(records: Records, way: Way) -> Records:
 
 def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
     """Put beside each inner view its outer one, as ``other_*``."""
-    rows = flows.select(
-        *_CONNECTION, "protocol", "duration", "sample_rate", *COUNTS, begin=START_US
+    rows = _finished(flows.with_row_index("row")).select(
+        *("row", *_CONNECTION, "protocol", "duration", "sample_rate", *COUNTS),
+        begin=START_US,
+        end=END_US,
     )
-    rows = rows.with_columns(end=pl.col("duration")).with_row_index("row")
-    rows = rows.filter(~flows["one_way"]) if "one_way" in flows.columns else rows
     if (outer := rows.filter(_IS_OUTER)).is_empty():
         return None
     address, port, remote_ip = f"{way.local}_ip", f"{way.local}_port", f"{way.remote}_ip"
@@ -124,7 +135,7 @@ def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
     if inner.is_empty():
         return None
     remote = "protocol", remote_ip, f"{way.remote}_port"
-    keys = hash_of(*remote, port), hash_of(*remote, *COUNTS), hash_of(*remote)
+    keys = [hash_of(*remote, *same) for same in ([port], COUNTS, COUNTS[:2], [])]
     routers = _routers(_matched(inner, outer, keys[:2]), way, inner, outer)
     if routers.is_empty():
         return None
@@ -147,20 +158,26 @@ def _matched(inner: pl.DataFrame, outer: pl.DataFrame, keys: Sequence[pl.Expr]) 
 def _routers(pairs: pl.DataFrame, way: Way, inner: pl.DataFrame, outer: pl.DataFrame) -> pl.Series:
     """Find the public addresses that match too well and too often for chance."""
     address, port = f"{way.local}_ip", pl.col("src_port")
-    same_data = HAS_DATA & (hash_of(*COUNTS) == hash_of(*(f"other_{name}" for name in COUNTS)))
-    same_port = (port == pl.col("other_src_port")) & (port >= FIRST_REGISTERED_PORT)
-    # A scanner keeps its port from one address to the next, so for it the port shows nothing.
-    is_telling = same_port if way.local == "src" else same_port & HAS_DATA
-    pairs = pairs.filter(is_telling | same_data & (_duration_error() <= MAX_DURATION_ERROR))
     # Where several public addresses do the same at once, they are only hosts that do alike.
     deed = hash_of(f"{way.remote}_ip", "begin", *COUNTS)
     crowds = outer.filter(pl.n_unique(address).over(deed) > 1)
     pairs = pairs.filter(~pl.col("other_row").is_in(crowds["row"].implode()))
-    matches = pairs.group_by(pl.col(f"other_{address}").alias(address)).len("matches")
-    matches, count = matches.join(outer[address].value_counts(), on=address), pl.col("matches")
-    return matches.filter(
-        count >= MIN_MATCHED_SHARE * pl.col("count"),
-        (count >= MIN_MATCHES) | (2 * count >= max(len(inner), len(outer))),
+    is_equal = hash_of(*COUNTS) == hash_of(*(f"other_{name}" for name in COUNTS))
+    is_equal &= _duration_error().fill_null(0) <= MAX_DURATION_ERROR
+    same_port = (port == pl.col("other_src_port")) & (port >= FIRST_REGISTERED_PORT)
+    # Scanners keep their port from one address to the next, and most are not forwarded.
+    counts = pl.lit(True) if way.local == "src" else HAS_DATA
+    gap = pl.col("other_begin") - pl.col("begin")
+    matches = pairs.group_by(pl.col(f"other_{address}").alias(address)).agg(
+        telling=(same_port & counts | is_equal & HAS_DATA).sum(),
+        in_step=(is_equal & ((gap - gap.median()).abs() <= JITTER_US)).sum(),
+    )
+    totals = outer.with_columns(counts=counts).group_by(address).agg(pl.len(), pl.sum("counts"))
+    telling, in_step = pl.col("telling"), pl.col("in_step")
+    is_often = (telling >= MIN_MATCHES) | (2 * telling >= max(len(inner), len(outer)))
+    return matches.join(totals, on=address).filter(
+        is_often & (telling >= MIN_MATCHED_SHARE * pl.col("counts"))
+        | (in_step >= MIN_PAIRS) & (in_step >= MIN_PAIRED_SHARE * pl.col("len"))
     )[address]
 
 
