@@ -104,8 +104,8 @@ def measure(app: AppProcess, workspace: Workspace, logs: Path, hosts: list[str])
 
 
 def pages(app: AppProcess, workspace: Workspace, host: str) -> dict[str, str]:
-    sql = "SELECT id FROM queue WHERE src_ip = ? ORDER BY flow_count DESC"
-    incident = f"/incidents/{workspace.query(sql, [host])[0][0]}"
+    sql = "SELECT id FROM queue WHERE src_ip = ? AND dst_name = ?"
+    incident = f"/incidents/{workspace.query(sql, [host, SERVER_NAME])[0][0]}"
     app.fetch("/indicators", {"text": f"{SERVER_NAME}\n198.51.100.0/28"})
     return {
         "Hosts": "/",

@@ -9,7 +9,7 @@ import pytest
 from oddflow.readers.records import FLOW, LOOKUP, Records
 from oddflow.units import HOUR_US
 from oddflow.watch.window import Window
-from tests.network import SERVER, beacon, day, incident_of, port_scan, together
+from tests.network import beacon, day, incident_of, port_scan, together
 from tests.watch.watching import feed, later, records, watch_of
 
 
@@ -27,8 +27,8 @@ def test_a_sensor_with_a_wrong_clock_leaves_the_others_flows_alone(hours):
     ]:
         first = window.arrived
         window.add(Records({FLOW: part}))
-        seen = pl.concat(view[FLOW] for view in window.views(first))
-        window.trim()
+        seen = window.around(first)[FLOW]
+        window.expire()
         own = window.records[FLOW].filter(pl.col("src_ip").is_in(part["src_ip"].implode()))
         assert own["serial"].is_in(seen["serial"].implode()).all()
     assert len(window.records) == len(healthy) + len(wrong)
@@ -66,12 +66,12 @@ def test_every_record_is_judged_and_the_window_stays_bounded_in_any_order(seed):
         start = pl.Series((480_000 + hour + offsets) * HOUR_US).cast(flows.schema["start"])
         batch = flows.with_columns(start=start)
         lookups = pl.concat(
-            [LOOKUP.schema.to_frame(), batch.select("start", "src_ip", query=pl.lit(SERVER))],
+            [LOOKUP.schema.to_frame(), batch.select("start", "src_ip", "dst_ip")],
             how="diagonal",
         )
         first = window.arrived
         window.add(Records({FLOW: batch, LOOKUP: lookups}))
-        seen = {n for view in window.views(first) for _, t in view.items() for n in t["serial"]}
+        seen = {n for _, t in window.around(first).items() for n in t["serial"]}
         assert seen >= set(range(first, window.arrived))
         window.trim()
-        assert 0 < len(window.records[FLOW]) <= 600 >= len(window.records[LOOKUP]) > 0
+        assert 0 < len(window.records[FLOW]) <= len(window.records) <= 900

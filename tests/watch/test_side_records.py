@@ -15,7 +15,8 @@ from oddflow.readers.follow.files import Files
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.whole import in_order
-from oddflow.readers.records import FLOW, LOOKUP, Records
+from oddflow.readers.records import FLOW, HANDSHAKE, LOOKUP, Records
+from oddflow.readers.stitch.names import with_names
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.store.workspace import Workspace
 from oddflow.synthetic.malware import Malware
@@ -24,10 +25,10 @@ from oddflow.synthetic.profiles import DAY_S, HOUR_S
 from oddflow.synthetic.zeek import zeek_logs
 from oddflow.watch.archiving import write_since
 from oddflow.watch.window import Window
-from tests.network import ALICE, OFFICE, day, header, rows
+from tests.network import ALICE, OFFICE, SERVER, beacon, day, header, port_scan, rows, together
 from tests.readers.follow.test_files import append
 from tests.watch.test_background import serving, until
-from tests.watch.watching import feed, watch_of
+from tests.watch.watching import feed, later, watch_of
 
 START = MONDAY + DAY_S + 9 * HOUR_S
 
@@ -49,6 +50,55 @@ def test_logs_that_arrive_one_by_one_across_restarts_end_as_a_scan_does(saved, m
     expected = scan(folder, model=model)
     assert watch.detector(watch.window.records).incidents == expected.incidents
     assert "dns-tunnel" in {each.kind for each in news}
+
+
+@pytest.mark.parametrize("named_by", ["handshakes", "one look-up"])
+def test_a_backlog_that_overfills_the_window_keeps_its_names(
+    saved, tmp_path, monkeypatch, named_by
+):
+    monkeypatch.setattr("oddflow.readers.follow.files.CHUNK_BYTES", 200_000)
+    attack = Malware(ALICE, START, np.random.default_rng(0)).named_beacon(
+        "api.quillpost.example", [SERVER], interval=30, seconds=4.5 * HOUR_S
+    )
+    if named_by == "one look-up":
+        attack = Records({FLOW: attack[FLOW], LOOKUP: attack[LOOKUP].head(1)})
+    for name, text in zeek_logs(Records.concat([OFFICE.records(START, hours=5), attack])).items():
+        folder = saved(text, f"logs/{name}").parent
+    with Workspace.open(tmp_path / "model") as workspace:
+        with watch_of(folder, workspace.model, most_flows=3_000, once=True) as watch:
+            watch.run(lambda news: None, lambda: False)
+        sql = "SELECT dst_name FROM queue WHERE src_ip = ? AND dst_ip = ?"
+        assert [name for (name,) in workspace.query(sql, [ALICE, SERVER])] == [
+            "api.quillpost.example"
+        ]
+    kept = watch.window.records
+    assert watch.window.shed > len(kept) / 4
+    names = with_names(kept[FLOW], kept).filter(dst_ip=SERVER)["dst_name"]
+    assert set(names) == {"api.quillpost.example"}
+    assert kept[HANDSHAKE]["flow_id"].is_in(kept[FLOW]["flow_id"].implode()).all()
+
+
+def test_a_backlog_of_days_gives_what_a_scan_does_also_after_a_restart(saved, tmp_path):
+    for number in range(3):
+        flows = later(together(day(1)[::4], beacon(), port_scan(f"10.7.0.{number}")), days=number)
+        folder = saved(header() + rows(flows), f"logs/conn.{number}.log").parent
+    expected = {(each.id, each.score, each.flow_count) for each in scan(folder)}
+    with Workspace.open(tmp_path / "model") as workspace:
+        for _ in range(2):
+            with serving(workspace, folder, most_flows=20_000):
+                found = workspace.query("SELECT id, score, flow_count FROM queue")
+            assert set(map(tuple, found)) == expected
+
+
+def test_a_window_that_is_judged_in_parts_gives_the_same(saved, model, monkeypatch):
+    for name, text in logs().items():
+        folder = saved(text, f"logs/{name}").parent
+    expected = scan(folder, model=model).incidents
+    monkeypatch.setattr("oddflow.detection.traffic.partitions.PARTITION_ROWS", 3_000)
+    with watch_of(folder, model) as watch:
+        feed(watch, None)
+    assert len(watch.window.records) > 6_000
+    assert watch.detector(watch.window.records).incidents == expected
 
 
 def test_a_backlog_of_several_types_is_read_side_by_side(saved, monkeypatch):

@@ -31,6 +31,7 @@ class Runner:
     """Runs a step on a few parts at a time. `folder` is for temporary files."""
 
     is_cluster = False
+    threads = THREADS
 
     def __init__(self, folder: Path, progress: Progress | None) -> None:
         self.folder = folder
@@ -48,7 +49,7 @@ class Runner:
             return result
 
         self._report(title, 0, len(parts))
-        return run_blocks(run, parts, THREADS if thread_count(None) > 1 else 1)
+        return run_blocks(run, parts, self.threads if thread_count(None) > 1 else 1)
 
     def _report(self, title: str, done: int, total: int) -> None:
         if total:

@@ -22,7 +22,18 @@ class SpilledTable(NamedTuple):
     height: int
 
 
-TableRef = pl.DataFrame | SpilledTable
+class PickedRows(NamedTuple):
+    """Some rows of a table in memory, which are copied only while they are used."""
+
+    table: pl.DataFrame
+    rows: Array
+
+    @property
+    def height(self) -> int:
+        return len(self.rows)
+
+
+TableRef = pl.DataFrame | SpilledTable | PickedRows
 
 
 @dataclass
@@ -82,6 +93,8 @@ def detached(rows: pl.DataFrame) -> pl.DataFrame:
 def _load(part: TableRef, columns: Sequence[str] | None) -> pl.DataFrame:
     if isinstance(part, pl.DataFrame):
         return part[list(columns)] if columns else part
+    if isinstance(part, PickedRows):
+        return _load(part.table, columns)[part.rows]
     with part.path.open("rb") as file:
         file.seek(part.offset)
         return pl.read_ipc_stream(file.read(part.length), columns=list(columns or ()) or None)

@@ -12,7 +12,7 @@ from oddflow.net.addresses import GROUP
 from oddflow.net.domains import Popularity, is_shared_host, popularity, registered_domains
 from oddflow.pivots import sections
 from oddflow.pivots.owners import Owners
-from oddflow.pivots.selection import NAME_COLUMNS, destinations_of, incident_records, remote_name
+from oddflow.pivots.selection import destinations_of, incident_records, remote_name
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import (
     ALERT,
@@ -23,6 +23,7 @@ from oddflow.readers.records import (
     LEASE,
     LOGIN,
     LOOKUP,
+    NAME_COLUMNS,
     REQUEST,
     RecordSource,
     RecordType,

@@ -9,11 +9,9 @@ import polars as pl
 from oddflow.detection.results import Incident
 from oddflow.net.addresses import is_local
 from oddflow.pivots.subjects import Subject
-from oddflow.readers.records import FLOW, HANDSHAKE, LOOKUP, REQUEST, RecordSource, RecordType
+from oddflow.readers.records import FLOW, LOOKUP, NAME_COLUMNS, RecordSource, RecordType
 from oddflow.readers.schema import END_US
 
-# The column that says which name a record is about.
-NAME_COLUMNS = {FLOW: "dst_name", LOOKUP: "query", HANDSHAKE: "server_name", REQUEST: "host"}
 LOOKUP_KINDS = ("dns-tunnel", "dga")  # Their evidence is look-ups.
 MOST_DESTINATIONS = 20
 

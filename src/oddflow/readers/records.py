@@ -93,6 +93,8 @@ LEASE = RecordType(
 )
 
 NAMING_TYPES = (LOOKUP, HANDSHAKE, REQUEST)
+# The column that says which name a record is about.
+NAME_COLUMNS = {FLOW: "dst_name", LOOKUP: "query", HANDSHAKE: "server_name", REQUEST: "host"}
 RECORD_TYPES = {
     each.name: each
     for each in (FLOW, LOOKUP, HANDSHAKE, REQUEST, FILE, LOGIN, ALERT, CERTIFICATE, LEASE)

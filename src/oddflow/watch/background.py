@@ -69,7 +69,7 @@ class BackgroundWatch:
         *,
         options: ReadOptions | None = None,
         hours: float = 24,
-        most_flows: int = 2_000_000,
+        most_flows: int = 1_000_000,
     ) -> None:
         self._paths, self._workspace, self._detector = list(map(str, paths)), workspace, detector
         self._options, self._limits = options, (timedelta(hours=hours), most_flows)

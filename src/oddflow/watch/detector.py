@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -67,6 +66,12 @@ class _Followed(Generic[Contents]):
         return status.st_mtime, status.st_size, status.st_ino
 
 
+class _LeanRunner(Runner):
+    """Takes one part at a time, since the window needs the memory."""
+
+    threads = 1
+
+
 class ReloadingDetector:
     """Scans records as `scan` would with a model."""
 
@@ -103,13 +108,9 @@ class ReloadingDetector:
         flow = pl.DataFrame({"start": [1e9], "src_ip": "192.0.2.1", "dst_ip": "192.0.2.2"})
         self(Records.concat(SplitReader(plan_inputs(flow)[0])))
 
-    def __call__(self, records: Records, *, quick: bool = False) -> ScanResult | None:
-        """Give None if the records hold no traffic, but only the likes of leases.
-
-        A `quick` scan leaves out the baseline, which costs more than a few thousand records do.
-        """
-        model, runner = self._model.contents, Runner(Path(), None)  # All is in memory.
-        model = replace(model, baseline=None) if quick else model
+    def __call__(self, records: Records) -> ScanResult | None:
+        """Give None if the records hold no traffic, but only the likes of leases."""
+        model, runner = self._model.contents, _LeanRunner(Path(), None)  # All is in memory.
         records = records.map(lambda table: table.drop("serial", strict=False))
         networks = self._networks + parse_networks(model.local_networks)
         try:

@@ -61,8 +61,11 @@ class Watch:
         self.coverage: Coverage | None = None  # Of the last judging.
         self._warned_of = set[str]()
         self.is_caught_up = False
+        self.is_behind = False  # It is reading a backlog.
+        self._batch_size = window.most_flows / BATCHES_PER_WINDOW
         self._judged = 0  # The serial number of the first record that has not been judged.
         self._is_new = True
+        self._is_stale = True  # The whole window has yet to be judged by the present rules.
         self._pacing = Pacing()
         self._glimpsed = deque[str](maxlen=1_000)  # So that a harmless habit hurries nothing twice.
 
@@ -93,11 +96,14 @@ class Watch:
     def step(self, report: Report, *, hurry: bool = False) -> None:
         """Take in one batch, and judge the window if that is due."""
         first, batch = self.window.arrived, self._gather(hurry)
+        was_behind, self.is_behind = self.is_behind, len(batch) >= self._batch_size
         with self._pacing.round(has_records=bool(len(batch))):
             if len(batch):
                 self.is_caught_up = False
                 self.flow_count += len(batch[FLOW])
                 self.record_count += len(batch)
+                if self._judged == first:  # Not before, so that a folder at rest is judged whole.
+                    self.window.expire()
                 self.window.add(batch)
                 del batch
                 self._save()
@@ -105,10 +111,10 @@ class Watch:
             has_new_rules = self.detector.refresh()
             if self._is_new and not len(self.window.records) and not (hurry or self.source.ended):
                 self.detector.warm_up()
-            if has_new_rules or self._is_new:
-                self._judge(0, report)
-            elif self._judged < self.window.arrived and (hurry or self._is_due(first)):
-                self._judge(self._judged, report)
+            self._is_stale |= has_new_rules
+            is_waiting = self._is_stale or self._judged < self.window.arrived
+            if is_waiting and (hurry or self._is_due(first, was_behind)):
+                self._judge(0 if self._is_stale else self._judged, report)
             elif first == self.window.arrived and self._archive and self._pacing.is_time_to_tidy():
                 self._archive.tidy()
         self._is_new = False
@@ -118,7 +124,7 @@ class Watch:
         batches, size = list[Records](), 0
         began, passes = time.monotonic(), self.source.passes
         earliest = 0 if hurry else self._pacing.next_round
-        while not self.source.ended and size < self.window.most_flows / BATCHES_PER_WINDOW:
+        while not self.source.ended and size < self._batch_size:
             now = time.monotonic()
             records = self.source.read(max(earliest - now, 0) if size else POLL_SECONDS)
             if records is not None:
@@ -130,47 +136,48 @@ class Watch:
                 break
         return Records.concat(batches)
 
-    def _is_due(self, first: int) -> bool:
+    def _is_due(self, first: int, was_behind: bool) -> bool:
         """Tell whether to judge the window now, given the first serial of the latest batch.
 
-        Judging a large window is costly, so it waits its turn unless a glance shows something.
+        A backlog is judged whole if it fits, as a scan would judge it. Judging a large window is
+        costly, so live traffic waits its turn unless a glance shows something.
         """
         window = self.window
-        is_piling_up = window.arrived - self._judged >= window.most_flows / BATCHES_PER_WINDOW
-        if is_piling_up or self.source.ended or self._pacing.is_rested():
+        if self.is_behind and not self.source.ended:
+            return window.is_overfull()
+        is_piling_up = was_behind or window.arrived - self._judged >= self._batch_size
+        if self._is_stale or is_piling_up or self.source.ended or self._pacing.is_rested():
             return True
         if first == window.arrived:
             return False
         latest = window.since(first - GLANCE_RECORDS)
         if BATCHES_PER_WINDOW * len(latest) > len(window.records):
             return True
+        # An attack that is over looks new as it slides out of the glance.
+        tables = (table for _, table in window.since(first).items() if "src_ip" in table)
+        active = {None, *(source for table in tables for source in table["src_ip"].unique())}
         glimpsed = {
             f"{each.id} {each.severity}"
-            for each in self.detector(latest, quick=True) or ()
-            if each.severity != "low" and not self.alerts.covers(each)
+            for each in self.detector(latest) or ()
+            if each.severity != "low" and each.src_ip in active and not self.alerts.covers(each)
         }.difference(self._glimpsed)
         self._glimpsed += glimpsed
         return bool(glimpsed)
 
     def _judge(self, first: int, report: Report) -> None:
         """Judge the records from serial `first` on. An alert is saved after it is reported."""
-        news, conversations, repeats = list[Incident | Story](), 0, 0
+        news, logs = list[Incident | Story](), Coverage()
         with self._pacing.judging():
-            for view in self.window.views(first):
-                if (result := self.detector(view)) is None:
-                    continue
-                if found := self._news_in(result):
-                    report(found)
-                    news += found
-                    self.alert_count += len(found)
-                conversations = max(conversations, result.logs.conversation_count)
-                repeats += result.logs.repeated_flows
+            if (result := self.detector(self.window.around(first))) is not None:
+                if news := self._news_in(result):
+                    report(news)
+                    self.alert_count += len(news)
                 self._remark_on(result)
-                del view
+                logs = result.logs
             files = write_since(self._judged, self.window, self._archive) if self._archive else []
-            self._judged = self.window.arrived
+            self._judged, self._is_stale = self.window.arrived, False
             self._save(news, files)
-            self.window.trim(conversations=conversations, repeats=repeats)
+            self.window.trim(conversations=logs.conversation_count, repeats=logs.repeated_flows)
         if self.window.shed:
             self._warn(_FULL)
         if self._archive:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-REST_PER_WORK = 14  # Seconds of rest for each second of processor time.
+REST_PER_WORK = 20  # Seconds of rest for each second of processor time.
 SHORTEST_ROUND_SECONDS, LONGEST_ROUND_SECONDS = 1.0, 2.5
 LONGEST_REST_SECONDS = 60.0  # Between two judgings of the whole window.
 TIDY_SECONDS = 60.0

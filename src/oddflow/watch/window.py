@@ -4,7 +4,7 @@ No one clock decides what is recent, since sensors disagree and rows are misdate
 slots, and the window reaches back from wherever records have lately been arriving.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -12,18 +12,17 @@ import numpy as np
 import polars as pl
 
 from oddflow.kernels.arrays import Array
-from oddflow.readers.records import FLOW, Records
+from oddflow.readers.records import FLOW, NAME_COLUMNS, Records, RecordType
 from oddflow.readers.schema import END_US, START_US
 from oddflow.readers.stitch.repeats import drop_repeats
-from oddflow.watch.shedding import worth_keeping
+from oddflow.watch.shedding import guess_conversations, worth_keeping
 
 SLOTS = 24  # In the length of a window.
+RECORDS_PER_FLOW = 1.5  # The limit on records of all types, as a multiple of that on flows.
 FLOWS_PER_CONVERSATION = 5  # A conversation costs about as much to judge as this many flows.
 AFTER_SHEDDING = 0.85  # Of a limit, so that shedding is not needed again at once.
 SMALL_TABLE_SHARE = 0.01  # Of the limit on flows. Such a table, as of leases, is never thinned.
 FEWEST_IN_A_SLOT = 10  # Fewer records may be strays, and do not show that time has passed.
-MOST_STRETCHES = 8  # Of time, that are each judged alone after one batch. The rest go together.
-MOST_VIEWS = 16  # Of one stretch. Beyond that, each is longer than a window.
 
 _MOST_CHUNKS = 16
 _SERIAL = pl.col("serial")
@@ -33,7 +32,7 @@ _SERIAL = pl.col("serial")
 class Window:
     """Records in order of arrival, each with a `serial` number.
 
-    It holds `most_flows` flows, and about half as many other records.
+    It holds `most_flows` flows, and half as many again of all types of record together.
     """
 
     length: timedelta
@@ -60,40 +59,57 @@ class Window:
     def before(self, serial: int) -> Records:
         return self.records.map(lambda table: table[: table["serial"].search_sorted(serial)])
 
-    def views(self, serial: int) -> Iterator[Records]:
-        """Give sets of records that put each one since `serial` among those within a window of it.
+    def around(self, serial: int) -> Records:
+        """Give the records since `serial`, and the earlier ones within a window of any of them."""
+        new, held = (
+            self._slots(each)["slot"].to_numpy() for each in (self.since(serial), self.records)
+        )
+        is_near = new.searchsorted(held - SLOTS) < new.searchsorted(held + SLOTS, "right")
+        return self.records.map(lambda table: self._in(table, held[is_near], held))
 
-        Live traffic gives one. A backlog gives one for each window of its time, oldest first.
-        """
-        new, held = self._slots(self.since(serial)), self._slots(self.records)["slot"].to_numpy()
-        slots, sizes = new["slot"].to_numpy(), new["size"].to_numpy()
-        stretches = np.split(np.arange(len(new)), np.flatnonzero(np.diff(slots) > SLOTS) + 1)
-        stretches.sort(key=lambda rows: -sizes[rows].sum())
-        for rows in sorted(filter(len, stretches[:MOST_STRETCHES]), key=min):
-            pieces = list(_pieces(slots[rows]))
-            for number, (first, last) in enumerate(pieces, 1):
-                reach = last + SLOTS * (number == len(pieces))  # Late records meet later ones too.
-                yield self._in(held[(first - SLOTS <= held) & (held <= reach)], held)
-        if strays := stretches[MOST_STRETCHES:]:
-            yield self._in(slots[np.concatenate(strays)], held)
+    def is_overfull(self) -> bool:
+        return min(self._room(guess_conversations(self.records[FLOW]))) < 1
+
+    def expire(self) -> None:
+        """Drop what is old."""
+        slots = self._slots(self.records)
+        live, held = _live(slots), slots["slot"].to_numpy()
+        self._change(lambda _, table: self._in(table, live, held))
 
     def trim(self, *, conversations: int = 0, repeats: int = 0) -> None:
-        """Drop what is old, repeated or beyond the limits, given counts from the last judging."""
-        slots = self._slots(self.records)
-        tables = dict(self._in(_live(slots), slots["slot"].to_numpy()).items())
-        self.records = Records()  # Lets each old table go before the next is copied.
-        if repeats and FLOW in tables:
-            tables[FLOW] = drop_repeats(tables[FLOW])
-        others = 2 * sum(len(table) for type_, table in tables.items() if type_ != FLOW)
-        room = self.most_flows / FLOWS_PER_CONVERSATION / max(conversations, 1)
-        for type_, table in tables.items():
-            share = self.most_flows / (len(table) if type_ == FLOW else others)
-            is_small = type_ != FLOW and len(table) <= SMALL_TABLE_SHARE * self.most_flows
-            if min(share, room) < 1 and not is_small:
-                most = int(AFTER_SHEDDING * share * len(table))
-                kept = worth_keeping(type_, table, most, AFTER_SHEDDING * room)
-                self.shed += len(table) - int(kept.sum())
-                table = table.filter(kept)
+        """Drop what is repeated or beyond the limits, given counts from the last judging."""
+        if repeats:
+            self._change(lambda type_, table: drop_repeats(table) if type_ == FLOW else table)
+        if min(self._room(conversations)) < 1:
+            size = len(self.records)
+            self.expire()
+            room = self._room(conversations * len(self.records) // size)
+            if min(room) < 1:
+                self._shed(*(AFTER_SHEDDING * share for share in room))
+
+    def _room(self, conversations: int) -> tuple[float, float]:
+        """Give the share of the records, and of the conversations, for which there is room."""
+        size = max(len(self.records[FLOW]), len(self.records) / RECORDS_PER_FLOW, 1)
+        return self.most_flows / size, self.most_flows / FLOWS_PER_CONVERSATION / max(
+            conversations, 1
+        )
+
+    def _shed(self, record_share: float, conversation_share: float) -> None:
+        size, small = len(self.records), SMALL_TABLE_SHARE * self.most_flows
+        kept = worth_keeping(self.records, int(record_share * size), conversation_share).implode()
+        self._change(
+            lambda type_, table: (
+                table.filter(_SERIAL.is_in(kept))
+                if type_ in NAME_COLUMNS or len(table) > small
+                else table
+            )
+        )
+        self.shed += size - len(self.records)
+
+    def _change(self, change: Callable[[RecordType, pl.DataFrame], pl.DataFrame]) -> None:
+        tables, self.records = dict(self.records.items()), Records()
+        for type_, table in tables.items():  # Each old table goes before the next is copied.
+            table = change(type_, table)
             tables[type_] = _compacted(table) if table.n_chunks() > _MOST_CHUNKS else table
         self.records = Records(tables)
 
@@ -112,19 +128,10 @@ class Window:
         together = pl.concat([empty, *counts]).group_by("slot")
         return together.agg(_SERIAL.max(), pl.sum("size")).sort("slot")
 
-    def _in(self, slots: Array, held: Array) -> Records:
+    def _in(self, table: pl.DataFrame, slots: Array, held: Array) -> pl.DataFrame:
         if len(slots) == len(held):
-            return self.records
-        wanted = pl.Series(slots).implode()
-        return self.records.map(lambda table: table.filter(self._slot(table).is_in(wanted)))
-
-
-def _pieces(slots: Array) -> Iterator[tuple[int, int]]:
-    """Cut rising slots into runs of about a window, and give the first and last of each."""
-    length = max(SLOTS, (slots[-1] - slots[0]) // MOST_VIEWS)
-    while len(slots):
-        piece, slots = np.split(slots, [slots.searchsorted(slots[0] + length, "right")])
-        yield piece[0], piece[-1]
+            return table
+        return table.filter(self._slot(table).is_in(pl.Series(slots).implode()))
 
 
 def _live(slots: pl.DataFrame) -> Array:

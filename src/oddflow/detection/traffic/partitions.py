@@ -12,7 +12,7 @@ import polars as pl
 from oddflow.detection.traffic.columns import KEYS
 from oddflow.detection.traffic.period import hourly_counts
 from oddflow.engine.runners import Runner
-from oddflow.engine.spill import SpillStore, TableRef, detached, load
+from oddflow.engine.spill import PickedRows, SpillStore, TableRef, detached, load
 from oddflow.kernels.groups import key_of
 from oddflow.readers.logs.inputs import InputSplit, readers_of
 from oddflow.readers.logs.report import FileReport
@@ -117,13 +117,24 @@ def partition(splits: Sequence[InputSplit], runner: Runner) -> Partitioned:
 
 
 def partition_records(records: Records) -> Partitioned:
-    """Take records that are in memory already as one partition."""
+    """Take records that are in memory already.
+
+    Naming flows takes several times their memory, so that is done a few sources at a time.
+    """
     records = views.from_inside(records)
     shared = Records({type_: records[type_] for type_ in SHARED_TYPES})
     tables = {type_: table for type_, table in records.items() if type_ not in SHARED_TYPES}
     hours = [(type_, hourly_counts(table)) for type_, table in tables.items()]
-    shard: Shard = {type_: [table] for type_, table in tables.items()}
-    return Partitioned([shard], shared, hours, SpillStore(None), [], 0)
+    count = len(records) // PARTITION_ROWS
+    shards: list[Shard] = [{type_: [table] for type_, table in tables.items()}]
+    if count > 1 and len(tables) > 1 and not records[FLOW]["one_way"].any():
+        shards = [{} for _ in range(count)]
+        for type_, table in tables.items():
+            keys = (table["src_ip"].hash() % count).cast(pl.UInt16).to_numpy()
+            for key in np.flatnonzero(np.bincount(keys)):
+                rows = np.flatnonzero(keys == key).astype(np.uint32)
+                shards[key][type_] = [PickedRows(table, rows)]
+    return Partitioned(list(filter(None, shards)), shared, hours, SpillStore(None), [], 0)
 
 
 def split_oversized(parts: list[TableRef], spill: SpillStore) -> list[list[TableRef]]:

@@ -14,10 +14,11 @@ from oddflow.readers.logs.exports import open_log
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.small_logs import SmallLogs
-from oddflow.readers.records import Records
+from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import START_US
 
 _PEEK_BYTES = 1 << 13
+_MOST_WAITING = 250_000
 _ROW = re.compile(rb"^[^#\n].*\n", re.MULTILINE)
 
 Read = Callable[[Entry, SmallLogs], Generator[Records, None, None]]
@@ -40,11 +41,17 @@ def in_time_order(entries: Sequence[Entry], read: Read, options: ReadOptions) ->
             stack.enter_context(closing(_steps(logs, read, options))) for logs in by_type.values()
         ]
         clocks = [(-math.inf, number) for number in range(len(steps))]
+        batches, flow_time = list[Records](), -math.inf
         while clocks:
             _, number = heapq.heappop(clocks)
             if step := next(steps[number], None):
                 heapq.heappush(clocks, (step[0], number))
-                yield step[1]
+                batches.append(step[1])
+                flow_time = step[0] if len(step[1][FLOW]) else flow_time
+            # Flows wait for the other logs of their time, or they could be judged without names.
+            if not clocks or clocks[0][0] >= flow_time or sum(map(len, batches)) > _MOST_WAITING:
+                yield Records.concat(batches)
+                batches = []
 
 
 def _steps(

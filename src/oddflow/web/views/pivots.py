@@ -7,9 +7,8 @@ from werkzeug import Response
 from oddflow.net.addresses import canonical_address
 from oddflow.pivots.dossier import Dossier
 from oddflow.pivots.profiles import N_ROWS, destination_sections, profile
-from oddflow.pivots.selection import NAME_COLUMNS
 from oddflow.pivots.subjects import Subject
-from oddflow.readers.records import FLOW, RecordType
+from oddflow.readers.records import FLOW, NAME_COLUMNS, RecordType
 from oddflow.report.dossier.ticket import ticket
 from oddflow.web import queries
 from oddflow.web.downloads import attachment
