@@ -72,6 +72,17 @@ class Lookup:
         return self._values[rows]
 
 
+def is_among(keys: pl.Series, known: pl.Series) -> pl.Series:
+    """Tell which keys are known."""
+    return Lookup(known.to_frame("key").with_columns(found=True), "key", found=False)[keys]["found"]
+
+
+def per_key(values: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
+    """Give facts about each value, looking only at the first one of each key."""
+    groups = Groups(keys)
+    return values.gather(groups.first_row).to_frame().select(facts)[groups.of_row]
+
+
 def _slots(n_keys: int) -> Array:
     """Make an open-addressing table. A slot holds one more than a key's first row, or zero."""
     return np.zeros(1 << (3 * n_keys // 2).bit_length(), np.int32)

@@ -137,7 +137,7 @@ def relay_keys(parts: Sequence[Built]) -> pl.Series | None:
     deeds = pl.concat(
         [asked.with_columns(is_lookup=True), asked.filter("proxied").with_columns(is_lookup=False)]
     )
-    return deeds.select(key_of(key_of("relay"), key_of("domain"), "is_lookup").unique()).to_series()
+    return deeds.select(key_of("address", "site", "is_lookup").unique()).to_series()
 
 
 def _coverage(conversations: pl.DataFrame, links: pl.DataFrame) -> Coverage:

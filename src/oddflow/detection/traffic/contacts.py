@@ -10,6 +10,8 @@ import polars as pl
 
 from oddflow.detection import tuning
 from oddflow.detection.traffic import lookups, signs
+from oddflow.detection.traffic.columns import KEYS
+from oddflow.kernels.groups import Groups, Lookup, is_among, key_of, per_key
 from oddflow.net.addresses import Network, is_local
 from oddflow.net.domains import (
     Popularity,
@@ -18,21 +20,26 @@ from oddflow.net.domains import (
     registered_domains,
     surprisal,
 )
-from oddflow.readers.records import HANDSHAKE, LOOKUP, REQUEST, Records
+from oddflow.readers.records import FILE, HANDSHAKE, LOOKUP, REQUEST, Records
 from oddflow.readers.schema import SENSED_SCHEMA, START_US
 from oddflow.readers.stitch.names import name_flows, with_carriers, with_certificates
 
 _CONNECTION = ["start", "flow_id", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"]
 _ROW, _NAME, _DOMAIN = pl.col("row"), pl.col("dst_name"), pl.col("domain")
+_KEYS = {"source": KEYS["source"], "address": KEYS["address"], "name": key_of("dst_name")}
+_RELAY = ["domain", "proxied", "address"]
 
 
 @dataclass(frozen=True)
 class Contacts:
-    """Flows with the columns that names add, and what else those records showed."""
+    """Flows with the columns that names add, and what else those records showed.
+
+    The logged flows come first, in their order. `source`, `address` and `name` are keys.
+    """
 
     table: pl.DataFrame
     requests: pl.DataFrame | None = None  # row, start: each request, by the contact that it was in
-    relays: pl.DataFrame | None = None  # domain, proxied, relay: what each relay was asked for
+    relays: pl.DataFrame | None = None  # address, site, proxied: what each relay was asked for
 
 
 def contacts_of(
@@ -40,26 +47,27 @@ def contacts_of(
 ) -> Contacts:
     """Join some sources' flows and other records."""
     flows = flows.select(*SENSED_SCHEMA, is_logged=pl.lit(True))
-    local_sources = flows.filter("src_local")["src_ip"].unique().implode()
     handshakes = with_carriers(with_certificates(records[HANDSHAKE], certificates), flows)
     flows, handshakes = _with_unlogged(flows, handshakes, "ssl")
     requests = _one_host_each(with_carriers(records[REQUEST], flows))
     flows, requests = _with_unlogged(flows, requests, "http")
     flows = flows.with_columns(name_flows(flows, records[LOOKUP], handshakes, requests))
 
-    asked = lookups.as_contacts(records[LOOKUP])
-    flows = flows.with_columns(explained=lookups.carries_lookups(flows, records[LOOKUP]))
-    table = pl.concat([flows, asked], how="diagonal_relaxed").with_columns(
-        pl.col("is_lookup", "proxied").fill_null(False),
-        pl.col("src_local") | pl.col("src_ip").is_in(local_sources),
-    )
-    table = _with_domains(table, networks)
-    relays = table.filter(_DOMAIN.is_not_null(), pl.col("proxied") | pl.col("is_lookup")).select(
-        "domain", "proxied", relay="dst_ip"
-    )
-    table = signs.with_signs(table, records, handshakes, requests)
-    table = lookups.with_name_bytes(lookups.without_needless(table))
-    return Contacts(_with_targets(table), requests.select("row", START_US), relays.unique())
+    answered = lookups.with_keys(records[LOOKUP])
+    flows = flows.with_columns(**_KEYS, is_lookup=False)
+    flows = flows.with_columns(explained=lookups.carries_lookups(flows, answered))
+    asked = lookups.as_contacts(answered)
+    flows, asked = _with_domains(flows, asked, networks)
+    relays = _relays(pl.concat([asked[_RELAY], flows[_RELAY].filter("proxied")]))
+    flows = signs.with_signs(flows, records[FILE], answered, handshakes, requests)
+    asked = lookups.with_name_bytes(lookups.without_needless(asked, flows))
+    table = pl.concat([flows, asked], how="diagonal_relaxed")
+    return Contacts(_with_targets(table), requests.select("row", START_US), relays)
+
+
+def _relays(asked: pl.DataFrame) -> pl.DataFrame:
+    relays = asked.drop_nulls("domain").select("proxied", "address", site=key_of("domain"))
+    return relays[Groups(relays.hash_rows()).first_row]
 
 
 def _one_host_each(requests: pl.DataFrame) -> pl.DataFrame:
@@ -89,9 +97,12 @@ def _with_unlogged(
     return flows, records.drop_nulls("row")
 
 
-def _with_domains(table: pl.DataFrame, networks: tuple[Network, ...]) -> pl.DataFrame:
+def _with_domains(
+    flows: pl.DataFrame, asked: pl.DataFrame, networks: tuple[Network, ...]
+) -> list[pl.DataFrame]:
     """Add `domain`, `popularity` and `throwaway`. A local server goes by its address."""
-    names = table.select(_NAME.unique().drop_nulls())
+    both = pl.concat([flows["name", "dst_name"], asked["name", "dst_name"]])
+    names = both[Groups(both["name"]).first_row].drop_nulls()
     names = names.with_columns(domain=registered_domains(names["dst_name"]))
     domains = names.select(_DOMAIN.unique().drop_nulls())
     domains = domains.with_columns(popularity(domains["domain"]))
@@ -99,18 +110,26 @@ def _with_domains(table: pl.DataFrame, networks: tuple[Network, ...]) -> pl.Data
     is_generated = surprisal(unlisted) >= tuning.MIN_GENERATED_BITS
     is_throwaway = _DOMAIN.is_in(unlisted.filter(is_generated | is_dynamic_dns(unlisted)).implode())
     names = names.join(domains.with_columns(throwaway=is_throwaway), "domain", "left")
-    ends = pl.concat([table["src_ip"].unique(), table["dst_ip"].unique()]).to_frame("ip")
-    local = ends.filter(is_local(pl.col("ip"), networks))["ip"].implode()
-    src_local, dst_local = (
-        pl.col(f"{end}_ip").is_in(local) | pl.col(f"{end}_local").fill_null(False)
-        for end in ("src", "dst")
-    )
-    is_relayed = (pl.col("proxied") | pl.col("is_lookup")) & (src_local | ~dst_local)
-    is_remote = is_relayed | ~dst_local
-    return table.join(names, "dst_name", "left", maintain_order="left").with_columns(
-        pl.when(is_remote).then(_DOMAIN),
-        pl.when(is_remote).then("popularity").fill_null(Popularity.UNLISTED),
-    )
+    facts = Lookup(names, "name", domain=None, popularity=None, throwaway=None)
+    marked = flows["source"].filter(flows["src_local"])
+    local = is_local(pl.first(), networks)
+
+    def with_facts(table: pl.DataFrame) -> pl.DataFrame:
+        table = table.with_columns(
+            *facts[table["name"]], pl.col("src_local") | is_among(table["source"], marked)
+        )
+        src_local, dst_local = (
+            per_key(table[f"{end}_ip"], table[key], local).to_series()
+            | table[f"{end}_local"].fill_null(False)
+            for end, key in (("src", "source"), ("dst", "address"))
+        )
+        is_remote = (table["proxied"] | table["is_lookup"]) & src_local | ~dst_local
+        return table.with_columns(
+            pl.when(is_remote).then(_DOMAIN),
+            pl.when(is_remote).then("popularity").fill_null(Popularity.UNLISTED),
+        )
+
+    return [with_facts(flows), with_facts(asked)]
 
 
 def _with_targets(table: pl.DataFrame) -> pl.DataFrame:
@@ -121,7 +140,7 @@ def _with_targets(table: pl.DataFrame) -> pl.DataFrame:
     an address that DNS never gave may be forged, and is kept apart from the real one.
     """
     is_top = pl.col("popularity") == Popularity.TOP
-    may_be_forged = is_top & pl.col("unresolved")
+    may_be_forged = is_top & pl.col("unresolved").fill_null(False)
     target = (
         pl.when("is_lookup")
         .then("look-ups of " + pl.coalesce(_DOMAIN, "dst_ip"))

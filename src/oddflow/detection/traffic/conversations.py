@@ -11,7 +11,7 @@ from oddflow.detection.traffic.outcomes import IS_MIDSTREAM, with_outcomes
 from oddflow.detection.traffic.period import Period
 from oddflow.detection.traffic.signs import SIGNS
 from oddflow.kernels.arrays import Array, frozen
-from oddflow.kernels.groups import Groups, key_of
+from oddflow.kernels.groups import Groups, key_of, per_key
 from oddflow.net.addresses import Network, is_local, is_multicast
 from oddflow.net.backscatter import is_backscatter
 from oddflow.net.protocols import ICMP_ERRORS
@@ -38,9 +38,10 @@ def summarize(
         was_opened=~IS_MIDSTREAM,
     )
     is_named = "target" in table
-    table = table if is_named else table.with_columns(target=pl.lit(None, pl.String))
     keys = {name: KEYS[name] for name in ("source", "destination", "port")}
-    table = table.with_columns(**keys if is_named else keys | {"destination": key_of("dst_ip")})
+    if not is_named:
+        keys["destination"] = KEYS["address"]
+    table = table.with_columns(**{name: key for name, key in keys.items() if name not in table})
     groups = Groups(table.select(key_of(*keys)).to_series())
     links = table.select(
         START_US,
@@ -94,8 +95,11 @@ def _measure(
 
 def _packed(table: pl.DataFrame, names: tuple[str, ...]) -> Array:
     """Give truth values as the bits of one number, which is cheaper to sort and reduce."""
-    bits = (pl.col(name).cast(pl.UInt16) * (1 << bit) for bit, name in enumerate(names))
-    return table.select(pl.sum_horizontal(bits)).to_series().to_numpy()
+    packed = np.zeros(len(table), np.uint16)
+    for bit, name in enumerate(names):
+        if table[name].any():
+            packed |= table[name].fill_null(False).to_numpy() * np.uint16(1 << bit)
+    return packed
 
 
 def _any_of_each(flags: Array, firsts: Array, names: tuple[str, ...]) -> dict[str, Array]:
@@ -132,8 +136,8 @@ def _with_names(
         name_count=np.add.reduceat(ordered("new_name"), firsts),
         name_bytes=timing.peaks(frozen(starts[order]), ordered("name_bytes"), offsets, DAY_US),
     )
-    address, addresses = _first_and_all(table["dst_ip"], groups)
-    name, names = _first_and_all(table["dst_name"], groups)
+    address, addresses = _first_and_all(table["dst_ip"], table["address"], groups)
+    name, names = _first_and_all(table["dst_name"], table["name"], groups)
     named = named.with_columns(
         dst_ip=address,
         addresses=addresses,
@@ -150,17 +154,18 @@ def _with_names(
     )
 
 
-def _first_and_all(values: pl.Series, groups: Groups) -> tuple[pl.Series, pl.Series]:
+def _first_and_all(
+    values: pl.Series, keys: pl.Series, groups: Groups
+) -> tuple[pl.Series, pl.Series]:
     """Give each conversation's least value, and a sorted list of them if it has several."""
-    firsts = values.gather(groups.first_row)
-    differs = values.ne_missing(firsts.gather(groups.of_row)).to_numpy()
-    is_mixed = (groups.total(differs) > 0)[groups.of_row]
-    mixed = pl.DataFrame({"row": groups.of_row, "value": values}).filter(is_mixed)
-    listed = mixed.drop_nulls().unique().sort("value").group_by("row").agg("value")
+    rows = Groups(keys + pl.Series(groups.of_row).hash()).first_row
+    rows = rows[np.bincount(groups.of_row[rows])[groups.of_row[rows]] > 1]
+    mixed = pl.DataFrame({"row": groups.of_row[rows], "value": values.gather(rows)})
+    listed = mixed.drop_nulls().sort("value").group_by("row").agg("value")
     several = listed.filter(pl.col("value").list.len() > 1)
     places = pl.repeat(None, len(groups), dtype=pl.UInt32, eager=True)
     places = places.scatter(several["row"], np.arange(len(several)))
-    least = firsts.scatter(listed["row"], listed["value"].list.first())
+    least = values.gather(groups.first_row).scatter(listed["row"], listed["value"].list.first())
     return least, several["value"].gather(places)
 
 
@@ -193,8 +198,8 @@ def _with_places(conversations: pl.DataFrame, networks: tuple[Network, ...]) -> 
     conversations = conversations.with_columns(**keys)
     address = pl.first()
     local = is_local(address, networks).alias("local")
-    sources = _per_address(conversations["src_ip"], conversations["source"], local)
-    destinations = _per_address(
+    sources = per_key(conversations["src_ip"], conversations["source"], local)
+    destinations = per_key(
         conversations["dst_ip"],
         conversations["address"],
         local,
@@ -222,9 +227,3 @@ def _with_places(conversations: pl.DataFrame, networks: tuple[Network, ...]) -> 
         pl.col("hourly_flows", "daily_sent", "daily_received") * ~explained,
         pl.col("failed_flows") * ~silent,
     )
-
-
-def _per_address(addresses: pl.Series, keys: pl.Series, *facts: pl.Expr) -> pl.DataFrame:
-    """Look at each distinct address once."""
-    hosts = Groups(keys)
-    return addresses.gather(hosts.first_row).to_frame().select(facts)[hosts.of_row]

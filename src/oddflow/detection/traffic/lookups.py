@@ -2,11 +2,13 @@
 
 import polars as pl
 
-from oddflow.kernels.groups import key_of
+from oddflow.detection.traffic.columns import KEYS
+from oddflow.kernels.groups import is_among, key_of
 from oddflow.net.domains import is_top_level
 from oddflow.net.services import IS_LOCAL_NAMING
 
 NO_SUCH_NAME = "NXDOMAIN"
+OWN_NAME = key_of("source", "name")
 
 _NAME, _DOMAIN = pl.col("dst_name"), pl.col("domain")
 _TYPE = pl.col("query_type")
@@ -16,58 +18,65 @@ _ASKS_BLOCKLIST = _NAME.str.contains(r"^(\d{1,3}\.){4}") | (
 )
 
 
+def with_keys(lookups: pl.DataFrame) -> pl.DataFrame:
+    """Add the keys of contacts. A cloud's resolver logs no address of its own."""
+    return lookups.with_columns(pl.col("dst_ip").fill_null("0.0.0.0")).with_columns(
+        source=KEYS["source"], address=KEYS["address"], name=key_of("query")
+    )
+
+
 def as_contacts(lookups: pl.DataFrame) -> pl.DataFrame:
     """Give look-ups the columns of a flow. Reverse look-ups and local naming have no domain."""
-    carries_text = _TYPE.is_in(["TXT", "NULL"])
-    sizes = pl.col("answers").list.eval(pl.element().str.len_bytes())
     return lookups.filter(
         ~IS_LOCAL_NAMING, ~pl.col("query").str.ends_with(".arpa")
     ).select(
-        "start", "flow_id", "src_ip", "src_port",
-        pl.col("dst_ip").fill_null("0.0.0.0"),  # A cloud's resolver logs no address of its own.
+        "start", "flow_id", "src_ip", "src_port", "dst_ip", "source", "address", "name",
+        "query_type", "answers",
         pl.col("dst_port").fill_null(53),
         pl.col("protocol").fill_null("udp"),
-        service=pl.lit("dns"), state="rcode", dst_name="query", is_lookup=True,
-        wants_address=_TYPE.is_in(["A", "AAAA"]).fill_null(True),
-        answer=pl.col("answers").list.first(),
-        text_bytes=carries_text * sizes.list.sum(),
+        service=pl.lit("dns"), state="rcode", dst_name="query", is_lookup=True, proxied=False,
+        src_local=False, dst_local=False,
     )  # fmt: skip
 
 
 def carries_lookups(flows: pl.DataFrame, lookups: pl.DataFrame) -> pl.Series:
     """Tell which flows go to a resolver whose look-ups from that source are logged."""
-    ends = key_of("src_ip", "dst_ip", "dst_port")
-    logged = lookups.filter(pl.col("query").is_not_null()).select(ends.unique()).to_series()
-    return flows.select(ends.is_in(logged.implode())).to_series()
+    ends = key_of("source", "address", "dst_port")
+    logged = lookups.select(ends.filter(pl.col("query").is_not_null())).to_series()
+    return is_among(flows.select(ends).to_series(), logged)
 
 
-def without_needless(contacts: pl.DataFrame) -> pl.DataFrame:
+def without_needless(asked: pl.DataFrame, flows: pl.DataFrame) -> pl.DataFrame:
     """Drop the look-ups of names that their source also connects to. The flows stand for those."""
-    asked = key_of("src_ip", "dst_name")
-    used = contacts.filter(~pl.col("is_lookup")).select(asked.unique()).to_series()
-    return contacts.filter(~(pl.col("is_lookup") & asked.is_in(used.implode())))
-
-
-def with_name_bytes(contacts: pl.DataFrame) -> pl.DataFrame:
-    """Add what each look-up's subdomain and text answer hold, where its source first sees them."""
-    is_lookup = contacts["is_lookup"]
-    flows, asked = contacts.filter(~is_lookup), contacts.filter(is_lookup).sort("start")
-    subdomain = _NAME.str.strip_suffix(_DOMAIN.fill_null("")).str.strip_suffix(".")
-    last_label = r"([^.]*)$"
-    labels = asked.select(
-        inner=subdomain.str.extract(last_label), top=_NAME.str.extract(last_label)
+    return asked.filter(
+        ~is_among(*(table.select(OWN_NAME).to_series() for table in (asked, flows)))
     )
+
+
+def with_name_bytes(asked: pl.DataFrame) -> pl.DataFrame:
+    """Add what each look-up's subdomain and text answer hold, where its source first sees them."""
+    sizes = pl.col("answers").list.eval(pl.element().str.len_bytes())
+    asked = asked.with_columns(
+        answer=pl.col("answers").list.first(),
+        text_bytes=_TYPE.is_in(["TXT", "NULL"]) * sizes.list.sum(),
+    )
+    asked = asked.drop("answers").sort("start")
+    subdomain = _NAME.str.strip_suffix(_DOMAIN.fill_null("")).str.strip_suffix(".")
     has_failed = pl.col("state").eq_missing(NO_SUCH_NAME)
+    inner, top = (
+        pl.when(has_failed).then(each).str.extract("([^.]*)$") for each in (subdomain, _NAME)
+    )
+    labels = asked.select(inner=inner, top=top)
     # A resolver library tries example.com.corp.example when example.com fails.
     has_search_suffix = has_failed & is_top_level(labels["inner"])
-    is_first = key_of("src_ip", "dst_name").is_first_distinct() & ~has_search_suffix
-    is_new_text = key_of("src_ip", "dst_name", "answer").is_first_distinct()
+    is_first = OWN_NAME.is_first_distinct() & ~has_search_suffix
+    is_new_text = key_of("source", "name", "answer").is_first_distinct()
     is_registrable = is_top_level(labels["top"]) | labels["top"].is_in(["example", "test"])
-    asked = asked.with_columns(
+    wants_address = _TYPE.is_in(["A", "AAAA"]).fill_null(True)
+    return asked.with_columns(
         name_bytes=is_first * subdomain.str.len_bytes()
         + (is_new_text * pl.col("text_bytes")).fill_null(0),
         new_name=is_first,
         asks_blocklist=_ASKS_BLOCKLIST,
-        unregistered=has_failed & pl.col("wants_address") & is_registrable & _DOMAIN.is_not_null(),
-    )
-    return pl.concat([flows, asked], how="diagonal")
+        unregistered=has_failed & wants_address & is_registrable & _DOMAIN.is_not_null(),
+    ).drop("query_type", "answer", "text_bytes")

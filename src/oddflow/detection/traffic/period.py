@@ -63,7 +63,8 @@ class Period:
 
     def near(self, records: pl.DataFrame) -> pl.DataFrame:
         """Keep the records that start in a stretch, or within a day of one."""
-        return records.filter(self._is_near(records.select(START_US).to_series().to_numpy()))
+        is_near = self._is_near(records.select(START_US).to_series().to_numpy())
+        return records if is_near.all() else records.filter(is_near)
 
     def count_far(self, counts: pl.DataFrame) -> int:
         """Count the records that `near` would drop, given their `hourly_counts`."""

@@ -1,12 +1,14 @@
 """What a connection's handshake, requests and look-ups give away about the program that made it."""
 
+import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
+from oddflow.detection.traffic.columns import KEYS
+from oddflow.detection.traffic.lookups import OWN_NAME
 from oddflow.detection.traffic.outcomes import IS_MIDSTREAM
-from oddflow.kernels.groups import key_of
+from oddflow.kernels.groups import Groups, is_among, key_of
 from oddflow.net.services import IS_ROUTINE, IS_TCP
-from oddflow.readers.records import FILE, LOOKUP, Records
 from oddflow.readers.stitch.names import with_carriers
 
 SIGNS = ("self_signed", "nameless", "unresolved", "contradicted", "executable", "rare_agent")
@@ -19,7 +21,8 @@ _NAME = pl.col("dst_name")
 
 def with_signs(
     contacts: pl.DataFrame,
-    records: Records,
+    files: pl.DataFrame,
+    lookups: pl.DataFrame,
     handshakes: pl.DataFrame,
     requests: pl.DataFrame,
 ) -> pl.DataFrame:
@@ -29,12 +32,10 @@ def with_signs(
         rows = pl.concat(table["row"] for table in tables).drop_nulls()
         return pl.repeat(False, len(contacts), eager=True).scatter(rows, True)
 
+    contacts = contacts.with_columns(site=KEYS["site"])
     sent = requests.filter(pl.col("method").is_not_null())
-    # Some browsers give a new fingerprint each time.
-    known = handshakes.filter(
-        pl.col("fingerprint").is_not_null(), key_of("src_ip", "fingerprint").is_duplicated()
-    )
-    files = records[FILE].filter(_IS_EXECUTABLE)
+    known = handshakes.select("row", "fingerprint").drop_nulls()
+    files = files.filter(_IS_EXECUTABLE)
     # Where the sensor lost the client's packets, it lost the name too.
     is_heard = (pl.col("src_bytes") > 0).fill_null(pl.col("dst_bytes").is_null())
     contacts = contacts.with_columns(
@@ -42,25 +43,22 @@ def with_signs(
         nameless=any_of(handshakes, sent) & _NAME.is_null() & is_heard & IS_TCP,
         executable=any_of(requests.filter(_IS_EXECUTABLE), with_carriers(files, contacts)),
         blind_post=any_of(sent.filter(pl.col("method") == "POST", ~pl.col("has_referrer"))),
+        # Some browsers give a new fingerprint each time, so one use of it means nothing.
         rare_agent=any_of(
-            _rare(sent, "user_agent", contacts), _rare(known, "fingerprint", contacts)
+            _rare(sent, "user_agent", contacts, 1), _rare(known, "fingerprint", contacts, 2)
         ),
     )
-    return _with_unresolved(contacts, records[LOOKUP])
+    return _with_unresolved(contacts, lookups)
 
 
-def _rare(records: pl.DataFrame, agent: str, contacts: pl.DataFrame) -> pl.DataFrame:
+def _rare(records: pl.DataFrame, agent: str, contacts: pl.DataFrame, least: int) -> pl.DataFrame:
     """Keep the records whose user agent or fingerprint their source shows to hardly any site."""
-    sites = contacts.select(pl.coalesce("domain", "dst_ip")).to_series()
-    uses = records.select(
-        "row", agent=key_of("src_ip", agent), site=sites.gather(records["row"]).hash()
-    )
-    rare = (
-        uses.group_by("agent")
-        .agg(pl.n_unique("site"))
-        .filter(pl.col("site") <= tuning.MAX_RARE_AGENT_SITES)
-    )
-    return uses.join(rare, "agent", "semi")
+    uses = contacts["source", "site"][records["row"]].with_columns(records["row", agent])
+    uses = uses.with_columns(agent=key_of("source", agent))
+    agents, visits = Groups(uses["agent"]), Groups(uses.select(key_of("agent", "site")).to_series())
+    n_sites = np.bincount(agents.of_row[visits.first_row])
+    is_rare = (n_sites <= tuning.MAX_RARE_AGENT_SITES) & (agents.total() >= least)
+    return uses.filter(is_rare[agents.of_row])
 
 
 def _with_unresolved(contacts: pl.DataFrame, lookups: pl.DataFrame) -> pl.DataFrame:
@@ -68,18 +66,18 @@ def _with_unresolved(contacts: pl.DataFrame, lookups: pl.DataFrame) -> pl.DataFr
     is_direct = ~(pl.col("is_lookup") | pl.col("proxied") | IS_ROUTINE)
     sites = contacts.lazy().filter(is_direct, pl.col("domain").is_not_null())
     shares = (
-        sites.group_by("src_ip", "domain")
+        sites.group_by("source", "site")
         .agg(pl.col("resolved").any())
-        .group_by("src_ip")
+        .group_by("source")
         .agg(pl.mean("resolved"))
     )
-    visible = shares.filter(pl.col("resolved") >= tuning.MIN_RESOLVED_SHARE).collect()["src_ip"]
+    visible = shares.filter(pl.col("resolved") >= tuning.MIN_RESOLVED_SHARE).collect()["source"]
     # A connection that began before the log was looked up before it too.
     unresolved = (
-        is_direct & ~IS_MIDSTREAM & ~pl.col("resolved") & pl.col("src_ip").is_in(visible.implode())
+        is_direct & ~IS_MIDSTREAM & ~pl.col("resolved") & is_among(contacts["source"], visible)
     )
-    answered = lookups.filter(pl.col("answers").list.len() > 0)
-    asked = answered.select(key_of("src_ip", "query").unique()).to_series()
+    answered = lookups.select(OWN_NAME.filter(pl.col("answers").list.len() > 0)).to_series()
+    was_answered = is_among(contacts.select(OWN_NAME).to_series(), answered)
     return contacts.with_columns(unresolved=unresolved.fill_null(False)).with_columns(
-        contradicted=pl.col("unresolved") & key_of("src_ip", "dst_name").is_in(asked.implode())
+        contradicted=pl.col("unresolved") & was_answered
     )

@@ -1,13 +1,15 @@
 """Give each flow the name that its client asked for."""
 
+import numpy as np
 import polars as pl
 
 from oddflow.net.domains import ADDRESS_PATTERN
 from oddflow.readers.records import CERTIFICATE, HANDSHAKE, LOOKUP, NAMING_TYPES, REQUEST, Records
+from oddflow.readers.stitch.keys import is_shared
 
 _ENDS = pl.struct("src_ip", "src_port", "dst_ip", "dst_port").hash().alias("key")
 _PAIR = (pl.col("src_ip").hash(1) ^ pl.col("dst_ip").hash(2)).alias("pair")
-_NAME = pl.col("name")
+_ID, _NAME = pl.col("flow_id").hash(), pl.col("name")
 IS_SELF_SIGNED = pl.col("subject") == pl.col("issuer")
 _COMMON_NAME = r"(?:^|[,/] ?)CN=(?:\*\.)?((?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24})(?:[,/]|$)"
 _IS_ADDRESS = _NAME.str.contains(ADDRESS_PATTERN)
@@ -27,13 +29,19 @@ def with_carriers(records: pl.DataFrame, flows: pl.DataFrame) -> pl.DataFrame:
     """Add `row`: the flow that carried each record, by its ID or else by its ends."""
     if records.is_empty() or flows.is_empty():
         return records.with_columns(row=pl.lit(None, pl.UInt32))
-    key = pl.when(pl.col("flow_id").is_not_null()).then(pl.col("flow_id").hash()).alias("key")
-    ids = flows.select(key).with_row_index("row").unique("key", keep="first")
-    rows = records.select(key).join(ids, "key", "left", maintain_order="left")["row"]
+    own, ids = (
+        table.select("flow_id").with_row_index(name).drop_nulls().with_columns(_ID)
+        for table, name in ((records, "index"), (flows, "row"))
+    )
+    if is_shared(ids["flow_id"]).any():
+        ids = ids.unique("flow_id", keep="first")
+    found = own.join(ids, "flow_id")
+    rows = ids["row"].clear(len(records)).scatter(found["index"], found["row"])
     if rows.has_nulls():
-        lost = records.select("start", _ENDS).with_row_index().filter(rows.is_null())
-        ends = flows.select("start", _ENDS).with_row_index("row")
-        found = _nearest(lost, ends.join(lost, "key", "semi"), "key", "nearest")
+        lost = records.with_row_index().filter(rows.is_null())
+        on_port = pl.col("src_port").is_in(lost["src_port"].implode(), nulls_equal=True)
+        ends = flows.lazy().with_row_index("row").filter(on_port).select("row", "start", _ENDS)
+        found = _nearest(lost.select("index", "start", _ENDS), ends.collect(), "key", "nearest")
         rows = rows.scatter(found["index"], found["row"])
     return records.with_columns(rows)
 
@@ -78,8 +86,8 @@ def name_flows(
         .drop_nulls()
         .select("start", _PAIR, "name")
     )
-    own = table.filter(~_IS_ADDRESS, ~pl.col("proxied")).drop("proxied")
-    names = _inherited(table, pl.concat([answers, own]))
+    own = table.lazy().filter(~pl.col("proxied"), _NAME.is_not_null()).drop("proxied")
+    names = _inherited(table, pl.concat([answers.lazy(), own]))
     unheard = flows["src_bytes"].fill_null(0).gather(handshakes["row"]) == 0
     certified = handshakes.filter(unheard, ~pl.col("self_signed")).select(
         "row", name=pl.col("subject").str.extract(_COMMON_NAME).str.to_lowercase()
@@ -95,15 +103,16 @@ def name_flows(
 
 def _best_of_each(asked: pl.DataFrame) -> pl.DataFrame:
     """Keep one name for each flow. Most flows give only one, and need no sorting."""
-    is_many = pl.col("row").is_duplicated()
+    rows = asked["row"].to_numpy()
+    is_many = np.bincount(rows)[rows] > 1
     several = asked.filter(is_many).sort("rank", "start", "name").unique("row", keep="first")
     return pl.concat([asked.filter(~is_many), several])
 
 
-def _inherited(table: pl.DataFrame, known: pl.DataFrame) -> pl.Series:
+def _inherited(table: pl.DataFrame, uses: pl.LazyFrame) -> pl.Series:
     """Name the unnamed after other uses of the same address by the same client."""
     unnamed = table.with_row_index().filter(_NAME.is_null()).select("index", "start", "pair")
-    known = known.join(unnamed, "pair", "semi")
+    known = uses.join(unnamed.lazy(), "pair", "semi").collect().filter(~_IS_ADDRESS)
     unnamed = unnamed.join(known, "pair", "semi")
     # A client that has the answer in its cache connects before the log's first look-up.
     found = _nearest(unnamed, known, "pair", "backward")
@@ -114,7 +123,7 @@ def _inherited(table: pl.DataFrame, known: pl.DataFrame) -> pl.Series:
 
 def _nearest(rows: pl.DataFrame, known: pl.DataFrame, key: str, strategy: str) -> pl.DataFrame:
     return rows.sort("start").join_asof(
-        known.sort("start", *(["name"] if "name" in known else [])),
+        known.join(rows, key, "semi").sort("start", *(["name"] if "name" in known else [])),
         on="start",
         by=key,
         strategy=strategy,  # type: ignore[arg-type]
