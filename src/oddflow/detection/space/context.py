@@ -7,6 +7,7 @@ import polars as pl
 
 from oddflow.detection import tuning
 from oddflow.detection.space.axes import IS_CLEAR_CHANNEL, IS_RARE_CHANNEL, measures
+from oddflow.detection.space.axes.signs import SHARES
 from oddflow.detection.space.baseline import Baseline, with_activity
 from oddflow.detection.space.grid import behavior, is_measured
 from oddflow.detection.traffic.activities import ACTIVITY, ScanShape
@@ -91,7 +92,8 @@ class Context:
             ports=pl.when(in_crowd).then(1).otherwise("ports"),
             failures=pl.when(in_crowd).then("failed_flows").otherwise("failures"),
         )
-        return self._with_novelty(table.with_columns(*measures(), activity=ACTIVITY))
+        table = table.with_columns(**SHARES).with_columns(*measures(), activity=ACTIVITY)
+        return self._with_novelty(table.drop(*SHARES))
 
     def _with_novelty(self, table: pl.DataFrame) -> pl.DataFrame:
         if self.habits is None:

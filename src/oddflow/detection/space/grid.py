@@ -11,17 +11,10 @@ from oddflow.kernels.arrays import Array
 def cells(conversations: pl.DataFrame) -> pl.DataFrame:
     """Place conversations on the grid: whole steps along each axis."""
     share = (strength() / tuning.FULL_CONTEXT_STRENGTH).clip(upper_bound=1)
-    return (
-        conversations.lazy()
-        .with_columns(_steps(conversations, "behavior"))
-        .with_columns(share=share)
-        .select(
-            *axis_names("behavior"),
-            *_steps(conversations, "context", in_proportion=True),
-            *_steps(conversations, "side"),
-        )
-        .collect()
-    )
+    steps = _behavior_steps(conversations)
+    shares = conversations.with_columns(steps.select(share=share))
+    context = _steps(conversations, "context", in_proportion=True)
+    return steps.hstack(shares.select(*context, *_steps(conversations, "side")))
 
 
 def positions(conversations: pl.DataFrame) -> Array:
@@ -31,8 +24,11 @@ def positions(conversations: pl.DataFrame) -> Array:
 
 def behavior(conversations: pl.DataFrame) -> Array:
     """Give the first columns of `positions`, which need no baseline."""
-    grid = conversations.with_columns(_steps(conversations, "behavior"))[axis_names("behavior")]
-    return np.asarray(grid.to_numpy() * tuning.GRID_STEP_SCORE)
+    return np.asarray(_behavior_steps(conversations).to_numpy() * tuning.GRID_STEP_SCORE)
+
+
+def _behavior_steps(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(_steps(table, "behavior"))[axis_names("behavior")]
 
 
 def strength() -> pl.Expr:

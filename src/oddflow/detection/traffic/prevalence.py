@@ -55,9 +55,7 @@ class Prevalence:
     def of(cls, conversations: pl.DataFrame, judged: pl.Series | bool = False) -> "Prevalence":
         """Count conversations. Those that the analyst has `judged` vouch for nothing."""
         table = conversations.with_columns(judged=judged)
-        arriving = table.filter(ARRIVAL.is_not_null()).select(
-            "source", "address", "failed_flows", "flow_count", ARRIVAL
-        )
+        arriving = table.select("source", "address", "failed_flows", "flow_count", ARRIVAL)
         sites, ports, arrivals, remotes = pl.collect_all(
             [
                 _visits(table).lazy().group_by("site").agg(_TOTALS),
@@ -66,6 +64,7 @@ class Prevalence:
                 .group_by("port")
                 .agg(pl.col("protocol", "dst_port").first(), pl.max("last"), port_users=pl.len()),
                 arriving.lazy()
+                .drop_nulls("slot")
                 .group_by("source", "address", "slot")
                 .agg(pl.sum("failed_flows"), flows=pl.sum("flow_count"))
                 .with_columns(crowd=1, busiest="flows")

@@ -20,11 +20,15 @@ _GOES_OUT = ~pl.col("inward") & ~pl.col("is_lookup") & ~pl.col("expects_no_reply
 # A sign fades as more hosts use the destination, unless the baseline shows that to be new.
 _IS_UNSEEN = (pl.col("trust") > 0) & ~pl.col("seen")
 _FADING = pl.when(_IS_UNSEEN).then(1).otherwise((1.5 * scarcity("clients", 16)).clip(0, 1))
-_SIGN = (_GOES_OUT & (pl.col("popularity") < Popularity.TOP)) * _FADING
 # Reputation services and content networks put data in names too, and may carry 32 times as much.
 _TRUSTED_NAMES = 5 * (pl.col("asks_blocklist") | (pl.col("popularity") == Popularity.TOP))
-# Local servers often sign their own certificates and hand out programs. Workstations seldom do.
-_PEER = IS_INTERNAL * scarcity("served_hosts", 4) * ~pl.col("is_server")
+# How much a sign counts. Many measures need these, so they are columns while those are taken.
+SHARES = {
+    "remote_share": (_GOES_OUT & (pl.col("popularity") < Popularity.TOP)) * _FADING,
+    # Local servers often sign their own certificates and hand out programs. Workstations seldom do.
+    "peer_share": IS_INTERNAL * scarcity("served_hosts", 4) * ~pl.col("is_server"),
+}
+_SIGN, _PEER = map(pl.col, SHARES)
 _SIGN_OR_PEER = _SIGN + 0.7 * _PEER * ~IS_LOGIN
 
 
