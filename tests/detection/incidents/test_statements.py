@@ -1,9 +1,11 @@
 """What an incident says is true of that incident."""
 
 import tarfile
+import tomllib
 from datetime import timedelta
 
 import polars as pl
+import pytest
 
 from oddflow import learn, mark, scan
 from oddflow.synthetic.attacks import CHECK_IN
@@ -96,21 +98,38 @@ def test_a_flood_of_one_flow_counts_its_packets():
     assert "120,000 unanswered packets" in incident.reason
 
 
-def test_the_nearest_normal_is_not_the_malwares_other_server():
-    beacons = [
-        attacker(hour=n).beacon(f"203.0.113.{n}", interval=40 * n, seconds=n * HOUR_S)
-        for n in range(1, 9)
-    ]
-    for incident in scan(tuesday_with(*beacons)):
-        assert not any(each.dst_ip.startswith("203.0.113.") for each in incident.neighbors)
-        assert "neighbours: icmp" not in incident.reason
+@pytest.mark.parametrize("name", ["apt29-day1", "p2p-bot"])
+def test_the_nearest_normal_is_not_the_malwares_other_server(name, public_data):
+    folder = public_data / "recordings"
+    catalogue = tomllib.loads((folder / "catalogue.toml").read_text())
+    servers = set(catalogue["recordings"][name]["attackers"])
+    incidents = [each for each in scan(folder / name) if each.dst_ip in servers]
+    assert incidents
+    assert not servers & {each.neighbors[0].dst_ip for each in incidents}
 
 
-def test_a_public_servers_scans_give_their_own_counts(public_data, tmp_path):
+def test_a_port_is_not_compared_with_icmp(public_data):
+    incidents = scan(public_data / "recordings/proxy-beacon")
+    assert any(each.dst_port == 3128 for each in incidents)
+    assert not any("neighbours: icmp" in each.reason for each in incidents)
+
+
+@pytest.fixture
+def server_days(public_data, tmp_path):
     with tarfile.open(public_data / "sensors/zeek/rita-rotated.tar") as archive:
         archive.extractall(tmp_path, filter="data")
-    first_day = min(path.parent for path in tmp_path.rglob("conn.*"))
-    scans = [each for each in scan(first_day, top=30) if each.kind == "port-scan"]
+    return sorted({path.parent for path in tmp_path.rglob("conn.*")})
+
+
+def test_a_public_servers_scans_give_their_own_counts(server_days):
+    scans = [each for each in scan(server_days[0], top=30) if each.kind == "port-scan"]
     assert scans
     for each in scans:
         assert each.reason.startswith(f"Tried {each.port_count:,} ports")
+
+
+def test_a_public_servers_crowd_stays_hidden_once_marked(server_days, tmp_path):
+    learn(server_days[:2], model := tmp_path / "model")
+    (flood,) = (each for each in scan(server_days[2], model=model) if each.kind == "flood")
+    mark(flood, "benign", model=model)
+    assert "flood" not in {each.kind for each in scan(server_days[2], model=model)}

@@ -9,6 +9,7 @@ from oddflow import scan
 
 OURS = "198.51.100.7"
 SENSORS = ["zeek_json", "suricata", "nfdump_old", "nfdump_new", "aws", "argus"]
+USUAL = made_up_flows(2000).filter(state="SF")
 
 
 def replies(count, n_servers, seconds):
@@ -33,12 +34,13 @@ def swapped(flows):
 def incidents(tmp_path, sensor, flows, change=str):
     if sensor == "suricata":  # It takes the first sender for the client, and tracks no flags.
         flows = swapped(flows).with_columns(state=pl.lit(None, pl.String))
-    text = WRITERS[sensor](flows)
+    text, usual = (WRITERS[sensor](each) for each in (flows, USUAL))
+    (tmp_path / "usual").write_text(usual)
     if sensor == "zeek_json":
         rows = pl.read_ndjson(text.encode()).drop("local_orig", "local_resp")
         text = rows.with_columns(history=pl.lit("^h")).write_ndjson()
     (tmp_path / "log").write_text(change(text))
-    return scan(tmp_path / "log", local_networks=[OURS])
+    return scan(tmp_path, local_networks=[OURS])
 
 
 @pytest.mark.parametrize("n_servers", [1, 300])
