@@ -1,5 +1,7 @@
 """From traffic that has been read to its incidents and stories."""
 
+import polars as pl
+
 from oddflow.detection import tuning
 from oddflow.detection.incidents import evidence
 from oddflow.detection.incidents.annotations import annotated
@@ -7,9 +9,15 @@ from oddflow.detection.incidents.assembly import assemble
 from oddflow.detection.incidents.host_names import HostNames
 from oddflow.detection.incidents.notes import notes_on
 from oddflow.detection.incidents.ranking import Ranking
+from oddflow.detection.incidents.reasons import explain
 from oddflow.detection.incidents.stories import stories_of
 from oddflow.detection.results import ScanResult
-from oddflow.detection.scores.candidates import ScoreAdjuster, ScoredCells, select_candidates
+from oddflow.detection.scores.candidates import (
+    VISIBLE,
+    ScoreAdjuster,
+    ScoredCells,
+    select_candidates,
+)
 from oddflow.detection.scores.normal_traffic import scored_traffic
 from oddflow.detection.space.baseline import Baseline
 from oddflow.detection.space.placement import Traffic
@@ -33,16 +41,18 @@ def detect(
         points, scorer, budget=budget, threshold=threshold, top=top, adjuster=adjuster
     )
     picked = runner.map("Scoring", select_candidates, partitions, scored)
-    ranking = Ranking.of(
-        [leads for _, leads in picked], scored.threshold, top, show_hidden=show_hidden
-    )
+    candidates = pl.concat(leads for _, leads in picked)
+    ranking = Ranking.of(candidates, scored.threshold, top, show_hidden=show_hidden)
     leads = ranking.leads.join(
         points.select("cell", "owner"), "cell", "left", maintain_order="left"
     )
     partitions, log = [part for part, _ in picked], traffic.coverage
     found = evidence.collect(partitions, leads, ranking.members, log, runner)
     names, earlier = HostNames(traffic.leases), baseline.coverage if baseline else None
-    incidents = tuple(assemble(leads, scorer.compare(leads), found, scored.threshold, names))
+    direct = candidates.filter(~pl.col("is_lookup"), ~pl.col("proxied"), VISIBLE)
+    flagged = set(direct.filter(pl.col("score") > scored.threshold)["src_ip", "dst_ip"].rows())
+    explanations = explain(leads.to_dicts(), scorer.compare(leads), flagged)
+    incidents = tuple(assemble(leads, explanations, found, scored.threshold, names))
     stories = stories_of(ranking.findings, incidents, scored.threshold, top, names)
     incidents, stories = annotated(incidents, stories, partitions, ranking.members, runner)
     return ScanResult(

@@ -30,10 +30,10 @@ class Ranking:
 
     @classmethod
     def of(
-        cls, parts: list[pl.DataFrame], threshold: float, top: int | None, *, show_hidden: bool
+        cls, candidates: pl.DataFrame, threshold: float, top: int | None, *, show_hidden: bool
     ) -> "Ranking":
         flagged, visible = pl.col("score") > threshold, pl.col("visible")
-        leads = _with_merge_keys(_worst_with_peaks(pl.concat(parts)), flagged)
+        leads = _with_merge_keys(_worst_with_peaks(candidates), flagged)
         # Named after its earliest activity, an incident keeps its id as more of the log arrives.
         earliest = pl.col("name").sort_by("first", "name").first().over(_GROUP)
         merged = leads.with_columns(

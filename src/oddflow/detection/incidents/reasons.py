@@ -1,6 +1,7 @@
 """Why a conversation scored as it did, read from the comparison that gave the score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -17,11 +18,16 @@ N_SHOWN = 5
 # Facts are added until they explain enough of the distance. A slight one is never worth it.
 FEWEST_FACTS, MOST_FACTS, ENOUGH_SHARE, SLIGHT_SHARE = 2, 4, 0.85, 0.03
 
+_PAIR = itemgetter("src_ip", "dst_ip")
+
+Pair = tuple[str, str]  # A source's address and a destination's.
+Explanation = tuple[tuple[Reason, ...], tuple[Neighbor, ...]]
+
 
 def explain(
-    leads: list[Row], comparisons: list[tuple[Comparison, Array]]
-) -> Iterator[tuple[tuple[Reason, ...], tuple[Neighbor, ...]]]:
-    """Give the reasons and the nearest neighbours of each lead."""
+    leads: list[Row], comparisons: list[tuple[Comparison, Array]], flagged: Set[Pair]
+) -> Iterator[Explanation]:
+    """Give each lead's reasons, and its nearest neighbours outside the `flagged` pairs."""
     sides = [_ComparisonRows(comparison, weights) for comparison, weights in comparisons]
     squares = np.sum(
         [weights[:, None] * c.found.mean(c.excess**2) for c, weights in comparisons], axis=0
@@ -35,7 +41,8 @@ def explain(
             [[not n] for n in neighbors]
         )
         representatives = [neighbors[n] for n in gaps.argmin(axis=0)]
-        yield tuple(_reasons(lead, representatives, squares[place])), used[0].nearest(place, lead)
+        reasons = tuple(_reasons(lead, representatives, squares[place]))
+        yield reasons, used[0].nearest(place, lead, flagged)
 
 
 class _ComparisonRows:
@@ -53,11 +60,11 @@ class _ComparisonRows:
     def entries(self, place: int) -> slice:
         return slice(*self.found.offsets[place : place + 2])
 
-    def nearest(self, place: int, lead: Row) -> tuple[Neighbor, ...]:
+    def nearest(self, place: int, lead: Row, flagged: Set[Pair]) -> tuple[Neighbor, ...]:
         """Give the nearest, from other hosts and on its protocol if any such are near."""
         entries = self.entries(place)
         pairs = zip(self.rows[entries], self.found.distances[entries].tolist(), strict=True)
-        real = [(row, distance) for row, distance in pairs if row]
+        real = [(row, distance) for row, distance in pairs if row and _PAIR(row) not in flagged]
         others = [pair for pair in real if pair[0]["src_ip"] != lead["src_ip"]] or [
             pair for pair in real if not _is_suspect(pair[0], lead)
         ]
