@@ -2,7 +2,10 @@
 
 import functools
 import logging
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -41,6 +44,18 @@ def inlined(function: Function) -> Function:
 def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
     """Make a step for kernels from a function that gives its signature and emits its LLVM code."""
     return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
+
+
+def start_without_blas() -> None:
+    """For a program that needs no SciPy: spare it the 0.1 s in which numba looks for its BLAS.
+
+    numba would use that only for `np.correlate` and `np.convolve`.
+    """
+    if (blas := "scipy.linalg.cython_blas") not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        with suppress(ImportError):
+            import_module("numba.np.arraymath")
+        del sys.modules[blas]
 
 
 @functools.cache

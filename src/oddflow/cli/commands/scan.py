@@ -122,6 +122,9 @@ def command(
     with progress() as step:
         from oddflow.cli.incidents import print_result
         from oddflow.jobs.scan import scan
+        from oddflow.kernels.jit import start_without_blas
+
+        start_without_blas()
 
         result = scan(
             logs,

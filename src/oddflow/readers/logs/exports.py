@@ -15,7 +15,8 @@ _BLOCK_BYTES = 1 << 20
 def open_log(path: str) -> Iterator[Stream]:
     """Open a file, or standard input for ``-``, with JSON documents and envelopes undone."""
     with open_stream(path) as stream:
-        envelope = next((each for each in ENVELOPES if each.opening.search(stream.top)), None)
+        envelopes = () if stream.head.startswith(b"#separator") else ENVELOPES
+        envelope = next((each for each in envelopes if each.opening.search(stream.top)), None)
         depth = documents.depth_of_rows(stream.top)
         if depth is None and envelope and stream.top.lstrip()[:1] == b"{":
             depth = 0  # Its lines may be longer than a row's.

@@ -82,12 +82,7 @@ class Section:
                 )
 
     def _matching(self, numbers: NDArray[np.int64], pattern: str) -> NDArray[np.int64]:
-        if not len(numbers):
-            return numbers
-        found: NDArray[np.bool_] = (
-            self._lines.take(numbers).texts().str.contains(pattern).to_numpy()
-        )
-        return numbers[found]
+        return numbers[self._lines.take(numbers).matching(pattern)] if len(numbers) else numbers
 
     def _has_same_format(self, other: Header) -> bool:
         """Tell whether strays are only damaged rows of this log."""

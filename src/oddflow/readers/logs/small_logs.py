@@ -29,7 +29,8 @@ from oddflow.readers.text.times import TimeParser
 
 SMALL_BYTES = 1 << 20  # On disk.
 
-_MOST_TEXT_BYTES = 4 << 20
+_MOST_TEXT_BYTES = 10 * SMALL_BYTES  # Logs seldom pack tighter.
+_BATCH_BYTES = 2 * CHUNK_BYTES  # Several kinds of log share it.
 # How the logs begin that show nothing of their own, such as a sampling rate: Zeek's and AWS's.
 _OPENING = re.compile(rb'#separator|\{"(?:ts|_path)"|version ')
 
@@ -59,7 +60,7 @@ class SmallLogs:
 
     def _read_batch(self, first: str) -> None:
         alike: dict[tuple[Header, str], list[_Opened]] = {}
-        room = CHUNK_BYTES
+        room = _BATCH_BYTES
         for path in list(dropwhile(first.__ne__, self._waiting)):
             del self._waiting[path]
             with suppress(OSError, OddflowError):
@@ -85,9 +86,9 @@ def _open(path: str, options: ReadOptions) -> _Opened | None:
     with open_log(path) as stream:
         if not _OPENING.match(stream.head) or why_of_no_use(stream.top, options):
             return None
-        text = stream.file.read(_MOST_TEXT_BYTES)
-        if stream.file.read(1) or stream.cut or not text.endswith(b"\n"):
-            return None
+        text = stream.whole(_MOST_TEXT_BYTES)
+    if not text or not text.endswith(b"\n"):
+        return None
     parser = LogParser(path, options)
     lines, first = parser.find_rows(text)
     rows = lines.between(first, len(lines) - lines.text(len(lines) - 1).startswith("#close"))

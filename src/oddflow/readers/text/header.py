@@ -6,6 +6,7 @@ differs from its rows.
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from oddflow.readers.text.delimited import Dialect, guess_dialect, unwrap
 from oddflow.readers.text.lines import Lines
@@ -32,4 +33,9 @@ def zeek_fields(line: str, dialect: Dialect) -> tuple[Dialect, tuple[str, ...]] 
         return None
     if found[1] != "\t":
         dialect = replace(dialect, separator=found[1], quote='"', decimal_mark=None)
-    return dialect, tuple(name.strip('"') for name in dialect.split(line[found.end() :]))
+    return dialect, _names(line[found.end() :], dialect)
+
+
+@lru_cache(maxsize=32)  # An archive repeats a few headers in every file.
+def _names(cells: str, dialect: Dialect) -> tuple[str, ...]:
+    return tuple(name.strip('"') for name in dialect.split(cells))

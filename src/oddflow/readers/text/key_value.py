@@ -41,13 +41,13 @@ class KeyValue:
         # Importing these only now spares other logs numba's start.
         from oddflow.readers.text.compiled import columns, keys, pairs
 
-        numbers = lines.texts().str.contains(f"^(?:{self.row_pattern})").arg_true().to_numpy()
+        numbers = lines.matching(f"^(?:{self.row_pattern})")
         table = keys.keys_of(tuple(wanted), any_case=True)
         find = partial(pairs.find_cells, table, self.header_fields, self.has_quotes)
         places = range(0, 2 * len(wanted), 2)
         cells = columns.read_columns(lines.take(numbers), find, places, wanted, bare=True)
         assert cells
-        numbers = numbers[cells.numbers].astype(int)
+        numbers = numbers[cells.numbers]
         return replace(cells, numbers=numbers, misfits=lines.others(numbers))
 
     def describe_misfit(self, line: str, names: Sequence[str]) -> str:

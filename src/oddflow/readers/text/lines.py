@@ -72,12 +72,18 @@ class Lines:
 
     def texts(self) -> pl.Series:
         """Give all lines, without their endings."""
-        if not self.data:
-            return pl.Series("line", [], pl.String)
-        if not self.data.startswith(b"x"):
-            return pl.read_lines(self.data).to_series()
+        return self._scan().collect().to_series()
+
+    def matching(self, pattern: str) -> NDArray[np.int64]:
+        """Give the numbers of the lines in which a pattern is found."""
+        found = self._scan().select(pl.col("line").str.contains(pattern)).collect()
+        return np.flatnonzero(found.to_series().to_numpy())
+
+    def _scan(self) -> pl.LazyFrame:
+        if self.data and not self.data.startswith(b"x"):
+            return pl.scan_lines(self.data)
         # A first line of our own keeps Polars from taking the bytes for a zlib stream.
-        return pl.read_lines(b"\n" + self.data).to_series().slice(1)
+        return pl.scan_lines(b"\n" + self.data).slice(1)
 
     def spread(self, count: int) -> list[str]:
         """Give up to `count` lines, from the first on and evenly spread."""
@@ -125,6 +131,11 @@ class Lines:
         word, bit = self.offsets >> 6, (self.offsets & 63).astype(np.uint64)
         before: NDArray[np.int64] = totals[word] - np.bitwise_count(words[word] >> bit)
         return np.diff(before)
+
+
+def count_in(data: bytes, character: str) -> int:
+    """Count an ASCII character, many times faster than `bytes.count`."""
+    return int(np.bitwise_count(_marks(data, character)).sum())
 
 
 def _marks(data: bytes, character: str) -> NDArray[np.uint64]:

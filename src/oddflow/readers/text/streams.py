@@ -15,12 +15,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 from isal import igzip, isal_zlib
 
 from oddflow.errors import OddflowError
 from oddflow.readers.text.errors import UnknownContentError
-from oddflow.readers.text.lines import MAX_LINE_BYTES
+from oddflow.readers.text.lines import MAX_LINE_BYTES, count_in
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -75,14 +74,14 @@ class _Unpacker(io.RawIOBase):
     def __init__(self, packed: Any) -> None:
         self._packed = packed
         self.cut = False
+        self.step = 1 << 14  # Little, since a read that reaches the damage returns nothing.
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            # Read a little at a time: a read that reaches the damage returns nothing.
-            return 0 if self.cut else int(self._packed.readinto1(buffer[: 1 << 14]))
+            return 0 if self.cut else int(self._packed.readinto1(buffer[: self.step]))
         except _DAMAGE:
             self.cut = True
             return 0
@@ -128,13 +127,20 @@ class Stream:
         """Whether unpacking has stopped before the proper end."""
         return isinstance(self.file.raw, _Unpacker | _Rewritten) and self.file.raw.cut
 
+    def whole(self, limit: int) -> bytes | None:
+        """Give all of the content, unless it is damaged or larger than `limit`."""
+        if isinstance(self.file.raw, _Unpacker):
+            self.file.raw.step = _BLOCK_BYTES
+        content = self.file.read(limit)
+        return None if self.file.read(1) or self.cut else content
+
     def chunks(self, size: int | None = None, *, limit: int = sys.maxsize) -> Iterator[bytes]:
         """Yield about `size` bytes at a time, up to a line's end, and `limit` bytes in all."""
         while blocks := list(self._blocks(min(size or CHUNK_BYTES, limit), limit)):
             if not blocks[-1].endswith(b"\n") and sum(map(len, blocks)) < limit:
                 blocks.append(self.file.readline(MAX_LINE_BYTES + 1))
             if not self.head.startswith((b"#separator", b"{")):
-                quotes = sum(_count(block, b'"') for block in blocks if b'"' in block)
+                quotes = sum(count_in(block, '"') for block in blocks if b'"' in block)
                 blocks += self._rest_of_cell() if quotes % 2 else []
             chunk = b"".join(blocks)
             blocks.clear()  # Or they would stay in memory while the chunk is parsed.
@@ -188,12 +194,7 @@ class Stream:
 
 
 def _lines_in(block: bytes) -> int:
-    return _STRIDE * _count(block[::_STRIDE], b"\n")
-
-
-def _count(block: bytes, character: bytes) -> int:
-    """Count a character, many times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))
+    return _STRIDE * count_in(block[::_STRIDE], "\n")
 
 
 @contextmanager

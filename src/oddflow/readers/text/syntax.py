@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from oddflow.readers.text.lines import Lines
 
 MAX_COLUMNS = 5000
-MIN_COMPILED_BYTES = 1 << 20
+MIN_COMPILED_BYTES = 2 << 20
 
 
 def is_worth_compiling(lines: Lines) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 
+import polars as pl
+
 from oddflow.readers.text.lines import Lines
 
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"
@@ -33,7 +35,7 @@ def without_prefixes(lines: Lines, undated: str) -> Lines:
     if b"#" in lines.data and b"#011" in lines.data:  # As rsyslog writes a tab.
         messages = messages.str.replace_all("#011", "\t", literal=True)
     if (needs_time := messages.str.contains(undated)).any():
-        times = texts.str.head(_TIME_WITHIN).str.extract_all(_TIME).list.first()
-        dated = times.fill_null("") + "," + messages
-        messages = dated.zip_with(needs_time, messages)
+        times = texts.str.head(_TIME_WITHIN).str.extract(_TIME, 0).fill_null("")
+        cells = pl.when(needs_time).then(times), messages
+        messages = pl.select(pl.concat_str(cells, separator=",", ignore_nulls=True)).to_series()
     return Lines.join(messages)

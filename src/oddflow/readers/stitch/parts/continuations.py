@@ -1,8 +1,10 @@
 """Join the two-way records that a sensor writes, one after another, about one long connection."""
 
+import numpy as np
 import polars as pl
 
-from oddflow.kernels.groups import key_of
+from oddflow.kernels.arrays import Ints
+from oddflow.kernels.groups import Groups, key_of
 from oddflow.net.states import connection_state
 from oddflow.readers.schema import COUNTS, END_US, SENSED_SCHEMA, START_US
 from oddflow.readers.stitch.parts.observers import observers_of
@@ -23,45 +25,32 @@ def join_parts(parts: pl.DataFrame) -> pl.DataFrame:
     parts = parts.with_columns(observer=observer.hash().cast(pl.UInt32, wrap_numerical=True))
     parts = parts.with_columns(key=key_of("key", "observer", "flow_id")).rechunk()
     idle_timeout = pl.col("idle_timeout").shift().cast(pl.Int64) * SECOND_US
-    in_time = (idle_timeout > 0) & (START_US - END_US.shift() <= idle_timeout)
+    in_time = (idle_timeout > 0) & (START_US - pl.col("end").shift() <= idle_timeout)
     carries_on = (pl.col("key") == pl.col("key").shift()) & in_time
     opens, sender = pl.col("opens"), pl.col("sender")
     elapsed = ((pl.col("end") - START_US) / SECOND_US).round(6)
+    order = _order(parts)
     ordered = (
         parts.select(
-            *("key", "start", "duration", "idle_timeout", "state", *_NAMES, *COUNTS),
+            *("key", "start", "idle_timeout", *COUNTS),
+            end=END_US,
             sender=pl.col("src_ip").hash() ^ pl.col("src_port").hash(),
-        )
-        .with_row_index("row")[_order(parts)]
-        .with_columns(opens=~carries_on.fill_null(False), end=END_US)
-        .with_columns(
-            flow=opens.cum_sum(), straight=sender == pl.when(opens).then(sender).forward_fill()
-        )
+        )[order]
+        .with_columns(opens=~carries_on.fill_null(False))
+        .with_columns(straight=sender == pl.when(opens).then(sender).forward_fill())
         .with_columns(*_from_client("packets"), *_from_client("bytes"))
     )
-    totals = (
-        ordered.set_sorted("flow")
-        .group_by("flow")
-        .agg(
-            pl.first("row"),
-            pl.col(_NAMES).first(ignore_nulls=True),
-            pl.col(COUNTS).sum(),
-            end=pl.col("end").max(),
-            last_state=pl.col("state").last(),
-            joined=pl.len() > 1,
-        )
-    )
-    # A sum is missing if any of its parts is.
-    totals = totals.with_columns(
-        pl.when(~pl.col("flow").is_in(ordered["flow"].filter(counts.is_null()).implode())).then(
-            counts.name
-        )
-        for counts in ordered.select(COUNTS)
-        if counts.has_nulls()
-    )
+    firsts = np.flatnonzero(ordered["opens"].to_numpy())
+    lasts = np.append(firsts[1:], len(order)) - 1
     return (
-        parts[totals["row"]]
-        .with_columns(totals)
+        parts[order[firsts]]
+        .with_columns(
+            *(_sums(ordered[name], firsts) for name in COUNTS),
+            *(_first_known(parts[name], order, firsts) for name in _NAMES if parts[name].count()),
+            end=np.maximum.reduceat(ordered["end"].to_numpy(), firsts),
+            last_state=parts["state"].gather(order[lasts]),
+            joined=lasts > firsts,
+        )
         .with_columns(
             duration=pl.when("joined").then(elapsed).otherwise("duration"), state=_state()
         )
@@ -69,10 +58,31 @@ def join_parts(parts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _order(parts: pl.DataFrame) -> pl.Series:
-    """Of the parts with one start, one that ends a flow goes last. The hash only settles ties."""
-    moment = START_US * 2 + (pl.col("idle_timeout") == 0)
-    return parts.select(pl.arg_sort_by("key", moment, key_of(*SENSED_SCHEMA))).to_series()
+def _order(parts: pl.DataFrame) -> Ints:
+    """Put each key's rows together, by start. Of those with one, a flow's last part goes last."""
+    moments = parts.select(START_US * 2 + (pl.col("idle_timeout") == 0)).to_series().to_numpy()
+    groups = Groups(parts["key"])
+    order, _ = groups.sort(np.argsort(moments, kind="stable"))
+    is_tie = (np.diff(groups.of_row[order]) == 0) & (np.diff(moments[order]) == 0)
+    if is_tie.any():  # A hash settles those, so that the order of the records cannot matter.
+        places = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))
+        rows = order[places]
+        hashes = parts[rows].select(key_of(*SENSED_SCHEMA)).to_series().to_numpy()
+        order[places] = rows[np.lexsort((hashes, moments[rows], groups.of_row[rows]))]
+    return order
+
+
+def _sums(counts: pl.Series, firsts: Ints) -> pl.Series:
+    """Add up the runs that begin at `firsts`. A sum is missing if any of its parts is."""
+    sums = pl.Series(counts.name, np.add.reduceat(counts.fill_null(0).to_numpy(), firsts))
+    is_missing = np.logical_or.reduceat(counts.is_null().to_numpy(), firsts)
+    return sums.scatter(np.flatnonzero(is_missing), None)
+
+
+def _first_known(names: pl.Series, order: Ints, firsts: Ints) -> pl.Series:
+    places = np.where(names.is_null().to_numpy()[order], len(order), np.arange(len(order)))
+    earliest = np.minimum.reduceat(places, firsts)
+    return names.gather(order[np.where(earliest < len(order), earliest, firsts)])
 
 
 def _from_client(unit: str) -> list[pl.Expr]:
