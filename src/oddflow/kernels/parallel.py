@@ -1,13 +1,12 @@
 """The one way that oddflow uses several cores.
 
-Each call has a pool of its own, so there is no shared state for threads or a fork to break.
+Each call has threads of its own, so there is no shared state for threads or a fork to break.
 """
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import takewhile
 from numbers import Integral
 from typing import TypeVar
 
@@ -39,21 +38,46 @@ def spans(length: int, size: int) -> list[slice]:
 def run_steps(
     work: Callable[[Block], Iterable[Result]], blocks: Sequence[Block], n_jobs: int | None = None
 ) -> list[Result]:
-    """Gather, in order, all that `work` yields for each block. Ctrl-C waits for one step."""
+    """Gather, in order, all that `work` yields for each block. Ctrl-C waits for one step.
+
+    The calling thread takes blocks too. If several fail, the error is the earliest block's.
+    """
     if len(blocks) <= 1 or (n_threads := thread_count(n_jobs)) == 1:
         return [result for block in blocks for result in work(block)]
-    stopped = threading.Event()
+    waiting = deque(enumerate(blocks))
+    results: list[list[Result]] = [[] for _ in blocks]
+    errors: dict[int, BaseException] = {}
 
-    def drain(block: Block) -> list[Result]:
-        return list(takewhile(lambda _: not stopped.is_set(), work(block)))
+    def drain(caught: type[BaseException]) -> None:
+        while True:
+            try:
+                number, block = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                for result in work(block):
+                    if min(errors.copy(), default=number) < number:
+                        return
+                    results[number].append(result)
+            except caught as error:
+                errors[number] = error
+                waiting.clear()
 
-    pool = ThreadPoolExecutor(n_threads)
+    n_helpers = min(n_threads, len(blocks)) - 1
+    helpers = [threading.Thread(target=drain, args=[BaseException]) for _ in range(n_helpers)]
     try:
-        return [result for results in pool.map(drain, blocks) for result in results]
-    finally:
-        stopped.set()
-        # A worker may be compiling, which cannot be interrupted, so do not wait for it.
-        pool.shutdown(wait=False, cancel_futures=True)
+        for helper in helpers:
+            helper.start()
+        drain(Exception)
+        for helper in helpers:
+            helper.join()
+    except BaseException as interruption:
+        # A helper may be compiling, which cannot be interrupted, so do not wait for it.
+        errors[-1] = interruption
+        waiting.clear()
+    if errors:
+        raise errors[min(errors.copy())]
+    return [result for gathered in results for result in gathered]
 
 
 def run_blocks(

@@ -49,7 +49,7 @@ class FewQueries:
             kit = self._new_kit()
         shape = len(queries), k
         distances, rows = np.empty(shape), np.empty(shape, np.int64)
-        usable = self._answer(kit, np.array(queries, np.float64, order="C"), distances, rows)
+        usable = self._answer(kit, np.ascontiguousarray(queries, np.float64), distances, rows)
         self._idle.append(kit)
         return (distances, rows) if usable else None
 

@@ -293,8 +293,10 @@ class NeighborIndex:
     def _blocks(self, n_queries: int, k: int) -> list[slice]:
         """Make blocks that stay in the cache, and enough of them to keep every thread busy."""
         size = max(_ENTRIES_A_BLOCK // k, 16)
-        if n_queries > 64 and n_queries * self._tree.leaves.size > _LEAF_COLUMNS_WORTH_A_THREAD:
-            size = min(size, max(n_queries // (4 * thread_count(self.n_jobs)), 64))
+        shares = n_queries * self._tree.leaves.size // _LEAF_COLUMNS_WORTH_A_THREAD
+        if shares:
+            n_blocks = min(shares, 4) * thread_count(self.n_jobs)
+            size = min(size, max(-(-n_queries // n_blocks), 64))
         return spans(n_queries, size) or [slice(0, 0)]
 
 
