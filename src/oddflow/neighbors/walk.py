@@ -55,7 +55,8 @@ class Owners(NamedTuple):
 
 class Workspace(NamedTuple):
     query: Floats  # (padded width,)
-    path: Ints  # (depth,): the nodes from the root down
+    path: Ints  # (depth,): the nodes above the current one, from place 1
+    slots: Ints  # (depth,): the children that the last query took on its first way down
     bounds: Floats  # (depth, FAN_OUT): totals to those nodes' children; infinite once visited
     leaf_bounds: Floats  # (n_queries, n_leaves or 0): a screen's bounds, used in place of boxes
     totals: Floats  # (LEAF_SIZE,)
@@ -66,6 +67,7 @@ def new_workspace(tree: Tree, leaf_bounds: Floats | None = None) -> Workspace:
     return Workspace(
         np.zeros(tree.in_all_boxes.shape[2]),
         np.empty(tree.depth, np.int64),
+        np.zeros(tree.depth, np.int64),
         np.empty((tree.depth, FAN_OUT)),
         np.empty((0, 0)) if leaf_bounds is None else leaf_bounds,
         np.empty(LEAF_SIZE),
@@ -184,6 +186,16 @@ def find_nearest(
             put(space.path, level, node)
             store(space.bounds, level * FAN_OUT, bounds)
             level, node, bounds = level + 1, cell, box_totals(tree, metric, cell, space.query)
+            if not length and not space.leaf_bounds.size:
+                # Like queries come together, so take the last one's way down while its boxes hold
+                # this one. The CPU then starts on each level without waiting for the one above.
+                slot = item(space.slots, level - 1)
+                if not (bounds <= 0.0) >> slot & 1:
+                    slot = lowest_bit(bounds <= smallest(bounds))
+                    put(space.slots, level - 1, slot)
+                cell = item(tree.children, node * FAN_OUT + slot)
+                bounds = replaced(bounds, slot, np.inf)
+                continue
         # Choosing the next cell before this leaf is read lets the CPU work on both.
         bound, following, bounds = _take_nearest(tree, node, bounds)
         if is_open and is_leaf:
