@@ -177,3 +177,15 @@ def test_points_can_take_the_numbers_of_an_earlier_index(n_rows):
     index.renumber(first_row)
     np.testing.assert_array_equal(index.points, rows[first_row])
     np.testing.assert_array_equal(index.search(rows, 1).nearest_rows()[1][:, 0], np.arange(n_rows))
+
+
+@pytest.mark.parametrize("width", [7, 60, 120])
+def test_columns_that_are_mostly_constant_are_searched_exactly(width):
+    rng = np.random.default_rng(width)
+    is_set = rng.random((20_100, width)) < rng.random(width) ** 6
+    queries, rows = np.split(is_set * rng.integers(-3, 40, is_set.shape) / 7, [100])
+    index = NeighborIndex(rows)
+    np.testing.assert_array_equal(index.rows(), rows)
+    found = index.search(queries, 17).gather()
+    for number in range(0, len(queries), 10):
+        assert found_rows(index, found, number) == expected_rows(queries[number], rows, 17)

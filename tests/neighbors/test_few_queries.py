@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from oddflow.errors import OddflowError
+from oddflow.kernels.arrays import frozen
 from oddflow.neighbors.index import NeighborIndex
 from tests.neighbors.brute_force import awkward_rows
 
@@ -28,3 +29,10 @@ def test_the_buffers_are_not_pickled():
     index = NeighborIndex(ROWS)
     index.nearest_rows(QUERIES[:1], 1)
     assert b"FewQueries" not in pickle.dumps(index)
+
+
+def test_queries_may_be_read_only_strided_or_whole_numbers():
+    index, queries = NeighborIndex(ROWS), np.arange(24).reshape(4, 6)
+    expected = index.search(queries, 3).nearest_rows()
+    for given in queries, frozen(queries * 1.0), np.asfortranarray(queries * 1.0):
+        np.testing.assert_array_equal(index.nearest_rows(given, 3), expected)

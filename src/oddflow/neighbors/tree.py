@@ -9,17 +9,7 @@ import numpy as np
 from oddflow.kernels.arrays import Array, Floats, Ints
 from oddflow.kernels.jit import inlined, kernel
 from oddflow.kernels.parallel import run_blocks, spans
-from oddflow.kernels.simd import (
-    item,
-    larger,
-    load,
-    padded,
-    put,
-    smaller,
-    smallest,
-    splat,
-    store,
-)
+from oddflow.kernels.simd import item, larger, load, padded, put, smaller, smallest, splat, store
 from oddflow.neighbors.rows import COLUMN_STEP, fetch_row, load_columns
 from oddflow.neighbors.splits import FAN_OUT, LEAF_SIZE, Splits
 

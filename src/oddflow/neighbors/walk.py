@@ -100,9 +100,7 @@ def walk(
     queries: Queries,
     screen: Screen | None = None,
 ) -> Answers:
-    """Find the nearest points up to a weight of k, and their ties, for as many queries as fit in
-    one short step.
-    """
+    """Find the nearest points up to a weight of k, with ties, for the queries of one short step."""
     leaf_bounds = None
     if screen:
         queries = queries._replace(rows=queries.rows[: screen.queries_a_step])
