@@ -1,13 +1,14 @@
 """Small logs that real sensors write, each with its one right reading."""
 
 import shutil
+import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 import pytest
 
-from oddflow import read_flows
+from oddflow import OddflowError, read_flows
 from oddflow.readers.logs.whole import read_logs
 
 CASES = Path(__file__).with_name("cases")
@@ -45,6 +46,21 @@ def test_a_case_is_read_right(name):
     found = read_flows(CASES / name).to_dicts()
     for flow, right in zip(found, RIGHT[name], strict=True):
         assert {column: flow[column] for column in right} == right
+
+
+@pytest.mark.skipif(not shutil.which("nfdump"), reason="needs nfdump")
+@pytest.mark.parametrize(("layout", "duration"), [("csv", None), ("json", 120)])
+@pytest.mark.parametrize("name", ["nfcapd.asa", "nfcapd.asa_nopackets"])
+def test_a_firewalls_events_count_once_as_nfdump_prints_them(saved, name, layout, duration):
+    printed = subprocess.check_output(["nfdump", "-r", CASES / name, "-o", layout])
+    found = read_flows(saved(printed)).select("src_bytes", "dst_bytes", "duration")
+    assert found.rows() == [(3500, 1200, duration)]
+
+
+def test_a_log_of_zeeks_with_a_path_is_not_its_conn_log(saved):
+    header = "#path\tsmb_mapping\n#fields\tts\tuid\tid.orig_h\tid.orig_p\tid.resp_h\tpath\n"
+    with pytest.raises(OddflowError, match="smb_mapping"):
+        read_flows(saved(header + "1700000000.1\tC1\t10.0.0.5\t50000\t10.0.0.9\t-\n"))
 
 
 def zeek_row(history, state, packets, ports=(50000, 80), protocol="tcp"):

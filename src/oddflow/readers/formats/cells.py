@@ -7,7 +7,7 @@ from oddflow.readers.formats.texts import MISSING_TEXTS
 
 def says(field: str, pattern: str) -> pl.Expr:
     """Tell whether a whole cell matches, in any letter case. Null where the cell is."""
-    return pl.col(field).cast(pl.String).str.contains(rf"(?i)^\s*(?:{pattern})\s*$")
+    return pl.col(field).cast(pl.String).str.contains(rf"(?i)^\s*(?:{pattern})[.\s]*$")
 
 
 def all_null(*fields: str) -> pl.Expr:

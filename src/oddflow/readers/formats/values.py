@@ -144,6 +144,15 @@ def _service(text: str) -> str | None:
     return ",".join(sorted(filter(None, names))) or None
 
 
+def _protocol(text: str) -> str | None:
+    number = _port(text.replace(",", ".")) if text[0].isdigit() else None
+    return protocol_name(text.rstrip(".") if number is None else str(number))
+
+
+def _state(text: str) -> str | None:
+    return state if (state := text.upper().rstrip(".")) in STATES else None
+
+
 def _by_number(names: Mapping[int, str]) -> Callable[[str], str]:
     """Make a rule for a code that is written by name or by number."""
     by_text = {f"{number}{end}": name for number, name in names.items() for end in ("", ".0")}
@@ -196,8 +205,8 @@ NUMBER = ValueType("a number", pl.Float64(), to_numbers)
 IDENTIFIER = ValueType(None, pl.String(), _read_identifiers)
 LOWER = words(None, str.lower, pl.String())
 SERVICE = words(None, _service, pl.String())
-STATE = words(None, lambda text: text.upper() if text.upper() in STATES else None, pl.String())
-PROTOCOL = words(None, protocol_name, pl.String())
+STATE = words(None, _state, pl.String())
+PROTOCOL = words(None, _protocol, pl.String())
 TRUTH = ValueType("T or F", pl.Boolean(), _read_truth, pl.String())
 OBSERVER = words(None, lambda name: zlib.crc32(name.encode()), pl.UInt32())
 CODE = ValueType(None, pl.Int32(), lambda cells, _: _within(_whole(cells, "."), 999, pl.Int32()))

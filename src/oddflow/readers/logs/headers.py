@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,7 @@ from oddflow.readers.text.header import ZEEK_DIALECT, zeek_fields
 from oddflow.readers.text.json_lines import JSON_LINES
 from oddflow.readers.text.key_value import CEF, KEY_VALUE
 from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.resaved import Resaving
 from oddflow.readers.text.syntax import KeyedSyntax, Syntax
 
 KEYED_SYNTAXES: dict[str, KeyedSyntax] = {each.name: each for each in (JSON_LINES, KEY_VALUE, CEF)}
@@ -37,6 +39,8 @@ _HEADER_LIKE = r"^\s*#|^([^0-9]|[A-Za-z_ ][0-9]+|\.[0-9]\b)+$"
 _FOR_THE_SCREEN = r"Src IP Addr:Port|StartTime .* Flgs "
 _EXPORT_IT = "the columns are lined up for the screen. Use 'nfdump -o csv' or 'ra -c ,'"
 _DIRECTIVE = re.compile(r'\s*"?#(separator|set_separator|\w+_field|path|fields|types|open|close)')
+# A quoted first cell, a quote within a cell, or one cell and then empty ones.
+_AS_CELLS = r'^"|(?<!\\)""\w|^[^,;]+[,;]+$'
 _ADDRESS = re.compile(r"[0-9](?:\.[0-9]{1,3}){3}")  # A row has one, and a header none.
 _TRACEROUTE = ("ts", "src", "dst", "proto")  # The keys of this one of Zeek's logs.
 
@@ -79,13 +83,17 @@ class Headers:
     zeek: Dialect = ZEEK_DIALECT
     zeek_path: str | None = None
     other_log: str | None = None  # The name of the Zeek log being passed over.
+    resaving: Resaving | None = None
     why_not_flows: str | None = field(default=None, compare=False)  # Of a near miss.
 
     def read(self, line: str) -> bool:
         """Take in a line if it is part of a header, and say whether it was."""
         if directive := _DIRECTIVE.match(line):
             if fields := zeek_fields(line, self.zeek):
-                self._read_fields(Header(*fields, self.zeek_path))
+                dialect, names = fields  # Its rows will show whether they kept Zeek's point.
+                self._read_fields(
+                    Header(replace(dialect, decimal_mark=None), names, self.zeek_path)
+                )
             else:
                 self._read_directive(directive[1], line[directive.end() :].lstrip('"'))
             return True
@@ -101,6 +109,31 @@ class Headers:
         elif not self.header and dialect.separator != " ":
             self.why_not_flows = self.why_not_flows or why_not_flows(header.names, self.mapped)
         return is_header
+
+    def look_for_resaving(self, top: Lines) -> None:
+        """Note whether the first row is one only when its cells are put together another way."""
+        trial = replace(self)
+        lines = (top.text(number)[:_MAX_HEADER_CHARACTERS] for number in range(len(top)))
+        for line in islice(
+            (one for one in lines if one.strip() and not trial.read(one)), FEW_LINES
+        ):
+            if trial._is_row(line):
+                return
+            if resaving := Resaving.of(line, trial._is_row):
+                self.resaving = resaving
+                return
+
+    def _is_row(self, line: str) -> bool:
+        """Tell whether a line needs no mending. Under a table's own header, none does."""
+        dialect = self.header and self.header.syntax
+        if isinstance(dialect, Dialect) and dialect.quote and dialect.separator != " ":
+            return True
+        if re.search(_AS_CELLS, line):
+            return False
+        if self.header and isinstance(dialect, Dialect):
+            return len(dialect.split(line)) == len(self.header.names)
+        row = f"{ANY_ROW}|{filterlog.UNDATED_ROW}"
+        return bool(re.match(row, syslog.message_of(line)[:2000])) or replace(self).read(line)
 
     def look_for_prefix(self, top: Lines) -> None:
         """Note whether a line with syslog's prefix comes before any header or row without one."""
@@ -177,6 +210,7 @@ class Headers:
             _syntax(state["zeek"]),
             state["zeek_path"],
             state["other_log"],
+            Resaving(*saved) if (saved := state.get("resaving")) else None,
         )
 
     def _keyed_header(self, lines: Lines, syntax: KeyedSyntax) -> Header | None:
@@ -237,7 +271,7 @@ def _usual_header(line: str) -> Header | None:
             if re.match(pattern, line[:2000]):
                 dialect, names = replace(guess_dialect(line), missing=_MISSING), usual.split()
                 if candidate.family is zeek.FAMILY:
-                    dialect = ZEEK_DIALECT
+                    dialect = replace(ZEEK_DIALECT, decimal_mark=None)
                 if candidate.fewest_cells:
                     dialect = replace(
                         dialect, decimal_mark=".", fewest_cells=candidate.fewest_cells

@@ -161,8 +161,11 @@ def _has_signature(candidate: Format, index: Mapping[str, str], log_name: str | 
             return False
     if candidate.only_columns and not index.keys() <= _simplified(candidate.only_columns):
         return False
-    signature = _simplified(candidate.signature_columns)
-    return not signature or not signature.isdisjoint(index)
+    # Zeek's own `_path` is not the `path` that some of its logs have.
+    return not candidate.signature_columns or any(
+        simplify(name) in index and (name[0] != "_" or name in index[simplify(name)].lower())
+        for name in candidate.signature_columns
+    )
 
 
 def _by_fit(candidates: Iterable[Format], index: Mapping[str, str], mapped: Mapped) -> list[Layout]:

@@ -20,6 +20,7 @@ from oddflow.readers.text import syslog
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.header import unwrapped
 from oddflow.readers.text.lines import Lines
+from oddflow.readers.text.resaved import with_plain_letters
 from oddflow.readers.text.times import TimeParser
 
 MAX_TITLE_LINES = 100
@@ -87,7 +88,7 @@ class LogParser:
     def find_rows(self, chunk: bytes) -> tuple[Lines, int]:
         """Take in any header at the top of some lines. Give them, and where the rows begin."""
         self._header_lines, self._distinct_headers = 0, set()
-        lines = self._without_prefixes(self._index(chunk))
+        lines = self._as_written(self._index(chunk))
         first = self._read_header(lines, 0)
         if self.headers.header and first < len(lines):
             self.headers.header = fitted(self.headers.header, lines, first)
@@ -128,8 +129,14 @@ class LogParser:
                 self.report.has_flows = probe.report.has_flows
             raise
 
-    def _without_prefixes(self, lines: Lines) -> Lines:
-        if not self.headers.header and not self.headers.other_log:
+    def _as_written(self, lines: Lines) -> Lines:
+        """Undo what a spreadsheet and syslog did to the lines."""
+        lines = with_plain_letters(lines)
+        if is_top := not self.headers.header and not self.headers.other_log:
+            self.headers.look_for_resaving(lines.between(0, MAX_TITLE_LINES))
+        if self.headers.resaving:
+            lines = self.headers.resaving.undo(lines)
+        if is_top:
             self.headers.look_for_prefix(lines.between(0, MAX_TITLE_LINES))
         if not self.headers.has_syslog_prefix:
             return lines

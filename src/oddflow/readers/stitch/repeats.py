@@ -30,7 +30,7 @@ def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
 
     Of equal rows that have no ID or source port, or are samples, as many stay as one file has.
     """
-    records = _without_rounded_copies(records)
+    records = _without_subtotals(_without_rounded_copies(records))
     ports = SRC_PORT.cast(pl.Int64) * 65536 + DST_PORT
     key = START_US.hash() ^ ports.hash(1) ^ pl.col("src_ip").hash(2)
     if not (shared := is_shared(records.select(key).to_series())).any():
@@ -46,6 +46,25 @@ def drop_repeats(records: pl.DataFrame) -> pl.DataFrame:
         ~hash_of("identity", nth).is_first_distinct()
     )
     return without_rows(records, repeats["index"])
+
+
+def _without_subtotals(records: pl.DataFrame) -> pl.DataFrame:
+    """Drop a firewall's updates where its total is among them, in a layout that marks neither.
+
+    All have the connection's start and no end. A row that is as large as all others is the total.
+    """
+    if not records["duration"].has_nulls() or not records["idle_timeout"].count():
+        return records
+    is_event = (
+        pl.col("windowed") & pl.col("duration").is_null() & pl.col("idle_timeout").is_not_null()
+    )
+    size = pl.sum_horizontal("src_bytes", "dst_bytes")
+    events = records.with_row_index().filter(is_event)
+    events = events.select("index", key=hash_of("start", *_ENDS, "observer"), size=size)
+    size = pl.col("size")
+    # Equal rows are repeats, and count once.
+    is_subtotal = (size < size.max()) & (2 * size.max() >= size.unique().sum())
+    return without_rows(records, events.filter(is_subtotal.over("key"))["index"])
 
 
 def _without_rounded_copies(records: pl.DataFrame) -> pl.DataFrame:

@@ -173,7 +173,7 @@ def read_cells(
                 frame = _parse(lines, dialect, width, wanted)
                 if len(frame) == len(lines) and _quotes_are_plain(lines, dialect):
                     return Cells(frame, np.arange(len(lines)), np.arange(0))
-        lines, dialect = _unquote(lines, dialect)
+        lines, dialect = unquote(lines, dialect)
         counts = lines.count(dialect.separator)
     elif dialect.separator == " " and (counts != width - 1).any():
         lines = Lines.join(lines.texts().str.strip_chars().str.replace_all(" +", " "))
@@ -213,7 +213,7 @@ def _read_ragged(
     with suppress(pl.exceptions.PolarsError):
         if len(frame := _parse_or_text(rows, dialect, width, wanted)) == len(rows):
             return Cells(frame, numbers, lines.others(numbers))
-    rows, dialect = _unquote(rows, dialect)
+    rows, dialect = unquote(rows, dialect)
     frame = _parse_or_text(rows, replace(dialect, quote=None), width, wanted)
     return Cells(frame, numbers, lines.others(numbers))
 
@@ -276,7 +276,7 @@ def _quotes_are_plain(lines: Lines, dialect: Dialect) -> bool:
     return bool(lines.texts().str.contains(f"^{cell}(?:{gap}{cell})*$").all())
 
 
-def _unquote(lines: Lines, dialect: Dialect) -> tuple[Lines, Dialect]:
+def unquote(lines: Lines, dialect: Dialect) -> tuple[Lines, Dialect]:
     """Rewrite lines with a separator that needs no quotes. A stray quote stays as text."""
     mark, gap = str(dialect.quote), re.escape(dialect.separator)
     quoted = f" *{mark}((?:[^{mark}]|{mark}{mark})*){mark} *"

@@ -214,6 +214,9 @@ def open_stream(path: str) -> Iterator[Stream]:
                 iter(partial(file.read, _BLOCK_BYTES), b""), "utf-16", "replace"
             )
             stream = stream.rewritten(map(str.encode, texts))
+        if b"\r" in stream.top[:-1] and b"\n" not in stream.top and b"\0" not in stream.top:
+            blocks = iter(partial(stream.file.read, _BLOCK_BYTES), b"")  # As old Macs end lines.
+            stream = stream.rewritten(block.replace(b"\r", b"\n") for block in blocks)
         yield stream
 
 

@@ -24,6 +24,10 @@ def has_prefix(line: str) -> bool:
     return bool(re.match(_PREFIX, line[:1000]))
 
 
+def message_of(line: str) -> str:
+    return line[found.end() :] if (found := re.match(_PREFIX, line[:1000])) else line
+
+
 def without_prefixes(lines: Lines, undated: str) -> Lines:
     """Give the messages. Those that match `undated` get the prefix's time as a first cell.
 

@@ -7,7 +7,7 @@ from oddflow.readers.formats import values
 
 
 def _read_session_ids(cells: pl.Series, _: str | None) -> pl.Series:
-    return values.IDENTIFIER.read(cells, None).replace(["0", ""], None)
+    return values.IDENTIFIER.read(cells, None).str.strip_suffix(".0").replace(["0", ""], None)
 
 
 # A packet that is denied before it has a session gets the number 0.

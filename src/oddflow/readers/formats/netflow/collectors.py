@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from oddflow.readers.formats import values
 from oddflow.readers.formats.base import Format, as_one_way, scaled_up, with_icmp_ports
-from oddflow.readers.formats.netflow.nfdump import as_collected
+from oddflow.readers.formats.netflow.nfdump import as_collected, with_events
 
 _ICMP = {"icmp_type": "icmp_type", "icmp_code": "icmp_code"}
 
@@ -26,7 +27,7 @@ NFDUMP_JSON = Format(
     signature_columns=("src4_addr", "src6_addr"),
     columns={
         "start": "first|t_first",
-        "end": "last|t_last",
+        "end": ("t_event", "last|t_last"),
         "received": "received|t_received",
         "src_ip": ("src4_addr", "src6_addr"),
         "src_port": "src_port",
@@ -39,9 +40,14 @@ NFDUMP_JSON = Format(
         "dst_bytes": "out_bytes",
         "tcp_flags": "tcp_flags",
         "observer": ("ip4_router", "ip6_router", "export_sysid"),
+        "event": "event_id",
+        "flow_id": "connect_id",
         **_ICMP,
     },
-    finish=lambda records: as_collected(_finish(records)),
+    value_types={"event": values.LOWER},
+    finish=lambda records: with_events(
+        as_collected(_finish(records)), pl.col("flow_id").is_not_null(), pl.col("duration")
+    ),
 )
 
 PMACCT = Format(

@@ -11,6 +11,7 @@ from oddflow.readers.schema import COUNTS, START_US, TCP_IDLE
 # What it takes to see sampling in the counts: a rate this high, in records of this many sizes.
 MIN_SAMPLE_RATE, MIN_SIZES = 16, 10
 _STARTS, _ENDS = ("1", "add", "create"), ("2", "delete")  # A firewall's events.
+_ANY = "any"  # An event of which the layout does not say which it is.
 _NO_TIME = r"^\s*(1970-01-01|0000-|0(\.0*)?$)"
 
 
@@ -18,7 +19,9 @@ def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
     """Blank the times that nfdump makes up for a record that has none."""
     if "duration" in cells:
         endless = (cells["duration"].cast(pl.Float64, strict=False) > 1e15).fill_null(False)
-        cells = cells.with_columns(pl.when(~endless).then("duration")) if endless.any() else cells
+        if endless.any():  # A firewall's events have no last time.
+            event = pl.col("event") if "event" in cells else pl.when(endless).then(pl.lit(_ANY))
+            cells = cells.with_columns(pl.when(~endless).then("duration"), event=event)
     if "received" in cells and not cells["start"].cast(pl.String).str.contains(_NO_TIME).any():
         cells.drop_in_place("received")
     return cells
@@ -44,7 +47,9 @@ def _finish(records: pl.LazyFrame) -> pl.LazyFrame:
     # A few exporters put the type in the source port.
     kind = pl.when((packed < 256) & other.is_between(1, 255)).then(other).otherwise(packed // 256)
     records = as_one_way(with_icmp_ports(records, kind, packed & 255))
-    return _with_events(as_collected(records))
+    elapsed = (pl.col("event_time") / 1000 - START_US / 1e6).clip(0, values.MAX_SECONDS)
+    is_event = (pl.col("event_time") > 0) | (pl.col("event") == _ANY)
+    return with_events(as_collected(records), is_event, elapsed)
 
 
 def as_collected(records: pl.LazyFrame) -> pl.LazyFrame:
@@ -63,14 +68,12 @@ def _with_sample_rate(records: pl.DataFrame) -> pl.LazyFrame:
     return records.lazy().with_columns(sample_rate=rate.over("observer"))
 
 
-def _with_events(records: pl.LazyFrame) -> pl.LazyFrame:
+def with_events(records: pl.LazyFrame, is_event: pl.Expr, elapsed: pl.Expr) -> pl.LazyFrame:
     """A Cisco ASA reports a connection's start, updates with both sides' counts, and totals."""
-    event_time, event = pl.col("event_time"), pl.col("event")
-    is_event = (event_time > 0).fill_null(False)
+    event, is_event = pl.col("event"), is_event.fill_null(False)
     is_empty = is_event & (pl.sum_horizontal(COUNTS) == 0)
-    is_update = is_event & ~is_empty & ~event.is_in(_ENDS)
+    is_update = is_event & (~is_empty | (event == _ANY)) & ~event.is_in(_ENDS)
     is_denial = is_empty & (pl.col("flow_id") == "0") & ~event.is_in([*_STARTS, *_ENDS])
-    elapsed = (event_time / 1000 - START_US / 1e6).clip(0, values.MAX_SECONDS)
     return records.with_columns(
         pl.when(~is_empty).then(pl.col("src_packets", "src_bytes")),
         pl.when(~is_empty | is_denial).then(pl.col("dst_packets", "dst_bytes")),

@@ -20,7 +20,7 @@ _FIRST = (
     "conn_state local_orig"
 )
 _LAST = "missed_bytes history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes tunnel_parents"
-_ROW = r"[-+:.0-9TZ]+\t\w+\t(?:[^\t]+\t[0-9]+\t){2}(?:[^\t]+\t){5}[A-Z0-3]+\t[-TF]\t"
+_ROW = r"[-+:.,0-9TZ]+\t\w+\t(?:[^\t]+\t[0-9][.,0-9]*\t){2}(?:[^\t]+\t){5}[A-Z0-3]+\t[-TF]\t"
 
 _CONN_LOGS = "conn|conn_red|open_conn|conn_long"
 _SIGNATURE = "conn_state", "orig_pkts", "orig_ip_bytes", "orig_bytes"
