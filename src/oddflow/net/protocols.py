@@ -15,6 +15,7 @@ _NAMES |= dict.fromkeys(("rtp", "rtcp", "udt"), "udp")  # Argus names these in p
 ICMP_REPLIES = {8: 0, 10: 9, 13: 14, 15: 16, 17: 18, 128: 129, 130: 131, 133: 134, 135: 136}
 ICMP_PARTNERS = ICMP_REPLIES | {reply: request for request, reply in ICMP_REPLIES.items()}
 ICMP_ERRORS = (1, 3, 5, 11)
+VXLAN_PORT, GENEVE_PORT = 4789, 6081
 
 
 def protocol_name(text: str) -> str:

@@ -9,7 +9,10 @@ import pytest
 
 from oddflow import OddflowError, read_flows
 from oddflow.readers.capture import files
+from oddflow.readers.follow.cursors import Position
+from oddflow.readers.follow.pipe import Interface
 from oddflow.readers.logs import captures, external_tools
+from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.whole import read_logs, read_records
 from oddflow.readers.records import FLOW, LOOKUP
 
@@ -213,6 +216,16 @@ def test_a_mangled_capture_gives_flows_or_a_plain_error(saved, monkeypatch):
         except OddflowError:
             outcomes.append(0)
     assert max(outcomes) >= 2
+
+
+def test_a_watch_says_that_it_cannot_see_into_a_mirror(saved, monkeypatch, caplog):
+    mirror = saved(pcap((time, WRAPPINGS["VXLAN"][1](packet)) for time, packet in PACKETS))
+    meter = external_tools.for_packets(mirror)
+    monkeypatch.setattr(external_tools, "for_packets", lambda name: meter)
+    source = Interface("mirror0", ReadOptions(), Position())
+    while not source.ended:
+        source.read(1)
+    assert caplog.text.count("mirror0 carries VXLAN") == 1
 
 
 def test_what_is_not_installed_is_named(saved, monkeypatch):

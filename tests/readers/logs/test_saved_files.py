@@ -1,12 +1,15 @@
 """A file as people save it gives the same result as a clean one, or a message."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
+import re
 import time
 import zipfile
 from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -14,6 +17,7 @@ from polars.testing import assert_frame_equal
 
 from oddflow import OddflowError, read_flows
 from oddflow.readers.logs.whole import read_logs
+from oddflow.readers.text import streams
 from oddflow.readers.text.streams import zstd
 from oddflow.tables.reading.table import read_table
 
@@ -135,3 +139,72 @@ def test_grouped_thousands_follow_the_files_decimal_mark(saved):
         read_table(saved("a\tb\n1,234\t1\n7\t2\n"))
     with pytest.raises(OddflowError, match=r"the point in 12\.000 could be"):
         read_table(saved("a;b\n12.000;1\n7;2\n"))
+
+
+CASES = Path(__file__).parents[1] / "stitch/cases"
+FILTERLOG = (
+    "Mar  4 10:00:01 fw filterlog[11]: 5,,,1000000103,em0,match,block,in,4,0x0,,50,1,0,DF,6,tcp,60,"
+    "203.0.113.5,192.0.2.9,40001,22,0,S,1,,64240,,mss\n"
+)
+CEF = (
+    "CEF:0|Palo Alto Networks|PAN-OS|10|end|TRAFFIC|1|rt=1741082400000 src=10.0.0.5 dst=192.0.2.9 "
+    "spt=50000 dpt=443 proto=tcp in=1160 out=4528 cn3=105 msg=a,b\n"
+)
+PAIRS = (
+    'eventtime=1741082400,type="traffic",srcip=10.0.0.5,srcport=50000,dstip=192.0.2.9,dstport=443,'
+    "proto=6,sentbyte=1020,rcvdbyte=4416,sessionid=7,logid=13\n"
+)
+ZEEK, AWS = ((CASES / name).read_text() for name in ("zeek_icmp_flip.log", "aws_nat_default.log"))
+# Each log, and the separator that a spreadsheet splits it at.
+SPLIT_AT = {
+    "Zeek": (ZEEK, "\t"),
+    "Zeek with no header": (re.sub("#.*\n", "", ZEEK), "\t"),
+    "syslog": (FILTERLOG, ","),
+    "CEF": (CEF, "|"),
+    "key=value": (PAIRS, ","),
+    "AWS, unsplit": (AWS, "\t"),
+}
+STYLES = [
+    {"delimiter": ","},
+    {"delimiter": ";", "lineterminator": ";;\r\n"},
+    {"delimiter": "\t", "quoting": csv.QUOTE_ALL, "lineterminator": "\r"},
+]
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("log", SPLIT_AT)
+def test_rows_with_no_header_of_their_own_survive_a_spreadsheet(saved, log, style):
+    (text, gap), output = SPLIT_AT[log], io.StringIO()
+    for line in text.splitlines():
+        if line.startswith("#"):
+            output.write(line + style.get("lineterminator", "\n").lstrip(";"))
+        else:
+            csv.writer(output, **style).writerow(line.split(gap))
+    found, report = read_logs(saved(output.getvalue().encode(), "resaved"))
+    assert_frame_equal(found, read_logs(saved(text))[0])
+    assert report.complete
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        (PAIRS, ",", ", "),
+        (PAIRS, "traffic", "\uff54\uff52affic"),
+        (PAIRS, "10.0", "\uff110\uff0e0"),
+        (AWS, " ", "\u00a0"),
+        (f"timestamp,message\n1741082400000,{AWS.splitlines()[1]}\n", "\n", "\r"),
+    ],
+)
+def test_retyped_characters_change_nothing(saved, text, old, new):
+    retyped = saved(text.replace(old, new).encode(), "retyped")
+    assert_frame_equal(read_flows(retyped), read_flows(saved(text)))
+
+
+def test_a_logs_last_few_rows_are_read_as_the_others_are(saved, monkeypatch):
+    header = "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,packets,bytes\n"
+    rows = [
+        f"2025-03-04 10:00:00.100,1.5,6,10.0.0.5,{50000 + n},192.0.2.9,443,100,{100 * (100 + n)}\n"
+        for n in range(103)
+    ]
+    monkeypatch.setattr(streams, "CHUNK_BYTES", len(header + "".join(rows[:100])))
+    assert read_logs(saved(header + "".join(rows)))[0]["sample_rate"].to_list() == [100] * 103

@@ -5,6 +5,7 @@ import polars as pl
 
 from oddflow.kernels.arrays import Array, Ints, frozen
 from oddflow.kernels.jit import kernel
+from oddflow.net.protocols import GENEVE_PORT, VXLAN_PORT
 from oddflow.readers.capture.files import (
     CAPTURED,
     INTERFACE,
@@ -31,7 +32,6 @@ _COLUMNS = (
 _ETHERNET, _ANY_IP, _NOTHING, _UNKNOWN = 0x6558, -1, -2, -3
 _IPV4, _IPV6, _MACSEC = 0x0800, 0x86DD, 0x88E5
 _TCP, _UDP, _GRE, _SCTP, _ICMP, _ICMP_V6 = 6, 17, 47, 132, 1, 58
-_VXLAN_PORT, _GENEVE_PORT = 4789, 6081
 _MAX_LAYERS = 16
 
 
@@ -214,10 +214,10 @@ def _read_transport(packet: Array, digest: int, row: Ints) -> None:
 def _under_mirror(frame: Array, row: Ints) -> tuple[int, int]:
     """Step over VXLAN, Geneve, ERSPAN or Ethernet in GRE. Other tunnels are flows of their own."""
     at, kind, inner = row[_TRANSPORT], _UNKNOWN, 0
-    if row[_PROTOCOL] == _UDP and row[_DST_PORT] == _VXLAN_PORT and _byte(frame, at + 8) & 8:
+    if row[_PROTOCOL] == _UDP and row[_DST_PORT] == VXLAN_PORT and _byte(frame, at + 8) & 8:
         kind, inner = _ETHERNET, at + 16
         row[_VANTAGE] = _mix(row[_VANTAGE], frame, at + 12, at + 15)
-    elif row[_PROTOCOL] == _UDP and row[_DST_PORT] == _GENEVE_PORT:
+    elif row[_PROTOCOL] == _UDP and row[_DST_PORT] == GENEVE_PORT:
         if _word(frame, at + 10) in (_ETHERNET, _IPV4, _IPV6):
             kind, inner = _word(frame, at + 10), at + 16 + 4 * (_byte(frame, at + 8) & 63)
     elif row[_PROTOCOL] == _GRE and not row[_IS_LATER]:

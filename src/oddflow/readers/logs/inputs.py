@@ -127,6 +127,18 @@ def _split(whole: InputSplit) -> list[InputSplit]:
     return [whole]
 
 
+def _with_no_short_last(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Join a short last chunk to the one before. Alone, it might not show sampling or raw IP."""
+    held = next(chunks, b"")
+    for chunk in chunks:
+        if 16 * len(chunk) < len(held):
+            held += chunk
+        else:
+            yield held
+            held = chunk
+    yield from filter(None, [held])
+
+
 def readers_of(splits: Sequence[InputSplit]) -> list["SplitReader"]:
     """Give a reader for each split, to be run in order on one thread. They share their parsing."""
     sizes = {split.path: split.size for split in splits if split.offset is None and split.portable}
@@ -196,6 +208,7 @@ class SplitReader:
         if split.offset:
             stream.file.seek(split.offset)
         chunks = stream.chunks(limit=sys.maxsize if split.offset is None else split.size)
+        chunks = _with_no_short_last(chunks)
         # The ranges of a file are read side by side already.
         is_range = split.offset is not None
         yield from map(parser.feed, chunks) if is_range else feed_overlapped(parser, chunks)

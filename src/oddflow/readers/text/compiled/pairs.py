@@ -59,7 +59,8 @@ def _find_values(
             key_end = _end_of_key(data, at)
         else:
             stop, key_end = _end_of_bare_value(data, at, end)
-            note_cell(keys, data, key, (at, stop), edges)
+            has_comma = stop > at and byte_at(data, stop - 1) == _COMMA  # As in "a=1, b=2".
+            note_cell(keys, data, key, (at, stop - has_comma), edges)
             at = stop + 1
     return True
 
