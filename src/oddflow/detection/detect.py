@@ -9,7 +9,6 @@ from oddflow.detection.incidents.assembly import assemble
 from oddflow.detection.incidents.host_names import HostNames
 from oddflow.detection.incidents.notes import notes_on
 from oddflow.detection.incidents.ranking import Ranking
-from oddflow.detection.incidents.reasons import explain
 from oddflow.detection.incidents.stories import stories_of
 from oddflow.detection.results import ScanResult
 from oddflow.detection.scores.candidates import (
@@ -49,10 +48,10 @@ def detect(
     partitions, log = [part for part, _ in picked], traffic.coverage
     found = evidence.collect(partitions, leads, ranking.members, log, runner)
     names, earlier = HostNames(traffic.leases), baseline.coverage if baseline else None
-    direct = candidates.filter(~pl.col("is_lookup"), ~pl.col("proxied"), VISIBLE)
+    direct = candidates.filter("outbound", ~pl.col("is_lookup"), ~pl.col("proxied"), VISIBLE)
     flagged = set(direct.filter(pl.col("score") > scored.threshold)["src_ip", "dst_ip"].rows())
-    explanations = explain(leads.to_dicts(), scorer.compare(leads), flagged)
-    incidents = tuple(assemble(leads, explanations, found, scored.threshold, names))
+    compared = scorer.compare(leads)
+    incidents = tuple(assemble(leads, compared, flagged, found, scored.threshold, names))
     stories = stories_of(ranking.findings, incidents, scored.threshold, top, names)
     incidents, stories = annotated(incidents, stories, partitions, ranking.members, runner)
     return ScanResult(

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,15 +75,12 @@ def load(*parts: TableRef, columns: Sequence[str] | None = None) -> pl.DataFrame
 
 
 def take(parts: Sequence[TableRef], rows: Array, columns: Sequence[str]) -> pl.DataFrame:
-    """Give some rising rows of `load(*parts)`, reading only the parts that hold them."""
-    starts = np.cumsum([0, *(part.height for part in parts[:-1])])
-    by_part = np.split(rows, np.searchsorted(rows, starts[1:]))
-    tables: list[pl.DataFrame] = [
-        _load(part, columns)[its - start]
-        for part, start, its in zip(parts, starts, by_part, strict=True)
-        if len(its)
-    ]
-    return detached(pl.concat(tables))
+    """Give some rows of `load(*parts)`, reading only the parts that hold them."""
+    heights = np.array([part.height for part in parts])
+    owners = np.searchsorted(heights.cumsum(), rows, side="right")
+    is_needed = np.bincount(owners, minlength=len(parts)) > 0
+    skipped = np.cumsum(heights * ~is_needed)
+    return load(*compress(parts, is_needed), columns=columns)[rows - skipped[owners]]
 
 
 def detached(rows: pl.DataFrame) -> pl.DataFrame:

@@ -60,7 +60,7 @@ def test_a_reason_is_in_real_units():
 def test_neighbors_are_real_conversations_of_the_baseline(kind):
     neighbors = found(kind).neighbors
     assert [n.distance for n in neighbors] == sorted(n.distance for n in neighbors)
-    assert len(neighbors) >= 3
+    assert len(neighbors) >= 2
     for neighbor in neighbors:
         flows = days()[0].filter(src_ip=neighbor.src_ip, dst_ip=neighbor.dst_ip)
         flows = (

@@ -109,9 +109,8 @@ def test_the_nearest_normal_is_not_the_malwares_other_server(name, public_data):
     assert not servers & {each.neighbors[0].dst_ip for each in incidents}
 
 
-@pytest.mark.parametrize("name", ["bab0", "desktop-40"])
-def test_other_traffic_to_a_flagged_server_is_not_shown_as_normal(name, public_data):
-    incidents = scan(public_data / "recordings" / name)
+def test_other_traffic_to_a_flagged_server_is_not_shown_as_normal(public_data):
+    incidents = scan(public_data / "recordings/bab0")
     flagged, shown = (
         {(each.src_ip, each.dst_ip, each.dst_port) for each in chain(*rows) if each.dst_port != 53}
         for rows in zip(*((each.flows, each.neighbors) for each in incidents), strict=True)

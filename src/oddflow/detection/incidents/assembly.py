@@ -1,20 +1,22 @@
 """Putting an incident together from its lead, its reasons and its flows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Set
 
 import polars as pl
 
 from oddflow.detection.incidents.evidence import Evidence
 from oddflow.detection.incidents.host_names import HostNames
-from oddflow.detection.incidents.reasons import Explanation
+from oddflow.detection.incidents.reasons import Pair, explain
 from oddflow.detection.incidents.wording import sentence
 from oddflow.detection.results import Direction, Incident
+from oddflow.detection.scores.reference import Comparison
 from oddflow.detection.scores.threshold import severity_of
 from oddflow.detection.space.axes import axis_names
 from oddflow.detection.space.axis import Row
 from oddflow.detection.space.kinds import KINDS, stage_of
 from oddflow.detection.traffic.activities import ScanShape
+from oddflow.kernels.arrays import Array
 from oddflow.units import moment
 
 DIRECTIONS: dict[tuple[bool, bool], Direction] = {
@@ -27,14 +29,15 @@ DIRECTIONS: dict[tuple[bool, bool], Direction] = {
 
 def assemble(
     leads: pl.DataFrame,
-    explanations: Iterable[Explanation],
+    comparisons: list[tuple[Comparison, Array]],
+    flagged: Set[Pair],
     evidence: Evidence,
     threshold: float,
     host_names: HostNames,
 ) -> Iterator[Incident]:
     """Make an incident of each lead."""
     rows = [_with_own_counts(*pair) for pair in zip(leads.to_dicts(), evidence.totals, strict=True)]
-    for rank, (reasons, neighbors) in enumerate(explanations):
+    for rank, (reasons, neighbors) in enumerate(explain(rows, comparisons, flagged)):
         lead, totals, flows = rows[rank], evidence.totals[rank], evidence.samples[rank]
         services = Counter(flow.service for flow in flows if flow.service)
         has_one_port, has_one_source = totals["dst_ports"] == 1, totals["source_count"] == 1

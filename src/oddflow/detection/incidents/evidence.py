@@ -11,7 +11,7 @@ from oddflow.detection.results import Coverage, SampleFlow, Timeline
 from oddflow.detection.space.kinds import KINDS
 from oddflow.detection.traffic.building import Partition
 from oddflow.engine.runners import Runner
-from oddflow.engine.spill import detached, load, take
+from oddflow.engine.spill import detached, load
 from oddflow.kernels.arrays import Array
 from oddflow.readers.schema import FLOW_SCHEMA
 from oddflow.units import microseconds
@@ -144,7 +144,9 @@ def _flows(
     found = _with_incidents(conversations, members)
     of_conversation = np.full(len(conversations), -1)
     of_conversation[found["index"].to_numpy()] = found["incident"].to_numpy()
-    links = load(*part.links)
+    links = load(
+        *part.links, columns=["start", "src_bytes", "dst_bytes", "conversation", "is_logged"]
+    )
     logged = links.filter("is_logged") if log_flow_count and not links["is_logged"].all() else links
     starts, sent, received = (logged[name].to_numpy() for name in links.columns[:3])
     counts = axes.count(axes.bins(len(strides), starts), sent, received)
@@ -190,7 +192,7 @@ def _samples(
 
 def _fetch(request: tuple[Partition, pl.DataFrame]) -> pl.DataFrame:
     part, wanted = request
-    flows = take(part.contacts, wanted["row"].to_numpy(), list(FLOW_SCHEMA))
+    flows = detached(part.flows(wanted["row"].to_numpy()).drop("conversation"))
     return flows.with_columns(wanted["incident"], order=wanted["start"])
 
 

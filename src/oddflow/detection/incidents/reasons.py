@@ -21,12 +21,11 @@ FEWEST_FACTS, MOST_FACTS, ENOUGH_SHARE, SLIGHT_SHARE = 2, 4, 0.85, 0.03
 _PAIR = itemgetter("src_ip", "dst_ip")
 
 Pair = tuple[str, str]  # A source's address and a destination's.
-Explanation = tuple[tuple[Reason, ...], tuple[Neighbor, ...]]
 
 
 def explain(
     leads: list[Row], comparisons: list[tuple[Comparison, Array]], flagged: Set[Pair]
-) -> Iterator[Explanation]:
+) -> Iterator[tuple[tuple[Reason, ...], tuple[Neighbor, ...]]]:
     """Give each lead's reasons, and its nearest neighbours outside the `flagged` pairs."""
     sides = [_ComparisonRows(comparison, weights) for comparison, weights in comparisons]
     squares = np.sum(

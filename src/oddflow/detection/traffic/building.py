@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from oddflow.detection import tuning
@@ -13,7 +14,8 @@ from oddflow.detection.traffic.conversations import summarize
 from oddflow.detection.traffic.partitions import Shard, split_oversized
 from oddflow.detection.traffic.period import Period
 from oddflow.detection.traffic.prevalence import Prevalence
-from oddflow.engine.spill import SpillStore, TableRef, load
+from oddflow.engine.spill import SpillStore, TableRef, load, take
+from oddflow.kernels.arrays import Array
 from oddflow.kernels.groups import key_of
 from oddflow.net.addresses import Network
 from oddflow.net.services import IS_TCP
@@ -28,8 +30,9 @@ from oddflow.units import moment
 class Partition:
     """The contacts of some sources, and their conversations."""
 
-    contacts: list[TableRef]  # They have at least the columns of a flow.
-    links: list[TableRef]  # For each contact: its start, its bytes and its conversation's row.
+    stored: list[TableRef]  # The flows as they were read, and the contacts that differ from those.
+    # For each contact: its start, bytes and `dst_name`, and its `conversation`'s and `stored` row.
+    links: list[TableRef]
     spill: SpillStore
     side_records: Shard = field(default_factory=dict)
     # Stored one by one, so that a step writes only what it changes and reads only what it needs.
@@ -45,10 +48,12 @@ class Partition:
         """Give the named columns, or all."""
         return pl.DataFrame([load(self.columns[name])[name] for name in names or self.columns])
 
-    def flows(self) -> pl.DataFrame:
-        """Give the contacts as named flows, each with the row of its `conversation`."""
-        links = load(*self.links, columns=["conversation"])
-        return load(*self.contacts, columns=FLOW_SCHEMA.names()).with_columns(links)
+    def flows(self, rows: Array | None = None) -> pl.DataFrame:
+        """Give all or some contacts as named flows, each with the row of its `conversation`."""
+        names = ["stored", "dst_name", "conversation"]
+        links = load(*self.links, columns=names) if rows is None else take(self.links, rows, names)
+        flows = take(self.stored, links["stored"].to_numpy(), FLOW_SCHEMA.names())
+        return flows.with_columns(links.drop("stored"))
 
     def records(self) -> Records:
         """Give the records that are not flows."""
@@ -72,7 +77,7 @@ class Built:
     partition: Partition
     prevalence: Prevalence
     coverage: Coverage
-    relays: pl.DataFrame | None
+    relays: list[pl.DataFrame]
 
 
 def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Built | None:
@@ -84,36 +89,45 @@ def build_conversations(shard: Shard, spill: SpillStore, setting: Setting) -> Bu
     records = Records(dict(logged.items()) | timely)
     has_side_records = any(len(records[type_]) for type_ in NAMING_TYPES)
     parts = shard.get(FLOW) or [FLOW.schema.to_frame()]
-    tables, relays, flow_count, repeats = list[pl.DataFrame](), None, 0, 0
+    tables, relays, flow_count, repeats = list[pl.DataFrame](), list[pl.DataFrame](), 0, 0
     # A name may be at several addresses, so named flows cannot be split by address.
     for portion in [parts] if has_side_records else split_oversized(parts, spill):
-        flows = load(*portion)
-        merged, dropped = merge_records(flows)
-        is_changed = dropped or flows["one_way"].any()
-        contacts = Contacts(merged if is_changed else flows)
+        first = sum(each.height for each in part.stored)
+        merged, dropped = merge_records(load(*portion).with_row_index("stored", first), "stored")
+        contacts = Contacts(merged)
         if has_side_records or merged["dst_name"].null_count() < len(merged):
             contacts = contacts_of(merged, records, setting.certificates, setting.networks)
-            is_changed, relays = True, contacts.relays
+            relays += contacts.relays
         if contacts.table.is_empty():
             return None
         table, links = summarize(contacts, setting.networks, setting.period)
-        links = links.with_columns(pl.col("conversation") + sum(map(len, tables)))
-        part.contacts.extend(
-            [spill.put(contacts.table[FLOW_SCHEMA.names()])] if is_changed else portion
+        part.stored.extend(portion)
+        links = links.with_columns(
+            pl.col("conversation") + sum(map(len, tables)),
+            contacts.table["dst_name"],
+            _store_new(part, contacts.table, merged["stored"]),
+            is_logged=pl.int_range(pl.len()) < len(merged),
         )
-        part.links.append(
-            spill.put(links.with_columns(is_logged=pl.int_range(pl.len()) < len(merged)))
-        )
+        part.links.append(spill.put(links))
         tables.append(table)
         flow_count, repeats = flow_count + len(merged), repeats + dropped
     conversations = with_activities(pl.concat(tables, rechunk=True))
     coverage = replace(
-        _coverage(conversations, load(*part.links)),
+        _coverage(conversations, load(*part.links, columns=["start", "conversation", "is_logged"])),
         flow_count=flow_count,
         repeated_flows=repeats,
         record_counts={type_.name: len(table) for type_, table in records.items()},
     )
     return Built(part.adding(conversations), Prevalence.of(conversations), coverage, relays)
+
+
+def _store_new(part: Partition, contacts: pl.DataFrame, rows: pl.Series) -> pl.Series:
+    """Store the contacts that were not read as they are, and give the stored row of each."""
+    rows = rows.extend_constant(None, len(contacts) - len(rows))
+    new, first = rows.is_null().arg_true(), sum(each.height for each in part.stored)
+    unnamed = contacts.select(FLOW_SCHEMA.names()).with_columns(dst_name=pl.lit(None, pl.String))
+    part.stored.append(part.spill.put(unnamed.filter(rows.is_null())))
+    return rows.scatter(new, np.arange(first, first + len(new)))
 
 
 def with_relayed(built: Built, relayed: pl.Series) -> Built:
@@ -129,7 +143,7 @@ def with_relayed(built: Built, relayed: pl.Series) -> Built:
 
 
 def relay_keys(parts: Sequence[Built]) -> pl.Series | None:
-    tables = [part.relays for part in parts if part.relays is not None and len(part.relays)]
+    tables = [table for part in parts for table in part.relays if len(table)]
     if not tables:
         return None
     # A resolver only looks names up for its clients. A proxy also connects to them.

@@ -39,14 +39,14 @@ class Contacts:
 
     table: pl.DataFrame
     requests: pl.DataFrame | None = None  # row, start: each request, by the contact that it was in
-    relays: pl.DataFrame | None = None  # address, site, proxied: what each relay was asked for
+    relays: tuple[pl.DataFrame, ...] = ()  # address, site, proxied: what each relay was asked for
 
 
 def contacts_of(
     flows: pl.DataFrame, records: Records, certificates: pl.DataFrame, networks: tuple[Network, ...]
 ) -> Contacts:
     """Join some sources' flows and other records."""
-    flows = flows.select(*SENSED_SCHEMA, is_logged=pl.lit(True))
+    flows = flows.select(SENSED_SCHEMA.names())
     handshakes = with_carriers(with_certificates(records[HANDSHAKE], certificates), flows)
     flows, handshakes = _with_unlogged(flows, handshakes, "ssl")
     requests = _one_host_each(with_carriers(records[REQUEST], flows))
@@ -58,7 +58,7 @@ def contacts_of(
     flows = flows.with_columns(explained=lookups.carries_lookups(flows, answered))
     asked = lookups.as_contacts(answered)
     flows, asked = _with_domains(flows, asked, networks)
-    relays = _relays(pl.concat([asked[_RELAY], flows[_RELAY].filter("proxied")]))
+    relays = _relays(asked[_RELAY]), _relays(flows[_RELAY].filter("proxied"))
     flows = signs.with_signs(flows, records[FILE], answered, handshakes, requests)
     asked = lookups.with_name_bytes(lookups.without_needless(asked, flows))
     table = pl.concat([flows, asked], how="diagonal_relaxed")

@@ -10,7 +10,7 @@ so it does not matter how a sensor's rows are spread over files.
 import polars as pl
 
 from oddflow.net.states import COMPLETE
-from oddflow.readers.schema import COUNTS, SENSED_SCHEMA, START_US, TIME
+from oddflow.readers.schema import COUNTS, RECORD_SCHEMA, SENSED_SCHEMA, START_US, TIME
 from oddflow.readers.stitch.clusters import near_one_another
 from oddflow.readers.stitch.keys import (
     HAS_DATA,
@@ -76,7 +76,8 @@ def merge_copies(flows: pl.DataFrame) -> pl.DataFrame:
     merged, rows = (pl.concat([each, retries]) for each in (merged, rows))
     if len(merged := _merge_skewed(merged, rows, flows["src_ip"])) == len(near):
         return flows
-    return pl.concat([without_rows(flows, near["row"]), merged.select(flows.columns)])
+    merged = merged.select(RECORD_SCHEMA.names())
+    return pl.concat([without_rows(flows, near["row"]), merged], how="diagonal")
 
 
 def _as_attempts(rows: pl.DataFrame) -> pl.DataFrame:

@@ -37,22 +37,23 @@ class Pass(NamedTuple):
     run: Callable[[pl.DataFrame], tuple[pl.DataFrame, int]]  # Also gives the repeats dropped.
 
 
-def merge_records(records: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def merge_records(records: pl.DataFrame, *labels: str) -> tuple[pl.DataFrame, int]:
     """Give the flows in some records, and the number of records that only repeated another.
 
     Once no record is `one_way`, it may be run on any part that holds whole conversations.
+    Columns named as `labels` are kept, and are null for flows that may differ from their record.
     """
-    records, finished, repeats = records.select(RECORD_SCHEMA.names()), [], 0
+    records, finished, repeats = records.select(*RECORD_SCHEMA, *labels), [], 0
     for step in PASSES:
         whole, records = split(records, records["one_way"])
         finished.append(whole)
         if records.is_empty():
             break
-        records, dropped = step.run(records)
+        records, dropped = step.run(records.drop(labels, strict=False))
         repeats += dropped
-    reports = pl.concat([*finished, records])
+    reports = pl.concat([*finished, records], how="diagonal")
     flows = merge_copies(reports)
-    return flows.select(SENSED_SCHEMA.names()), repeats + len(reports) - len(flows)
+    return flows.select(*SENSED_SCHEMA, *labels), repeats + len(reports) - len(flows)
 
 
 def merged(records: Records) -> tuple[Records, int]:
