@@ -73,9 +73,9 @@ def test_delimited_cells(rows, ending, dialect):
     assert_same(*both_ways(lambda: dialect.read(lines, NAMES, WANTED)))
 
 
-@given(st.lists(OBJECTS, min_size=1, max_size=6), st.booleans())
-def test_json_values(rows, only_ascii):
-    text = "\n".join(json.dumps(r, separators=",:", ensure_ascii=only_ascii) for r in rows)
+@given(st.lists(OBJECTS, min_size=1, max_size=6), st.booleans(), st.sampled_from([",:", None]))
+def test_json_values(rows, only_ascii, gaps):
+    text = "\n".join(json.dumps(r, separators=gaps, ensure_ascii=only_ascii) for r in rows)
     wanted = WANTED | {"list": pl.List(pl.String())}
     plain, compiled = both_ways(lambda: JSON_LINES.read(Lines.of(text.encode()), (), wanted))
     assert_same(plain, compiled)

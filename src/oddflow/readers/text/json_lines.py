@@ -63,7 +63,7 @@ JSON_LINES = JsonLines()
 
 
 def _read_compiled(lines: Lines, wanted: Mapping[str, pl.DataType]) -> Cells | None:
-    """Read objects as Zeek writes them, or give None if any is written in another way."""
+    """Read flat objects, such as Zeek's, or give None if any line is something else."""
     from oddflow.readers.text.compiled import columns, keys, objects
 
     find = partial(objects.find_cells, keys.keys_of(tuple(wanted), any_case=False))

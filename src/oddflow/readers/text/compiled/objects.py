@@ -1,4 +1,4 @@
-"""Find the cells of JSON objects that are flat and have no spaces between their parts.
+"""Find the cells of JSON objects that are flat, with at most a space after a comma or a colon.
 
 Each step gives the place after what it passed over, or `_UNUSUAL`.
 """
@@ -9,9 +9,9 @@ from oddflow.kernels.jit import inlined, kernel
 from oddflow.readers.text.compiled.keys import Keys, note_cell
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST = b'"\\,:{}[]'
-_RETURN, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _E, _LOWER_CASE = b"\r-+.09e "
+_RETURN, _MINUS, _PLUS, _POINT, _ZERO, _NINE, _N, _SPACE = b"\r-+.09n "
 _TRUE, _FALSE, _NULL = (int.from_bytes(word, "little") for word in (b"true", b"false", b"null"))
-_SHORT_ESCAPES = tuple(b'"\\/bfnrt')
+_SHORT_ESCAPES, _EXPONENTS = tuple(b'"\\/bfnrt'), tuple(b"eE")
 _UNUSUAL = 0
 
 
@@ -23,15 +23,21 @@ def find_cells(keys: Keys, data: Array, lines: Ints, edges: Array, is_row: Array
         found[:] = 0
         opening = _OPEN
         while byte_at(data, at) == opening:
-            key_end = _string(data, at + 1)
+            key_start = _after(data, at)
+            key_end = _string(data, key_start)
             if key_end == _UNUSUAL or byte_at(data, key_end) != _COLON:
                 return -1
-            first, key = byte_at(data, key_end + 1), (at + 2, key_end - 1)
-            at = _list(data, key_end + 1) if first == _OPEN_LIST else _scalar(data, key_end + 1)
+            start = _after(data, key_end)
+            first = byte_at(data, start)
+            at = _list(data, start) if first == _OPEN_LIST else _scalar(data, start)
             if at == _UNUSUAL:
                 return -1
-            start, stop = (key_end + 2, at - 1) if first == _QUOTE else (key_end + 1, at)
-            note_cell(keys, data, key, (start, start - 1 if first == ord("n") else stop), found)
+            cell = (
+                (start + 1, at - 1)
+                if first == _QUOTE
+                else (start, start - 1 if first == _N else at)
+            )
+            note_cell(keys, data, (key_start + 1, key_end - 1), cell, found)
             opening = _COMMA
         end -= byte_at(data, at + 1) == _RETURN
         if opening == _OPEN or byte_at(data, at) != _CLOSE or at + 1 != end:
@@ -41,11 +47,16 @@ def find_cells(keys: Keys, data: Array, lines: Ints, edges: Array, is_row: Array
 
 
 @inlined
+def _after(data: Array, at: int) -> int:
+    return at + 2 if byte_at(data, at + 1) == _SPACE else at + 1
+
+
+@inlined
 def _list(data: Array, at: int) -> int:
     if byte_at(data, at + 1) == _CLOSE_LIST:
         return at + 2
     while True:
-        at = _scalar(data, at + 1)
+        at = _scalar(data, _after(data, at))
         if at == _UNUSUAL or byte_at(data, at) != _COMMA:
             return at + 1 if at != _UNUSUAL and byte_at(data, at) == _CLOSE_LIST else _UNUSUAL
 
@@ -85,7 +96,7 @@ def _number(data: Array, at: int) -> int:
     at = at + 1 if byte_at(data, at) == _ZERO else _digits(data, at)
     if at != _UNUSUAL and byte_at(data, at) == _POINT:
         at = _digits(data, at + 1)
-    if at != _UNUSUAL and byte_at(data, at) | _LOWER_CASE == _E:
+    if at != _UNUSUAL and byte_at(data, at) in _EXPONENTS:
         at = _digits(data, at + 1 + (byte_at(data, at + 1) in (_MINUS, _PLUS)))
     return at
 
