@@ -80,7 +80,7 @@ def take(parts: Sequence[TableRef], rows: Array, columns: Sequence[str]) -> pl.D
     owners = np.searchsorted(heights.cumsum(), rows, side="right")
     is_needed = np.bincount(owners, minlength=len(parts)) > 0
     skipped = np.cumsum(heights * ~is_needed)
-    return load(*compress(parts, is_needed), columns=columns)[rows - skipped[owners]]
+    return load(*compress(parts, is_needed), columns=columns)[pl.Series(rows - skipped[owners])]
 
 
 def detached(rows: pl.DataFrame) -> pl.DataFrame:

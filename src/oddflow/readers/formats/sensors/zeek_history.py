@@ -46,18 +46,13 @@ def by_history(flows: pl.LazyFrame) -> pl.LazyFrame:
 def _mend(flows: pl.DataFrame) -> pl.DataFrame:
     """Look only at the few rows that may need it, which spares a plain log the work."""
     suspect = (pl.col("history") > 0) | (pl.col("src_packets") == 0) | IS_ICMP_REPLY
-    is_suspect = flows.select(suspect.fill_null(False)).to_series()
-    if not is_suspect.any():
+    if (rows := flows.select(suspect.arg_true()).to_series()).is_empty():
         return flows
     ends = "^(src|dst)_(ip|port|packets|bytes|local)$"
-    old = flows.select(ends, "state", "protocol", "history").filter(is_suspect)
+    old = flows.select(ends, "state", "protocol", "history")[rows]
     mended = _mended(old.lazy(), _was_opened(old, flows)).select(ends, "state").collect()
-    places = (is_suspect.cum_sum() - 1) * is_suspect
-    return flows.with_columns(
-        new.gather(places).zip_with(is_suspect, flows[new.name])
-        for new in mended
-        if not new.equals(old[new.name])
-    )
+    changed = [new for new in mended if not new.equals(old[new.name])]
+    return flows.with_columns(flows[new.name].clone().scatter(rows, new) for new in changed)
 
 
 def _was_opened(suspects: pl.DataFrame, flows: pl.DataFrame) -> pl.Expr:

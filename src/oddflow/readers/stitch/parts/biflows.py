@@ -150,11 +150,11 @@ def _with_state(flows: pl.LazyFrame) -> pl.LazyFrame:
     flags = pl.col("src_flags", "dst_flags")
     refused = pl.col("blocked") & (pl.col("protocol") == "tcp")
     # A sample of packets says nothing of how a connection began or ended.
-    state = pl.when(pl.col("sample_rate").is_null()).then(
-        connection_state("src_flags", "dst_flags")
+    state = pl.coalesce(
+        pl.when("unasked", IS_TCP).then(pl.lit(backscatter.STATE)),
+        pl.when(refused).then(pl.lit("S0")),
+        pl.when(pl.col("sample_rate").is_null()).then(connection_state("src_flags", "dst_flags")),
     )
-    state = pl.when(refused).then(pl.lit("S0")).otherwise(state)
-    state = pl.when("unasked", IS_TCP).then(pl.lit(backscatter.STATE)).otherwise(state)
     return (
         flows.with_columns(pl.when(flags < UNKNOWN_FLAGS).then(flags))
         .with_columns(state=state)
