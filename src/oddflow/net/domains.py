@@ -5,16 +5,20 @@ downloaded.
 """
 
 import re
+import threading
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from oddflow.kernels.arrays import Array
+
+Loaded = TypeVar("Loaded")
 
 ADDRESS_PATTERN = r"^[0-9.]+$|:"
 LONGEST_TOP_LEVEL = 24  # Characters.
@@ -120,6 +124,17 @@ def is_top_level(labels: pl.Series) -> pl.Series:
     return labels.is_in(_top_levels().implode())
 
 
+def _loaded_once(load: Callable[..., Loaded]) -> Callable[..., Loaded]:
+    """Cache a list. Threads that want it at the same moment wait, and do not each load it."""
+    cached, lock = cache(load), threading.Lock()
+
+    def loaded(*names: str) -> Loaded:
+        with lock:
+            return cached(*names)
+
+    return loaded
+
+
 @lru_cache(maxsize=1 << 17)
 def _domain_under(parent: str) -> str | None:
     """Give the domain of the names under `parent`, or "" if each is a domain of its own."""
@@ -146,7 +161,7 @@ def _letter_pairs(labels: pl.Series) -> tuple[Array, Array, Array]:
     return letters[:, :-1], letters[:, 1:], letters[:, 1:] > 0
 
 
-@cache
+@_loaded_once
 def _pair_bits() -> Array:
     first, second, is_pair = _letter_pairs(_names("tranco10k").str.extract("^([a-z0-9-]*)"))
     counts = np.full((128, 128), 0.1)
@@ -159,19 +174,19 @@ def _has(ordered: Array, keys: Array) -> Array:
     return found
 
 
-@cache
+@_loaded_once
 def _suffixes() -> Any:
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList()
 
 
-@cache
+@_loaded_once
 def _top_levels() -> pl.Series:
     return _names("tlds").str.to_lowercase()
 
 
-@cache
+@_loaded_once
 def _keys(*lists: str) -> Array:
     return np.sort(_names(*lists).hash().to_numpy())
 
