@@ -24,6 +24,7 @@ def logs() -> list[bytes]:
         flows.write_csv(separator=";", decimal_comma=True, datetime_format="%d.%m.%Y %H:%M"),
         flows.write_csv(quote_style="always", datetime_format="%b %d, %Y %I:%M:%S %p"),
         flows.write_ndjson(),
+        "".join(f'"{row}";;\r' for row in WRITERS["aws"](flows).splitlines()),
         flows.rename({"src_bytes": "src\nbytes"}).write_csv(null_value='"two\nlines"'),
         WRITERS["argus"](flows) + WRITERS["argus"](flows).replace(":40.", ":45."),
         "Src IP,Dst IP,Protocol,Timestamp,Flow Duration,Tot Fwd Pkts,TotLen Fwd Pkts\n"

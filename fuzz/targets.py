@@ -14,6 +14,7 @@ from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.records import FLOW, REQUEST, Records
 from oddflow.readers.schema import REQUIRED, SENSED_SCHEMA
+from oddflow.readers.stitch.nat.views import from_inside
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 from oddflow.tables.reading.label_columns import split_labels
@@ -45,7 +46,7 @@ def _check_records(records: Records) -> None:
         for name in {"query", "host", "server_name", "path", "user_agent"} & {*table.columns}:
             assert (table[name].str.len_chars() <= MAX_TEXT).all()
     assert not records[REQUEST]["path"].str.contains("[?#]").any()
-    flows, _ = merge_records(records[FLOW])
+    flows, _ = merge_records(from_inside(records)[FLOW])
     assert flows.schema == SENSED_SCHEMA
     assert not any(flows[name].has_nulls() for name in REQUIRED)
     for name in ("src_port", "dst_port"):

@@ -91,6 +91,20 @@ def test_each_side_counts_where_most_of_it_was_seen():
     assert set(found["state"]) == {"SF"}
 
 
+def test_sensors_that_each_saw_one_direction_give_a_closed_connection():
+    truth = connections(0, pause=[100])
+    outward = truth.with_columns(dst_packets=0, dst_bytes=0, state=pl.lit("SH"))
+    inward = truth.with_columns(src_packets=0, src_bytes=0, state=pl.lit("SHR"))
+    assert_same(found := read_flows([logged(outward, "a"), logged(inward, "b")]), truth)
+    assert set(found["state"]) == {"SF"}
+
+
+def test_a_sensor_that_began_late_adds_nothing_in_the_same_file():
+    truth = connections(0, pause=[100]).filter(pl.col("duration") > 1)
+    late = in_pieces(truth, 2).tail(len(truth))
+    assert_same(read_flows(pl.concat([logged(truth, "a"), logged(late, "b")])), truth)
+
+
 def in_pieces(flows, count):
     share = pl.col("duration") / count
     piece = flows.with_columns(pl.col("^.*_(packets|bytes)$") // count, duration=share)
@@ -214,6 +228,14 @@ NETWORKS = {
 def test_one_way_records_give_each_connection_once(seed, network):
     truth = connections(seed, pause=[400])
     assert_same(read_flows(shuffled(pl.concat(NETWORKS[network](truth)), seed, 2)), truth)
+
+
+def test_a_known_gateways_legs_need_no_data():
+    flows = connections(0, pause=[400])
+    truth = flows.with_columns(
+        protocol=pl.when(pl.col("src_port") % 3 == 0).then(pl.lit("udp")).otherwise("protocol")
+    )
+    assert_same(read_flows(gateways_log(truth)), truth)
 
 
 def test_hosts_that_only_do_alike_are_not_taken_for_a_gateway():

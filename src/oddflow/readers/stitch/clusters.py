@@ -25,7 +25,7 @@ def near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
 
     The rows of a cluster stand together, in order of `begin`.
     """
-    if not len(rows := _suspects(flows)):
+    if not len(rows := suspects(flows)):
         return flows.clear()
     # Rows with no ID or port can only be repeats of another file's.
     place = START_US if flows["origin"].min() != flows["origin"].max() else pl.col("row")
@@ -42,15 +42,15 @@ def near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
     return near.filter((cluster == cluster.shift()) | (cluster == cluster.shift(-1)))
 
 
-def _suspects(flows: pl.DataFrame) -> Ints:
-    """List those rows and a few more, by sorting numbers of 32 bits."""
+def suspects(flows: pl.DataFrame) -> Ints:
+    """List those rows and a few more, by sorting numbers of 32 bits. Side records will do too."""
     if len(flows) < 2:
         return np.arange(0)
     columns = flows.select(
         pl.col("src_ip").hash(),
         SRC_PORT * 65536 + DST_PORT,
         START_US,
-        pl.col("duration").fill_null(0),
+        pl.col("duration").fill_null(0) if "duration" in flows else pl.zeros(pl.len(), pl.Float32),
     )
     host, ports, start, seconds = (column.to_numpy() for column in columns)
     # Each source and pair of ports gets its own stretch of one line, on which its times are marked.

@@ -33,6 +33,7 @@ MAX_SENSORS_IN_FILE = 4
 MIN_COPIED_SHARE = 0.1  # Of a conversation's rows in a minute.
 
 _FROM_ANY = ("flow_id", "service", "dst_name", "src_local", "dst_local", "state", "answered")
+_WITH_CLIENT = {"SHR": "SF", "RSTRH": "RSTR"}  # The states of a sensor that saw only the server.
 _BEGIN, _END, _ID = pl.col("begin"), pl.col("end"), pl.col("flow_id")
 _SOURCE = hash_of("origin", "observer")
 _PACKETS = pl.sum_horizontal("src_packets", "dst_packets")
@@ -140,9 +141,10 @@ def _merge_by_id(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _merge_alike(rows: pl.DataFrame) -> pl.DataFrame:
-    """Merge the reports of a few sensors, named or not, that begin together."""
+    """Merge the reports of a few sensors, named or not, that begin or end together."""
     spread = _BEGIN.max() - _BEGIN.min()
-    overlap = (_BEGIN.max() < _END.min()) & (spread <= MAX_CLOCK_SKEW_US)
+    together = pl.min_horizontal(spread, _END.max() - _END.min()) <= MAX_CLOCK_SKEW_US
+    overlap = (_BEGIN.max() < _END.min()) & together
     alike = (_PACKETS.min() == _PACKETS.max()) & (spread <= MAX_TRANSIT_US)
     is_new = (_ID.is_not_null() & ~_MAY_RECUR).all()
     precise = ~IS_ROUNDED.all()
@@ -245,6 +247,7 @@ def _merge_groups(rows: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
     if rows.is_empty():
         return others.drop("group")
     counts, state = pl.col(*COUNTS), pl.col("state")
+    is_heard = pl.col("src_packets").fill_null(0) > 0
     merged = (
         rows.sort("rank")
         .with_columns(
@@ -252,7 +255,11 @@ def _merge_groups(rows: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
             pl.when(pl.col("sample_rate").eq_missing(pl.first("sample_rate").over("group"))).then(
                 counts
             ),
-            answered=pl.when(pl.col("dst_packets").ne_missing(0)).then(state),
+            answered=pl.when(pl.col("dst_packets").ne_missing(0)).then(
+                pl.when(is_heard.any().over("group") & ~is_heard)
+                .then(state.replace(_WITH_CLIENT))
+                .otherwise(state)
+            ),
         )
         .group_by("group")
         .agg(

@@ -16,6 +16,7 @@ from oddflow.readers.records import (
     RecordType,
 )
 from oddflow.readers.schema import START_US
+from oddflow.readers.stitch.clusters import suspects
 from oddflow.readers.stitch.keys import (
     SRC_PORT,
     hash_of,
@@ -27,6 +28,7 @@ from oddflow.readers.stitch.matching import with_best_sensor
 from oddflow.readers.stitch.skews import Skews, doubled
 
 _ID = pl.col("flow_id")
+_LIKENESS = "flow_id", "src_ip", "src_port", "dst_ip", "dst_port"
 _IS_NAMED = _ID.is_not_null() & (SRC_PORT > 0)
 _LONGEST_WAIT = pl.duration(seconds=60)
 # What a later report of a connection that was still open may fill in or change.
@@ -96,18 +98,26 @@ def _like_rows(table: pl.DataFrame, record_type: RecordType) -> pl.DataFrame:
     """Find the rows that say the same as another, and are not all of one sensor's connection."""
     name = pl.lit(record_type.name)
     key = hash_of("src_ip", "src_port", "dst_ip", "dst_port", *_CONTENT[record_type]) ^ name.hash()
-    keys = table.select(key).to_series()
-    if not (shared := is_shared(keys)).any():
+    if not len(places := suspects(table)):
         return table.clear()
-    rows = table.with_columns(key=keys).with_row_index().filter(shared)
-    return rows.filter(_ID.is_null() | (_ID.n_unique().over("key") > 1)).select(
-        *("index", "key", "flow_id"),
-        type=name,
-        begin=START_US,
-        duration=0,
-        host=0,  # One host may do all things in pairs, so it takes the whole log to show a skew.
-        known=_known(record_type),
-        is_named=_IS_NAMED,
+    rows = table.select(pl.col(_LIKENESS + _CONTENT[record_type]))[places].with_columns(
+        index=places
+    )
+    rows = rows.with_columns(key=key)
+    keys = rows.filter(_ID.is_null() | (pl.col("key") ^ _ID.hash()).is_first_distinct())["key"]
+    rows = rows.filter(pl.col("key").is_in(keys.filter(is_shared(keys)).implode()))
+    return (
+        table[rows["index"]]
+        .with_columns(rows["index", "key"])
+        .select(
+            *("index", "key", "flow_id"),
+            type=name,
+            begin=START_US,
+            duration=0,
+            host=0,  # A host may do all things in pairs, so only the whole log can show a skew.
+            known=_known(record_type),
+            is_named=_IS_NAMED,
+        )
     )
 
 
@@ -125,13 +135,13 @@ def _without_repeats(table: pl.DataFrame, record_type: RecordType) -> pl.DataFra
     outcomes = _outcomes(record_type)
     identity = [name for name in record_type.schema if name not in outcomes]
     # Few records share their microsecond, so most need no more than a look at that.
-    shared = table["start"].to_physical().is_duplicated()
+    shared = is_shared(table["start"].to_physical())
     if not shared.any():
         return table
     plain = [name for name in outcomes if not table.schema[name].is_nested()]
-    suspects = table.with_row_index("_row").filter(shared)
-    suspects = suspects.filter(suspects.select(identity).hash_rows().is_duplicated())
-    repeats = suspects.sort(_known(record_type), *plain, descending=True, nulls_last=True).filter(
+    rows = table.with_row_index("_row").filter(shared)
+    rows = rows.filter(rows.select(identity).hash_rows().is_duplicated())
+    repeats = rows.sort(_known(record_type), *plain, descending=True, nulls_last=True).filter(
         ~pl.struct(identity).is_first_distinct()
     )
     return without_rows(table, repeats["_row"])

@@ -39,12 +39,11 @@ def without_gateway_legs(flows: pl.DataFrame) -> pl.DataFrame:
         return flows.with_columns(one_way=PRIVATE_SRC if is_few else False)
     legs = _legs(flows, hash_of(*_SERVICE, *COUNTS))
     inward, onward, relayed = _follow(legs.filter(is_shared(legs["size"])))
-    # If a client's own interface is logged, its view of the connection has to be found first.
-    clients = legs.filter(~PRIVATE_DST)["src_ip"].implode()
-    tied = _match(inward.filter(~pl.col("src_ip").is_in(clients)), onward, "gateway", "observer")
-    gateways = pl.concat(
-        [relayed["gateway"], _match(inward, onward, "gateway", "observer")["gateway"]]
-    )
+    # Where the server is not known, it takes equal data both ways, on one interface, to tie legs.
+    tied = _match(inward.filter("has_data"), onward, "gateway", "observer")
+    gateways = pl.concat([relayed["gateway"], tied["gateway"]])
+    # A client whose own interface is logged has a third leg, which has to be found first.
+    tied = tied.filter(~pl.col("src_ip").is_in(legs.filter(~PRIVATE_DST)["src_ip"].implode()))
     to_gateway = address_number("dst_ip")
     goes_on = PRIVATE_SRC & bool(is_few or len(gateways) or flows["gateway"].count())
     flows = flows.with_columns(
@@ -88,7 +87,6 @@ def _follow(legs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFram
     """Match the legs whose server is known. Give those left over, to and from a gateway, first.
 
     The client's own interface shows where a leg to the gateway was going. So do some formats.
-    Without either, it takes like data in both directions, on one interface, to tie two legs.
     """
     outward, inward = split(legs, PRIVATE_DST)
     inward = inward.with_columns(gateway=address_number("dst_ip"))
@@ -97,7 +95,7 @@ def _follow(legs: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFram
     shown = shown.with_columns(dst_ip="other_dst_ip", kept="other_row")
     named = outward.filter(pl.col("gateway").is_not_null()).with_columns(kept="row")
     relayed = _match(pl.concat([shown.select(named.columns), named]), onward, "gateway", "dst_ip")
-    inward = inward.filter("has_data", ~_is_among(shown["row"]))
+    inward = inward.filter(~_is_among(shown["row"]))
     return inward, onward.filter(~_is_among(relayed["other_row"])), relayed
 
 

@@ -136,7 +136,7 @@ def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
         return None
     remote = "protocol", remote_ip, f"{way.remote}_port"
     keys = [hash_of(*remote, *same) for same in ([port], COUNTS, COUNTS[:2], [])]
-    routers = _routers(_matched(inner, outer, keys[:2]), way, inner, outer)
+    routers = _routers(_matched(inner, outer, keys[:2]), way, outer)
     if routers.is_empty():
         return None
     return _matched(inner, outer.filter(pl.col(address).is_in(routers.implode())), keys)
@@ -155,7 +155,7 @@ def _matched(inner: pl.DataFrame, outer: pl.DataFrame, keys: Sequence[pl.Expr]) 
     return pl.concat(found)
 
 
-def _routers(pairs: pl.DataFrame, way: Way, inner: pl.DataFrame, outer: pl.DataFrame) -> pl.Series:
+def _routers(pairs: pl.DataFrame, way: Way, outer: pl.DataFrame) -> pl.Series:
     """Find the public addresses that match too well and too often for chance."""
     address, port = f"{way.local}_ip", pl.col("src_port")
     # Where several public addresses do the same at once, they are only hosts that do alike.
@@ -174,7 +174,7 @@ def _routers(pairs: pl.DataFrame, way: Way, inner: pl.DataFrame, outer: pl.DataF
     )
     totals = outer.with_columns(counts=counts).group_by(address).agg(pl.len(), pl.sum("counts"))
     telling, in_step = pl.col("telling"), pl.col("in_step")
-    is_often = (telling >= MIN_MATCHES) | (2 * telling >= max(len(inner), len(outer)))
+    is_often = (telling >= MIN_MATCHES) | (2 * telling >= len(outer))
     return matches.join(totals, on=address).filter(
         is_often & (telling >= MIN_MATCHED_SHARE * pl.col("counts"))
         | (in_step >= MIN_PAIRS) & (in_step >= MIN_PAIRED_SHARE * pl.col("len"))
