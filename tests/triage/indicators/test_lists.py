@@ -211,6 +211,7 @@ def test_stix_as_platforms_export_it(pattern, expected):
         "run.exe\tIntel::FILE_NAME\tfeed.example\n",
         "#fields\tindicator\tindicator_type\tmeta.source\n203.0.113.9:443\tIntel::ADDR\n"
         "a.example\tIntel::DOMAIN\tfeed\tT\thttps://blog.example\n",
+        "#fields\tindicator\tindicator_type\n203.0.113.9:443;Intel::ADDR\na.example;Intel::DOMAIN\n",
         "```text\n| 203.0.113.9:443 | C2 |\n|---|:--|\n| a.example | C2 |\n```\n",
     ],
 )

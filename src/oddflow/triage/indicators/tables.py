@@ -65,6 +65,10 @@ def find_header(lines: Lines) -> Header | None:
         names = [simplify(cell) for cell in cells]
         if set(names) & set(VALUE_COLUMNS) and not any(map(_is_a_value, cells)):
             rows = [row for row in texts[number + 1 :] if row.strip() and not row.startswith("#")]
+            # A comment may keep its separator where the rows were saved with another.
+            if text.startswith("#fields") and rows:
+                own = guess_dialect(rows[0])
+                dialect = own if len(own.split(rows[0])) == len(names) else dialect
             fitting = sum(len(dialect.split(row)) == len(names) for row in rows)
             # A comment such as "# IP, domain and URL list" has few rows of its own shape.
             if 2 * fitting >= len(rows) or text.startswith("#fields"):
