@@ -126,6 +126,20 @@ def test_a_connection_that_is_reported_while_open_is_archived_once(saved, tmp_pa
         assert len(workspace.archive.scan(FLOW).collect()) == 50
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_both_sides_of_nat_are_archived_as_one_flow(tmp_path, order):
+    inner = day(1).head(60).with_columns(dst_ip=pl.lit("192.0.2.9"))
+    outer = inner.with_columns(pl.col("flow_id") + "b", src_ip=pl.lit("198.51.100.1"))
+    window = Window(timedelta(days=10**4), 10**6)
+    with Workspace.open(tmp_path / "model") as workspace:
+        for origin, flows in enumerate([inner, outer][::order]):
+            serial = window.arrived
+            window.add(LogParser("log").feed(header() + rows(flows)).from_origin(origin))
+            workspace.archive._commit(write_since(serial, window, workspace.archive))
+        archived = workspace.archive.scan(FLOW).collect()
+    assert sorted(archived["src_ip"]) == sorted(inner["src_ip"])
+
+
 def test_records_that_arrive_apart_are_archived_as_one_flow(tmp_path):
     flows = day(1).head(60)
     copies = flows.with_columns(pl.col("flow_id") + "b", pl.col("start").dt.offset_by("3ms"))

@@ -1,5 +1,7 @@
 """Small logs that real sensors write, each with its one right reading."""
 
+import json
+import re
 import shutil
 import subprocess
 from datetime import UTC, datetime
@@ -9,7 +11,9 @@ import polars as pl
 import pytest
 
 from oddflow import OddflowError, read_flows
+from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.whole import read_logs
+from oddflow.readers.records import FLOW
 
 CASES = Path(__file__).with_name("cases")
 ENDS = {"src_ip": "10.0.0.5", "dst_ip": "192.0.2.9"}
@@ -61,6 +65,15 @@ def test_a_log_of_zeeks_with_a_path_is_not_its_conn_log(saved):
     header = "#path\tsmb_mapping\n#fields\tts\tuid\tid.orig_h\tid.orig_p\tid.resp_h\tpath\n"
     with pytest.raises(OddflowError, match="smb_mapping"):
         read_flows(saved(header + "1700000000.1\tC1\t10.0.0.5\t50000\t10.0.0.9\t-\n"))
+
+
+def test_raw_ip_is_remembered_from_batch_to_batch():
+    small, parser = (CASES / "suri_rawip.json").read_bytes(), LogParser("eve")
+    parser.feed(small)
+    resumed = LogParser("eve", state=json.loads(json.dumps(parser.state())))
+    large = re.sub(rb'(bytes_to[a-z]+": ?)[1-9][0-9]', rb"\g<1>900", small)
+    assert resumed.feed(large)[FLOW]["src_bytes"].to_list() == [900, 900]
+    assert LogParser("eve").feed(large)[FLOW]["src_bytes"].to_list() == [886, 886]
 
 
 def zeek_row(history, state, packets, ports=(50000, 80), protocol="tcp"):

@@ -60,12 +60,16 @@ VALUE_TYPES = {
     "requested_ip": values.ADDRESS,
 }
 
+_SIDES = [(pl.col(f"{side}_bytes"), pl.col(f"{side}_packets")) for side in ("src", "dst")]
+_MAX_TALLIES, _FLOWS_REMEMBERED = 100, 1000
 _PARTNER_OF_TYPE = pl.Series([ICMP_PARTNERS.get(kind) for kind in range(256)], dtype=pl.Int32)
 
 
 # The names that a field's column may have, separated by "|". A slash leads into a nested object.
 # A tuple names several columns, of which each row gives the first that it fills.
 Spellings = str | tuple[str, ...]
+# What a log's earlier batches have shown. It is saved with the parser's state.
+Tallies = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,8 @@ class Format:
     prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda cells: cells
     # Turns the fields, all present and typed, into the columns of a record.
     finish: Callable[[pl.LazyFrame], pl.LazyFrame] = lambda records: records
+    # Corrects the records by what it takes many rows to show, and adds to the tallies.
+    settle: Callable[[pl.DataFrame, Tallies], pl.DataFrame] = lambda records, _: records
     # Given the cells as written, true for rows that are sound but are not such records.
     other_rows: pl.Expr | None = None
     # Whole lines that are not rows, such as a footer.
@@ -163,15 +169,30 @@ def without_frames(size: pl.Expr, packets: pl.Expr) -> pl.Expr:
 
 
 def as_ip_bytes(flows: pl.LazyFrame) -> pl.LazyFrame:
-    """Take the frames off the bytes, unless some flows are too small to have any, as on a VPN."""
-    smallest = ETHERNET_HEADER + smallest_ip_header() + smallest_transport_header()
-    sides = [(pl.col(f"{side}_bytes"), pl.col(f"{side}_packets")) for side in ("src", "dst")]
-    too_small = pl.any_horizontal(size.is_between(1, smallest * n - 1) for size, n in sides)
-    raw = pl.col("raw")
-    return (
-        flows.with_columns(raw=too_small.fill_null(False))
-        .with_columns(raw=raw | (raw.mean().over("observer") >= MIN_RAW_SHARE))
-        .with_columns(without_frames(size, packets * ~raw) for size, packets in sides)
+    """Take the frames off the bytes. `with_raw_ip` puts them back where there were none."""
+    return flows.with_columns(without_frames(size, packets) for size, packets in _SIDES)
+
+
+def with_raw_ip(flows: pl.DataFrame, tallies: Tallies) -> pl.DataFrame:
+    """Undo that for the interfaces on which some flows came out too small, as on a VPN."""
+    smallest = smallest_ip_header() + smallest_transport_header()
+    too_small = pl.any_horizontal(size.is_between(1, smallest * n - 1) for size, n in _SIDES)
+    marked = flows.select("observer", raw=too_small.fill_null(False))
+    raw = list[int]()
+    counts = marked.group_by(pl.col("observer").cast(pl.Int64).fill_null(-1)).agg(
+        pl.sum("raw"), pl.len()
+    )
+    for observer, n_small, n_flows in counts.head(_MAX_TALLIES).iter_rows():
+        share, weight = tallies.get(str(observer), (0, 0))
+        share = (share * weight + n_small) / (weight + n_flows)
+        if len(tallies) < _MAX_TALLIES or weight:
+            tallies[str(observer)] = [share, min(weight + n_flows, _FLOWS_REMEMBERED)]
+        raw += [observer] * (share >= MIN_RAW_SHARE)
+    if not marked["raw"].any() and not raw:
+        return flows
+    is_raw = marked["raw"] | marked["observer"].cast(pl.Int64).fill_null(-1).is_in(raw)
+    return flows.with_columns(
+        size + (ETHERNET_HEADER * n * is_raw).fill_null(0) for size, n in _SIDES
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from oddflow.errors import OddflowError
+from oddflow.readers.formats.base import Tallies
 from oddflow.readers.logs.layout import find_layouts, why_not_flows
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.report import LINES_SHOWN, FileReport
@@ -32,7 +33,7 @@ def read_frames(
 ) -> Iterator[Records]:
     """Yield the records in the batches of one table. Rows stand in for lines in the account."""
     clock = TimeParser(options.time_zone, options.day_first, options.year)
-    mapped = tuple(options.columns.items())
+    mapped, tallies = tuple(options.columns.items()), Tallies()
     for frame in map(_flat, frames):
         if not (layouts := find_layouts(tuple(frame.columns), mapped)):
             cause = why_not_flows(tuple(frame.columns), mapped)
@@ -46,7 +47,8 @@ def read_frames(
                 report.add_bad_rows((bad[:LINES_SHOWN] + 1).tolist(), len(bad), each.describe(0))
                 report.bad_side_rows += len(bad) * (each.layout.format.record_type is not FLOW)
             report.add_records(each.layout.format, len(each.records))
-            yield Records({each.layout.format.record_type: each.records})
+            records = each.layout.format.settle(each.records, tallies)
+            yield Records({each.layout.format.record_type: records})
         report.lines += len(frame)
 
 

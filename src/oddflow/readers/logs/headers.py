@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from oddflow.errors import OddflowError
+from oddflow.readers.formats.base import Tallies
 from oddflow.readers.formats.catalog import FAMILIES, FORMATS
 from oddflow.readers.formats.clouds import aws
 from oddflow.readers.formats.firewalls import filterlog
@@ -84,6 +85,7 @@ class Headers:
     zeek_path: str | None = None
     other_log: str | None = None  # The name of the Zeek log being passed over.
     resaving: Resaving | None = None
+    tallies: Tallies = field(default_factory=dict, compare=False)
     why_not_flows: str | None = field(default=None, compare=False)  # Of a near miss.
 
     def read(self, line: str) -> bool:
@@ -211,6 +213,7 @@ class Headers:
             state["zeek_path"],
             state["other_log"],
             Resaving(*saved) if (saved := state.get("resaving")) else None,
+            dict(state.get("tallies", {})),
         )
 
     def _keyed_header(self, lines: Lines, syntax: KeyedSyntax) -> Header | None:

@@ -53,4 +53,5 @@ def _settle(parser: LogParser, attempt: _Attempt) -> Records:
 
 
 def _state(parser: LogParser) -> dict[str, Any]:
-    return parser.state() | {"lines": 0}
+    state = parser.state()  # A whole chunk shows enough with no tallies from before it.
+    return state | {"lines": 0, "headers": state["headers"] | {"tallies": {}}}

@@ -60,7 +60,8 @@ class Section:
             report.add_records(each.layout.format, len(each.records))
             if record_type is not FLOW and len(each.bad_rows):
                 report.bad_side_rows += int(np.isin(each.bad_rows, bad).sum())
-            batches.append(Records({record_type: each.records}))
+            records = each.layout.format.settle(each.records, self._headers.tallies)
+            batches.append(Records({record_type: records}))
         return Records.concat(batches)
 
     def _read_strays(self) -> None:

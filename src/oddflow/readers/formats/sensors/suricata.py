@@ -17,6 +17,7 @@ from oddflow.readers.formats.base import (
     as_one_way,
     has_key,
     with_icmp_ports,
+    with_raw_ip,
 )
 from oddflow.readers.formats.cells import says
 from oddflow.readers.records import FLOW, RecordType
@@ -111,6 +112,7 @@ SURICATA = event_format(
     },
     {"src_flags": _FLAGS, "dst_flags": _FLAGS},
     finish=_finish,
+    settle=with_raw_ip,
 )
 
 NETFLOW = event_format(
@@ -126,4 +128,5 @@ NETFLOW = event_format(
     },
     {"tcp_flags": _FLAGS},
     finish=_finish_netflow,
+    settle=with_raw_ip,
 )
