@@ -128,7 +128,7 @@ def test_a_connection_that_is_reported_while_open_is_archived_once(saved, tmp_pa
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_both_sides_of_nat_are_archived_as_one_flow(tmp_path, order):
-    inner = day(1).head(60).with_columns(dst_ip=pl.lit("192.0.2.9"))
+    inner = day(1).head(60).with_columns(src_ip=pl.lit("10.0.0.5"), dst_ip=pl.lit("192.0.2.9"))
     outer = inner.with_columns(pl.col("flow_id") + "b", src_ip=pl.lit("198.51.100.1"))
     window = Window(timedelta(days=10**4), 10**6)
     with Workspace.open(tmp_path / "model") as workspace:
