@@ -62,7 +62,7 @@ def merge_copies(flows: pl.DataFrame) -> pl.DataFrame:
     flows = _without_portless_copies(flows)
     if (near := near_one_another(flows)).is_empty():
         return flows
-    rows = flows[near["row"]].hstack(near.drop("row"))
+    rows = near.drop("row")
     # Most clusters are only a client's retries, which nothing but a skew can show to be copies.
     doubtful = rows.filter(_IS_DOUBTFUL)
     if doubtful.is_empty() and not len(doubled(_as_attempts(rows), NO_SKEWS, flows["src_ip"])):

@@ -66,7 +66,8 @@ def is_shared(keys: pl.Series) -> pl.Series:
 
 def split(records: pl.DataFrame, chosen: pl.Series | pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the records that are not chosen, and those that are."""
-    mask = (records.select(chosen).to_series()).fill_null(False)
+    marked = chosen if isinstance(chosen, pl.Series) else records.select(chosen).to_series()
+    mask = marked.fill_null(False)
     if mask.all():
         return records.clear(), records
     if not mask.any():

@@ -51,9 +51,9 @@ def merge_records(records: pl.DataFrame, *labels: str) -> tuple[pl.DataFrame, in
             break
         records, dropped = step.run(records.drop(labels, strict=False))
         repeats += dropped
-    reports = pl.concat([*finished, records], how="diagonal")
+    reports = pl.concat([finished[0], *filter(len, [*finished[1:], records])], how="diagonal")
     flows = merge_copies(reports)
-    return flows.select(*SENSED_SCHEMA, *labels), repeats + len(reports) - len(flows)
+    return flows[[*SENSED_SCHEMA, *labels]], repeats + len(reports) - len(flows)
 
 
 def merged(records: Records) -> tuple[Records, int]:

@@ -98,12 +98,11 @@ def _like_rows(table: pl.DataFrame, record_type: RecordType) -> pl.DataFrame:
     """Find the rows that say the same as another, and are not all of one sensor's connection."""
     name = pl.lit(record_type.name)
     key = hash_of("src_ip", "src_port", "dst_ip", "dst_port", *_CONTENT[record_type]) ^ name.hash()
-    if not len(places := suspects(table)):
-        return table.clear()
-    rows = table.select(pl.col(_LIKENESS + _CONTENT[record_type]))[places].with_columns(
-        index=places
-    )
-    rows = rows.with_columns(key=key)
+    if (
+        rows := suspects(table.select(pl.col("start", *_LIKENESS, *_CONTENT[record_type])))
+    ).is_empty():
+        return rows
+    rows = rows.with_columns(key=key, index="row")
     keys = rows.filter(_ID.is_null() | (pl.col("key") ^ _ID.hash()).is_first_distinct())["key"]
     rows = rows.filter(pl.col("key").is_in(keys.filter(is_shared(keys)).implode()))
     return (
