@@ -35,9 +35,8 @@ def near_one_another(flows: pl.DataFrame) -> pl.DataFrame:
     order = np.lexsort((spans["begin"], spans["key"]))
     cluster = spans[order].select(chain_numbers("key", 1)).to_series().to_numpy()
     is_shared = np.bincount(cluster)[cluster] > 1
-    return near[order[is_shared]].with_columns(
-        begin=START_US, end=END_US, cluster=cluster[is_shared]
-    )
+    rows: pl.DataFrame = near[order[is_shared]]
+    return rows.with_columns(begin=START_US, end=END_US, cluster=cluster[is_shared])
 
 
 def suspects(records: pl.DataFrame) -> pl.DataFrame:

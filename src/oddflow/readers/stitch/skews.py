@@ -105,9 +105,11 @@ def _evident_gaps(runs: _Runs, durations: pl.Series, hosts: pl.Series) -> Ints:
     )
     if not likely.any():
         return np.arange(0)
-    everyone, wanted = np.sort(hosts.hash().to_numpy()), names[host]
+    hashes, wanted = hosts.hash(), names[host]
+    everyone = np.sort(hashes.filter(hashes.is_in(pl.Series(np.unique(wanted[likely])).implode())))
+    gap, n_pairs, wanted = gap[likely], n_pairs[likely], wanted[likely]
     share = 2 * n_pairs / (everyone.searchsorted(wanted, "right") - everyone.searchsorted(wanted))
-    found: Ints = gap[likely & (share >= MIN_PAIRED_SHARE) & (share <= _MAX_PAIRED_SHARE)]
+    found: Ints = gap[(share >= MIN_PAIRED_SHARE) & (share <= _MAX_PAIRED_SHARE)]
     return found
 
 

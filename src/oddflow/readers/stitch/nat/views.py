@@ -33,6 +33,7 @@ MAX_DURATION_ERROR = 0.01  # Seconds.
 _SAMPLED_FROM = 50_000  # Flows.
 _TICK_BITS = 22  # A tick is a little over twice the greatest skew.
 _SIDES = "src_ip", "dst_ip", "src_port", "dst_port"
+_TRACED = "start", *_SIDES, "src_bytes", "dst_bytes", "one_way"
 _CONNECTION = "flow_id", *_SIDES
 _IS_OUTER = ~PRIVATE_SRC & ~PRIVATE_DST & ~pl.col("src_ip").str.contains(":", literal=True)
 
@@ -59,6 +60,7 @@ class Traces(NamedTuple):
     @classmethod
     def of(cls, flows: pl.DataFrame) -> "Traces":
         """Look at all of a few flows, and at four seconds in every two minutes of many."""
+        flows = flows[[name for name in flows.columns if name in _TRACED]]
         if len(flows) > _SAMPLED_FROM:
             ticks = flows["start"].to_physical().to_numpy() >> _TICK_BITS
             flows = flows[np.flatnonzero(ticks & 31 == 0)]
