@@ -12,7 +12,8 @@ from pathlib import Path
 from oddflow.errors import OddflowError
 from oddflow.readers.follow.cursors import Position
 from oddflow.readers.follow.files import Files
-from oddflow.readers.follow.pipe import Interface, Pipe
+from oddflow.readers.follow.interface import Interface
+from oddflow.readers.follow.pipe import Pipe
 from oddflow.readers.follow.source import Source
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.text.streams import STDIN

@@ -1,6 +1,7 @@
 """A capture's packets are all counted, once, whatever wraps them."""
 
 import gzip
+import json
 import random
 import socket
 import struct
@@ -9,8 +10,9 @@ import pytest
 
 from oddflow import OddflowError, read_flows
 from oddflow.readers.capture import files
+from oddflow.readers.capture.meter import HEADER
 from oddflow.readers.follow.cursors import Position
-from oddflow.readers.follow.pipe import Interface
+from oddflow.readers.follow.interface import Interface
 from oddflow.readers.logs import captures, external_tools
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.whole import read_logs, read_records
@@ -226,6 +228,18 @@ def test_a_watch_says_that_it_cannot_see_into_a_mirror(saved, monkeypatch, caplo
     while not source.ended:
         source.read(1)
     assert caplog.text.count("mirror0 carries VXLAN") == 1
+
+
+def test_a_watch_says_what_packets_it_lost(saved, monkeypatch, caplog):
+    counts = {"flows_expired": 0, "packets_processed": 9, "packets_ignored": 900}
+    tally = json.dumps(counts | {"packets_dropped_filtered_by_kernel": 7})
+    row = "1705300000,1705300001,10.0.0.9,40000,10.0.0.1,80,6,,,1,60,2"
+    printed = saved(f"{HEADER}\n{tally}\n{tally}{row}\n\n")
+    meter = external_tools.Converter("the meter", ["cat", str(printed)])
+    monkeypatch.setattr(external_tools, "for_packets", lambda name: meter)
+    source = Interface("trunk0", ReadOptions(), Position())
+    assert (len(source.read(1)), source.bad_rows) == (1, 7)
+    assert caplog.text.count("Most packets on trunk0 cannot be read") == 1
 
 
 def test_what_is_not_installed_is_named(saved, monkeypatch):

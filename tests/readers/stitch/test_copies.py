@@ -412,12 +412,3 @@ def test_look_ups_with_no_port_or_id_are_copies_only_at_a_skew(saved, unset):
 
     for text in (log("a", 0), log("a", 0) + log("b", 0.3)):
         assert len(read_records(saved(text))[0][LOOKUP]) == 40
-
-
-def test_a_late_reset_of_our_own_attempt_is_not_backscatter(saved):
-    ends = {"id.orig_h": "10.0.0.5", "id.resp_h": "198.18.0.1", "id.resp_p": 443, "proto": "tcp"}
-    attempt = {"ts": 1.7e9, "conn_state": "S0", "history": "S", "orig_pkts": 1, "resp_pkts": 0}
-    reset = {"ts": 1.7e9 + 30, "conn_state": "RSTRH", "history": "^r", "orig_pkts": 0}
-    rows = [(attempt, 50000), (reset, 50000), (reset, 50001)]
-    text = "".join(json.dumps(row | ends | {"id.orig_p": port}) + "\n" for row, port in rows)
-    assert read_flows(saved(text))["src_ip"].to_list() == ["10.0.0.5", "10.0.0.5", "198.18.0.1"]

@@ -13,7 +13,10 @@ from threading import Thread
 from typing import Any
 
 HEADER = "start,end,src_ip,src_port,dst_ip,dst_port,protocol,service,sni,packets,bytes,tcp_flags"
+# Among an interface's records, NFStream prints how many packets it has met so far.
+TALLY = re.compile(rb'\{"flows_expired".*?\}')
 
+_TALLY_SECONDS = 5
 _FLAGS = {"fin": 1, "syn": 2, "rst": 4, "ack": 16}
 _COUNTS = "first_seen_ms", "last_seen_ms", "packets", "bytes"
 _IP_BYTES = 1
@@ -35,7 +38,7 @@ def _records(flow: Any) -> Iterator[str]:
         flags = sum(bit for name, bit in _FLAGS.items() if getattr(flow, f"{way}_{name}_packets"))
         cells = first / 1000, last / 1000, *sender, *receiver, *about, packets, size
         if packets:
-            yield ",".join(map(str, (*cells, flags)))
+            yield ",".join(map(str, (*cells, flags))) + "\n"
 
 
 def _stop_with_parent() -> None:
@@ -49,6 +52,7 @@ def main(source: str) -> int:
     from nfstream import NFStreamer
 
     is_file = Path(source).is_absolute()
+    sys.stdout.reconfigure(line_buffering=not is_file)  # type: ignore[union-attr]
     idle, active = _FILE_TIMEOUTS if is_file else _LIVE_TIMEOUTS
     # NFStream stops its own child on an interrupt, and on nothing else.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -63,10 +67,11 @@ def main(source: str) -> int:
             idle_timeout=idle,
             active_timeout=active,
             n_meters=1,
+            performance_report=_TALLY_SECONDS,
         )
         print(HEADER, flush=True)
         for flow in flows:
-            print(*_records(flow), sep="\n", flush=not is_file)
+            sys.stdout.write("".join(_records(flow)))  # Whole, since a thread prints the tallies.
     except ValueError as error:
         print(error, file=sys.stderr)
         return 1

@@ -1,4 +1,4 @@
-"""Following what can be read only once: standard input, a named pipe or a network interface."""
+"""Following what can be read only once: standard input or a named pipe."""
 
 import os
 import secrets
@@ -8,24 +8,17 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 
-import polars as pl
-
 from oddflow.errors import OddflowError
-from oddflow.net.protocols import GENEVE_PORT, VXLAN_PORT
 from oddflow.readers.follow.cursors import CHUNK_BYTES, Position
-from oddflow.readers.follow.source import Source, logger
-from oddflow.readers.logs import external_tools
+from oddflow.readers.follow.source import Source
 from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
-from oddflow.readers.records import FLOW, Records
+from oddflow.readers.records import Records
 from oddflow.readers.text.lines import MAX_LINE_BYTES
 from oddflow.readers.text.streams import STDIN, naming
 
 _PAUSE = 0.05  # Seconds of silence that end a read.
 _LONGEST_READ = 0.25
-_MAY_BE_MIRROR = (pl.col("protocol") == "gre") | (pl.col("protocol") == "udp") & pl.col(
-    "dst_port"
-).is_in([VXLAN_PORT, GENEVE_PORT])
 
 
 class Pipe(Source):
@@ -80,36 +73,3 @@ class Pipe(Source):
             parts.append(os.read(self._descriptor, CHUNK_BYTES // 8))
             size, wait, self.ended = size + len(parts[-1]), 0, not parts[-1]
         return b"".join(parts)
-
-
-class Interface(Pipe):
-    """The flows that the packet meter finds on a network interface."""
-
-    _saw_mirror = False
-
-    def _open(self, path: str) -> int:
-        self._meter = external_tools.for_packets(path)
-        self._parser = LogParser(path)
-        output = self._resources.enter_context(self._meter.run()).file
-        start = output.read1()  # Opening the stream has taken this into its buffer.
-        header, _, self._unfinished = start.partition(b"\n")
-        self._parser.feed(header)
-        return output.fileno()
-
-    def read(self, wait: float) -> Records | None:
-        records = super().read(wait)
-        if records and not self._saw_mirror and len(records[FLOW].filter(_MAY_BE_MIRROR)):
-            self._saw_mirror = True
-            logger.warning(
-                "%s carries VXLAN, Geneve or GRE. If that is a mirror, the connections in it are "
-                "not seen: end it on an interface of its own, as with 'ip link add vxlan0 type "
-                "vxlan', and watch that.",
-                self._name,
-            )
-        return records
-
-    def _check(self) -> None:
-        if self.ended:
-            self._resources.close()
-            if self._meter.complaint:
-                raise OddflowError(f"the capture stopped: {self._meter.complaint}")

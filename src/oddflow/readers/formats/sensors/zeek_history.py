@@ -36,10 +36,7 @@ HISTORY = values.words(None, _facts, pl.UInt8())
 
 
 def by_history(flows: pl.LazyFrame) -> pl.LazyFrame:
-    """Turn flipped flows and backscatter round, and leave out counts that Zeek could not see.
-
-    A late reply to our own attempt is not backscatter.
-    """
+    """Turn flipped flows and backscatter round, and leave out counts that Zeek could not see."""
     return _mend(flows.collect()).lazy()
 
 
@@ -50,22 +47,12 @@ def _mend(flows: pl.DataFrame) -> pl.DataFrame:
         return flows
     ends = "^(src|dst)_(ip|port|packets|bytes|local)$"
     old = flows.select(ends, "state", "protocol", "history")[rows]
-    mended = _mended(old.lazy(), _was_opened(old, flows)).select(ends, "state").collect()
+    mended = _mended(old.lazy()).select(ends, "state").collect()
     changed = [new for new in mended if not new.equals(old[new.name])]
     return flows.with_columns(flows[new.name].clone().scatter(rows, new) for new in changed)
 
 
-def _was_opened(suspects: pl.DataFrame, flows: pl.DataFrame) -> pl.Expr:
-    """Tell which rows have the ends of a connection nearby whose client was seen to send."""
-    ports = pl.col("src_port") * 65536 + pl.col("dst_port")
-    unheard = suspects.filter(src_packets=0).select(ports).to_series().implode()
-    is_near = ports.is_in(unheard) & (pl.col("src_packets") > 0)
-    ends = pl.struct("src_ip", "src_port", "dst_ip", "dst_port").hash()
-    opened = flows.lazy().filter(is_near).select(ends).collect().to_series()
-    return (pl.col("src_packets") == 0).fill_null(False) & ends.is_in(opened.implode())
-
-
-def _mended(flows: pl.LazyFrame, was_opened: pl.Expr) -> pl.LazyFrame:
+def _mended(flows: pl.LazyFrame) -> pl.LazyFrame:
     client_accepts, only_replies, midstream, bad_checksums = (
         (pl.col("history").fill_null(0) & 1 << bit) > 0 for bit in range(len(_PATTERNS))
     )
@@ -76,7 +63,7 @@ def _mended(flows: pl.LazyFrame, was_opened: pl.Expr) -> pl.LazyFrame:
     from_inside = is_marked_local.fill_null(False) | is_local(replier, ())
     unasked, backward = pl.col("unasked"), pl.col("backward")
     misled = (pl.col("protocol") == "tcp") & (client_accepts | midstream & PORTS_ARE_BACKWARD)
-    flows = flows.with_columns(unasked=only_replies & ~from_inside & ~was_opened).with_columns(
+    flows = flows.with_columns(unasked=only_replies & ~from_inside).with_columns(
         backward=pl.when(unasked).then(~client_accepts).otherwise(misled | IS_ICMP_REPLY)
     )
     state = pl.when(backward).then(pl.col("state").replace(_TURNED_STATES)).otherwise("state")
