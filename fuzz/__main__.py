@@ -12,26 +12,20 @@ from pathlib import Path
 import atheris
 
 # numba cannot compile code that atheris has rewritten.
-_COMPILED = ["oddflow.kernels", "oddflow.readers.stitch", "oddflow.readers.text.compiled"]
+_COMPILED = ["oddflow.kernels", "oddflow.readers.stitch", "oddflow.readers.text.pairs"]
 with atheris.instrument_imports(include=["oddflow"], exclude=_COMPILED):
     from fuzz import seeds, targets
-    from oddflow.readers.text import syntax
 
 TARGETS = {"logs": (targets.check_log, seeds.logs), "tables": (targets.check_table, seeds.tables)}
 
 
 def main(name: str = "logs", seconds: str = "60") -> None:
     check, sound_files = TARGETS[name]
-
-    def with_either_parser(data: bytes) -> None:
-        syntax.MIN_COMPILED_BYTES = 0 if len(data) % 2 else sys.maxsize
-        check(data)
-
     with tempfile.TemporaryDirectory() as corpus:
         for number, data in enumerate(sound_files()):
             Path(corpus, str(number)).write_bytes(data)
         limits = [f"-max_total_time={seconds}", "-max_len=3000", "-timeout=20"]
-        atheris.Setup([sys.argv[0], corpus, *limits], with_either_parser)
+        atheris.Setup([sys.argv[0], corpus, *limits], check)
         atheris.Fuzz()
 
 

@@ -10,7 +10,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,11 +38,6 @@ def inlined(function: Function) -> Function:
     """Compile a step that only kernels call, and that becomes part of them."""
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **wrappers, **_OPTIONS)(function))
-
-
-def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a step for kernels from a function that gives its signature and emits its LLVM code."""
-    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
 
 
 def start_without_blas() -> None:

@@ -6,14 +6,12 @@ vector of that number, and a comparison gives an integer with one bit a lane.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
-
-from oddflow.kernels.jit import instruction
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector = Any
 _INT64 = ir.IntType(64)
@@ -30,6 +28,10 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.width))
+
+
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(define))
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -67,7 +69,7 @@ def _lanes(context: Any, builder: Any, relation: str, number: Any, vector: _Vect
     )
 
 
-@instruction
+@_instruction
 def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     """Read `width` values from a position in a contiguous array, counted as if it were flat."""
     vector = _VectorType(array.dtype, width.literal_value)
@@ -78,7 +80,7 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     return vector(array, types.int64, width), emit
 
 
-@instruction
+@_instruction
 def load_some(_: Any, array: Any, position: Any, count: Any, width: Any) -> Any:
     """Read as `load` does, but no more than `count` floats. The other lanes are 0."""
     vector = _VectorType(array.dtype, width.literal_value)
@@ -94,7 +96,7 @@ def load_some(_: Any, array: Any, position: Any, count: Any, width: Any) -> Any:
     return vector(array, types.int64, types.int64, width), emit
 
 
-@instruction
+@_instruction
 def item(_: Any, array: Any, position: Any) -> Any:
     """Read one value as `load` does, which spares the test for a negative index."""
 
@@ -105,7 +107,7 @@ def item(_: Any, array: Any, position: Any) -> Any:
     return array.dtype(array, types.int64), emit
 
 
-@instruction
+@_instruction
 def put(_: Any, array: Any, position: Any, value: Any) -> Any:
     """Write one value where `item` would read it."""
 
@@ -116,7 +118,7 @@ def put(_: Any, array: Any, position: Any, value: Any) -> Any:
     return types.void(array, types.int64, array.dtype), emit
 
 
-@instruction
+@_instruction
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     """Write a vector where `load` would read it."""
 
@@ -126,7 +128,7 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     return types.void(array, types.int64, vector), emit
 
 
-@instruction
+@_instruction
 def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start loading the cache line at a position, without waiting for it."""
 
@@ -141,7 +143,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.int64), emit
 
 
-@instruction
+@_instruction
 def splat(_: Any, value: Any, width: Any) -> Any:
     """Make a vector of one value."""
     vector = _VectorType(value, width.literal_value)
@@ -152,7 +154,7 @@ def splat(_: Any, value: Any, width: Any) -> Any:
     return vector(value, width), emit
 
 
-@instruction
+@_instruction
 def padded(_: Any, vector: Any, count: Any, filler: Any) -> Any:
     """Keep the first `count` lanes, and put `filler` in the others."""
 
@@ -163,7 +165,7 @@ def padded(_: Any, vector: Any, count: Any, filler: Any) -> Any:
     return vector(vector, types.int64, filler), emit
 
 
-@instruction
+@_instruction
 def replaced(_: Any, vector: Any, lane: Any, value: Any) -> Any:
     """Put a value in one lane."""
 
@@ -174,7 +176,7 @@ def replaced(_: Any, vector: Any, lane: Any, value: Any) -> Any:
     return vector(vector, types.int64, value), emit
 
 
-@instruction
+@_instruction
 def lowest_bit(_: Any, mask: Any) -> Any:
     """Give the first lane that is set in the result of a comparison."""
 
@@ -184,7 +186,7 @@ def lowest_bit(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-@instruction
+@_instruction
 def smallest(_: Any, vector: Any) -> Any:
     """Give the least value of a vector that holds no NaN."""
 
@@ -196,7 +198,7 @@ def smallest(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
-@instruction
+@_instruction
 def magnitude(_: Any, vector: Any) -> Any:
     """Give the absolute value of each lane."""
 
@@ -206,7 +208,7 @@ def magnitude(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@instruction
+@_instruction
 def shifted(_: Any, vector: Any) -> Any:
     """Move each value up one lane, with 0 in the first."""
 
@@ -230,7 +232,7 @@ def _emitter(build: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-@instruction
+@_instruction
 def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
     """Give `left * right + addend`, fused where the CPU can: for bounds, never for distances."""
     return left(left, right, addend), _emitter(
@@ -246,7 +248,7 @@ def _function(build: Callable[..., Any]) -> Callable[..., Any]:
     def lanewise(_: Any, left: Any, right: Any) -> Any:
         return _vector_among(left, right)(left, right), _emitter(build)
 
-    return instruction(lanewise)
+    return _instruction(lanewise)
 
 
 def _operator(symbol: Any, build: Callable[..., Any], result: Any = None) -> None:

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from benchmarks.readers.log_writers import zeek_tsv
 from oddflow import OddflowError, read_flows
+from oddflow.readers.formats import texts as text_types
 from oddflow.readers.formats.texts import MAX_ANSWERS, MAX_NAME, MAX_TEXT
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.logs.whole import read_records
@@ -324,3 +325,10 @@ def test_the_state_that_the_first_release_saved_restores(name, names, dialect, r
     headers = {"layout": layout, "zeek": zeek, "zeek_path": "conn", "other_log": None, "lack": None}
     parser = LogParser("log", state={"lines": 9, "day_first": None, "headers": headers})
     assert parser.feed(row.encode())[FLOW].select("src_ip", "dst_ip").rows() == [(CLIENT, SERVER)]
+
+
+@pytest.mark.parametrize("name", ["NAME", "HOST", "DESTINATION", "AUTHORITY", "PATH", "ANSWERS"])
+def test_a_text_reads_the_same_however_often_it_is_repeated(name):
+    read = getattr(text_types, name).read
+    cells = pl.Series(["A.org.:80", None, "-", "/a?b", "http://me@c.org/d", "1.2.3.4,E.org", ""])
+    assert read(pl.concat([cells] * 50), None).to_list() == read(cells, None).to_list() * 50

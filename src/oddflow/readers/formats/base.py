@@ -106,8 +106,7 @@ class Format:
     only_columns: tuple[str, ...] = ()
     # The types of its own fields, and of those that it writes in its own way.
     value_types: Mapping[str, ValueType] = field(default_factory=dict)
-    # Rearranges the cells as written, before their values are read. Where it changes none,
-    # giving back the same frame spares a comparison.
+    # Rearranges the cells as written, before their values are read.
     prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda cells: cells
     # Turns the fields, all present and typed, into the columns of a record.
     finish: Callable[[pl.LazyFrame], pl.LazyFrame] = lambda records: records

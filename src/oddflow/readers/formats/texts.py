@@ -1,5 +1,7 @@
 """Values that whoever sent the traffic wrote: names, URLs and lists. All are bounded in length."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from oddflow.readers.formats.values import ADDRESS, ValueType
@@ -11,6 +13,7 @@ MAX_ANSWERS = 100
 
 MISSING_TEXTS = sorted({*MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)})
 _LONGEST_MISSING = max(map(len, MISSING))
+_MIN_REPEATS = 8
 _SCHEME = "[A-Za-z][A-Za-z0-9+]*://"
 _LIST = pl.List(pl.String())
 _LONG_IPV6 = r"^[0-9a-f]{4}(:[0-9a-f]{4}){7}$"
@@ -114,6 +117,18 @@ def _answers(cells: pl.Series, _: str | None) -> pl.Series:
     return cells.list.eval(answer)
 
 
+def _repeated(read: Callable[[pl.Series, str | None], pl.Series], dtype: pl.DataType) -> ValueType:
+    """Make a type that is slow to read, and so reads each distinct text once where that pays."""
+
+    def read_distinct(cells: pl.Series, _: str | None) -> pl.Series:
+        if cells.dtype != pl.String or _MIN_REPEATS * cells.approx_n_unique() > len(cells):
+            return read(cells, None)
+        distinct = cells.unique().drop_nulls()
+        return read(distinct, None).gather(cells.cast(pl.Enum(distinct)).to_physical())
+
+    return ValueType(None, dtype, read_distinct)
+
+
 def values_of(keys: str) -> ValueType:
     """Make a type for the answers that lie under some keys, anywhere in a piece of JSON."""
 
@@ -134,16 +149,16 @@ def values_of(keys: str) -> ValueType:
 
 
 TEXT = ValueType(None, pl.String(), _text)
-NAME = ValueType(None, pl.String(), _name)
+NAME = _repeated(_name, pl.String())
 METHOD = ValueType(None, pl.String(), lambda cells, _: _text(cells, longest=20).str.to_uppercase())
-HOST = ValueType(None, pl.String(), _host)
-HOST_OF_URL = ValueType(None, pl.String(), lambda urls, _: _host(_authority(urls, None)))
-DESTINATION = ValueType(None, pl.String(), _destination)
-AUTHORITY = ValueType(None, pl.String(), _authority)
-PATH = ValueType(None, pl.String(), _path)
-FIRST = ValueType(None, pl.String(), _first)
+HOST = _repeated(_host, pl.String())
+HOST_OF_URL = _repeated(lambda urls, _: _host(_authority(urls, None)), pl.String())
+DESTINATION = _repeated(_destination, pl.String())
+AUTHORITY = _repeated(_authority, pl.String())
+PATH = _repeated(_path, pl.String())
+FIRST = _repeated(_first, pl.String())
 FIRST_ADDRESS = ValueType(
     ADDRESS.expected, pl.String(), lambda cells, _: ADDRESS.read(_first(cells), None)
 )
-ANSWERS = ValueType(None, _LIST, _answers)
+ANSWERS = _repeated(_answers, _LIST)
 PRESENT = ValueType(None, pl.Boolean(), lambda cells, _: _text(cells).is_not_null(), pl.String())

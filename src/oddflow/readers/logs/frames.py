@@ -42,7 +42,7 @@ def read_frames(
         report.add_header(frame.columns, layouts, mapped)
         used = {name for layout in layouts for name in layout.used}
         table = pl.DataFrame({name: _plain(frame.get_column(name)) for name in used})
-        for each in convert_all(table, layouts, clock, ".", {}):
+        for each in convert_all(table, layouts, clock, "."):
             if len(bad := each.bad_rows):
                 report.add_bad_rows((bad[:LINES_SHOWN] + 1).tolist(), len(bad), each.describe(0))
                 report.bad_side_rows += len(bad) * (each.layout.format.record_type is not FLOW)

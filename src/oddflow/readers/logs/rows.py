@@ -19,7 +19,7 @@ from oddflow.readers.logs.to_records import Converted, convert
 from oddflow.readers.logs.unread_columns import SAMPLE_ROWS, refuse_unread_sizes
 from oddflow.readers.records import FLOW
 from oddflow.readers.text.lines import Lines
-from oddflow.readers.text.syntax import Coded, KeyedSyntax
+from oddflow.readers.text.syntax import KeyedSyntax
 from oddflow.readers.text.times import TimeParser
 
 _NONE = np.arange(0)
@@ -101,24 +101,21 @@ def _read(lines: Lines, header: Header, layouts: Sequence[Layout], clock: TimePa
     cells = syntax.read(
         lines, header.names, _wanted(layouts, syntax.first_row(lines, header.names))
     )
-    converted = convert_all(cells.frame.rechunk(), layouts, clock, syntax.decimal_mark, cells.coded)
     rows = Rows(misfits=cells.misfits)
-    rows.add(Rows(converted), cells.numbers)
+    rows.add(
+        Rows(convert_all(cells.frame.rechunk(), layouts, clock, syntax.decimal_mark)), cells.numbers
+    )
     return rows
 
 
 def convert_all(
-    table: pl.DataFrame,
-    layouts: Sequence[Layout],
-    clock: TimeParser,
-    decimal_mark: str | None,
-    coded: Mapping[str, Coded],
+    table: pl.DataFrame, layouts: Sequence[Layout], clock: TimeParser, decimal_mark: str | None
 ) -> list[Converted]:
     """Make the records of each format that a table holds. Only flows can make that fail."""
-    converted, shared = [], len(layouts) > 1
+    converted = []
     for layout in layouts:
         try:
-            converted.append(convert(table, layout, clock, decimal_mark, coded, shared=shared))
+            converted.append(convert(table, layout, clock, decimal_mark, shared=len(layouts) > 1))
         except OddflowError as error:
             if (record_type := layout.format.record_type) is FLOW:
                 raise

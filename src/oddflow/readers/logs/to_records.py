@@ -1,9 +1,8 @@
 """Turn the cells of any format into records, and pick out the rows that cannot be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial, reduce
-from operator import or_
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,6 @@ from oddflow.readers.logs.layout import Layout
 from oddflow.readers.records import FLOW, RecordType
 from oddflow.readers.schema import TIME
 from oddflow.readers.text.numbers import extremes, unreadable
-from oddflow.readers.text.syntax import Coded
 from oddflow.readers.text.times import TimeParser, refuse_day_numbers
 from oddflow.units import DAY_US
 
@@ -50,33 +48,24 @@ def convert(
     table: pl.DataFrame,
     layout: Layout,
     clock: TimeParser,
-    decimal_mark: str | None,
-    coded: Mapping[str, Coded],
+    decimal_mark: str | None = ".",
     *,
     shared: bool = False,
 ) -> Converted:
-    """Make records from a table that has the layout's columns, some of which may be `coded`.
+    """Make records from a table that has the layout's columns.
 
     With `shared`, the table has the rows of other formats too.
     """
     format_ = layout.format
-    filled = {field: _first_filled(table, names) for field, names in layout.columns.items()}
-    prepared = format_.prepare(written := pl.DataFrame(filled))
-    coded = {
-        field: coded[each.name]
-        for field, each in filled.items()
-        if each.name in coded
-        and field in prepared
-        and (prepared is written or prepared[field].equals(each))
-    }
-    cells, rows = _own_rows(prepared, coded, layout, shared=shared)
+    cells = pl.DataFrame(
+        {field: _first_filled(table, names) for field, names in layout.columns.items()}
+    )
+    cells, rows = _own_rows(format_.prepare(cells), layout, shared=shared)
     required = format_.record_type.required
     if cells.is_empty():
         return Converted(layout, format_.record_type.empty(), rows, rows, "")
     cells = pl.DataFrame([c for c in cells if c.name in required or c.null_count() < len(c)])
-    if len(cells) < len(table):
-        coded = {field: each.take(rows) for field, each in coded.items() if field in cells}
-    read = partial(_read, coded=coded, format_=format_, clock=clock, decimal_mark=decimal_mark)
+    read = partial(_read, format_=format_, clock=clock, decimal_mark=decimal_mark)
     received = [cells.drop_in_place("received")] if "received" in cells else []
     fields = pl.DataFrame({column.name: read(column) for column in cells})
     start = fields["start"].to_physical()
@@ -99,11 +88,11 @@ def _first_filled(table: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     dtypes = {each.dtype for each in columns}
     if len(dtypes) > 1 or pl.String() in dtypes:
         columns = [texts.without_missing(texts.as_text(each)) for each in columns]
-    return pl.select(pl.coalesce(columns).alias("")).to_series()
+    return pl.select(pl.coalesce(columns)).to_series()
 
 
 def _own_rows(
-    cells: pl.DataFrame, coded: Mapping[str, Coded], layout: Layout, *, shared: bool
+    cells: pl.DataFrame, layout: Layout, *, shared: bool
 ) -> tuple[pl.DataFrame, NDArray[np.int64]]:
     """Leave out the rows that are sound but are not records of this format."""
     rules = [] if layout.format.other_rows is None else [layout.format.other_rows]
@@ -112,44 +101,22 @@ def _own_rows(
     rows = np.arange(len(cells))
     if not rules or not len(cells):
         return cells, rows
-    skipped = reduce(or_, (_test(rule, cells, coded, layout.format) for rule in rules))
-    if skipped.any():
+    is_other = pl.any_horizontal(rules).fill_null(False)
+    others = _complete(cells, layout.format).with_columns(other=is_other).select("other")
+    if (skipped := others.collect().to_series()).any():
         return cells.filter(~skipped), rows[~skipped.to_numpy()]
     return cells, rows
 
 
-def _test(
-    rule: pl.Expr, cells: pl.DataFrame, coded: Mapping[str, Coded], format_: Format
-) -> pl.Series:
-    """Try a rule on each row, or on each distinct cell if it looks at only one field."""
-    fields = set() if rule.meta.has_multiple_outputs() else set(rule.meta.root_names())
-    known = coded.get(field := fields.pop()) if len(fields) == 1 else None
-    tried = known.distinct.to_frame(field) if known else cells
-    found = _complete(tried, format_).with_columns(found=rule.fill_null(False)).select("found")
-    results = found.collect().to_series()
-    return Coded(results, known.codes).cells() if known else results
-
-
 def _read(
-    cells: pl.Series,
-    coded: Mapping[str, Coded],
-    format_: Format,
-    clock: TimeParser,
-    decimal_mark: str | None,
+    cells: pl.Series, format_: Format, clock: TimeParser, decimal_mark: str | None
 ) -> pl.Series:
-    """Read a field's values: each distinct one once, if the parser has found those."""
-    known = coded.get(field := cells.name)
-    distinct = known.distinct if known else cells
-    if field in TIMES:
-        values = clock.read(distinct, decimal_mark, usual_order=format_.usual_date_order)
-        if not format_.counts_from_zero:
-            refuse_day_numbers(values)
-    else:
-        values = format_.value_type(field).read(distinct, decimal_mark)
-    if not known or len(values) == len(cells):
-        return values
-    is_same = values.dtype == distinct.dtype and values.equals(distinct)
-    return cells if is_same else Coded(values, known.codes).cells()
+    if cells.name not in TIMES:
+        return format_.value_type(cells.name).read(cells, decimal_mark)
+    times = clock.read(cells, decimal_mark, usual_order=format_.usual_date_order)
+    if not format_.counts_from_zero:
+        refuse_day_numbers(times)
+    return times
 
 
 def _with_dates(fields: pl.DataFrame, written: pl.Series) -> pl.DataFrame:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from oddflow.errors import OddflowError
 from oddflow.readers.text.errors import UnknownContentError
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.numbers import MISSING
-from oddflow.readers.text.syntax import MAX_COLUMNS, Cells, is_worth_compiling
+from oddflow.readers.text.syntax import MAX_COLUMNS, Cells
 
 SEPARATORS = "\t,;| "
 
@@ -50,8 +50,6 @@ class Dialect:
         return dict(zip(names, lines.text(0).split(self.separator, len(names)), strict=False))
 
     def read(self, lines: Lines, names: Sequence[str], wanted: Mapping[str, pl.DataType]) -> Cells:
-        if is_worth_compiling(lines) and (cells := _read_compiled(lines, self, names, wanted)):
-            return cells
         places = {
             names.index(name): pl.String() if dtype.is_nested() else dtype
             for name, dtype in wanted.items()
@@ -183,22 +181,6 @@ def read_cells(
     return Cells(frame, numbers, np.flatnonzero(counts != width - 1))
 
 
-def _read_compiled(
-    lines: Lines, dialect: Dialect, names: Sequence[str], wanted: Mapping[str, pl.DataType]
-) -> Cells | None:
-    """Read lines as programs write them. None if quotes or padding could hide where cells lie."""
-    from oddflow.readers.text.compiled import columns, separated
-
-    is_mostly_junk = len(lines) * len(names) > 2 * len(lines.data)  # It would waste much room.
-    if _markers(dialect) != ["-"] or dialect.decimal_mark == "," or is_mostly_junk:
-        return None
-    widths = (dialect.fewest_cells, len(lines.data)) if dialect.fewest_cells else (len(names),) * 2
-    marks = ord(dialect.separator), ord(dialect.quote or "\n")
-    find = partial(separated.find_cells, *marks, *widths)
-    cells = columns.read_columns(lines, find, list(map(names.index, wanted)), wanted, bare=True)
-    return None if cells and dialect.separator == " " and len(cells.misfits) else cells
-
-
 def _read_ragged(
     lines: Lines,
     dialect: Dialect,
@@ -250,7 +232,8 @@ def _parse(
         return pl.DataFrame(schema=schema).select(names)
     # Polars would take a chunk that starts with these bytes for a zlib stream.
     shield = lines.data.startswith((b"x^", b"x\x01"))
-    markers = _markers(dialect)
+    # Each marker slows every cell. Those in MISSING are left to the value types, which know them.
+    markers = [*dialect.missing[:1], *(text for text in dialect.missing[1:] if text not in MISSING)]
     rows = pl.scan_csv(
         b"\n" + lines.data if shield else lines.data,
         skip_lines=shield,
@@ -262,11 +245,6 @@ def _parse(
         null_values=markers[0] if len(markers) == 1 else markers or None,
     )
     return rows.select(names).collect()
-
-
-def _markers(dialect: Dialect) -> list[str]:
-    # Each marker slows every cell. Those in MISSING are left to the value types, which know them.
-    return [*dialect.missing[:1], *(text for text in dialect.missing[1:] if text not in MISSING)]
 
 
 def _quotes_are_plain(lines: Lines, dialect: Dialect) -> bool:

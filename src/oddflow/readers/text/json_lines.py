@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from oddflow.readers.text.lines import Lines
-from oddflow.readers.text.syntax import MAX_COLUMNS, Cells, is_worth_compiling
+from oddflow.readers.text.syntax import MAX_COLUMNS, Cells
 
 _MAX_DEPTH = 6
 # Polars recurses once for each level of nesting. No sensor comes near this many brackets.
@@ -40,8 +40,6 @@ class JsonLines:
         return self.sample(lines, 1)
 
     def read(self, lines: Lines, names: Sequence[str], wanted: Mapping[str, pl.DataType]) -> Cells:
-        if is_worth_compiling(lines) and (cells := _read_compiled(lines, wanted)):
-            return cells
         numbers = np.flatnonzero(_is_shallow(lines))
         if (frame := _parse_all(lines.take(numbers), wanted)) is None:
             texts = lines.take(numbers).texts().str.strip_chars(" \t\r\0")
@@ -60,27 +58,6 @@ class JsonLines:
 
 
 JSON_LINES = JsonLines()
-
-
-def _read_compiled(lines: Lines, wanted: Mapping[str, pl.DataType]) -> Cells | None:
-    """Read flat objects, such as Zeek's, or give None if any line is something else."""
-    from oddflow.readers.text.compiled import columns, keys, objects
-
-    find = partial(objects.find_cells, keys.keys_of(tuple(wanted), any_case=False))
-    cells = columns.read_columns(lines, find, range(0, 2 * len(wanted), 2), wanted, bare=False)
-    if not cells or not (b"\\" in lines.data or any(t.is_nested() for t in wanted.values())):
-        return cells
-    with suppress(pl.exceptions.PolarsError):
-        decoded = {n: c.map(partial(_decode, dtype=wanted[n])) for n, c in cells.coded.items()}
-        return Cells.of(cells.frame.to_dict() | decoded, cells.numbers, cells.misfits)
-    return None
-
-
-def _decode(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    if dtype.is_nested():
-        return cells.str.json_decode(dtype)
-    is_escaped = cells.str.contains("\\", literal=True).any()
-    return ('"' + cells + '"').str.json_decode(pl.String) if is_escaped else cells
 
 
 def _is_shallow(lines: Lines) -> NDArray[np.bool_]:

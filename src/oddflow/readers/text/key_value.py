@@ -3,16 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import polars as pl
 
+from oddflow.readers.text.delimited import Dialect
 from oddflow.readers.text.lines import Lines
 from oddflow.readers.text.syntax import MAX_COLUMNS, Cells
 
 _KEY = r"[A-Za-z0-9_.@-]+"
 _PAIR = re.compile(rf'(?:^|[ ,|])({_KEY})=(?:"((?:[^"\\]|\\.)*+)"|(.*?)(?=[ ,]{_KEY}=|$))')
 _LONGEST_SAMPLE = 20_000
+_CELLS = Dialect("\x1f", quote=None, decimal_mark=".", missing=("-",))
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,12 @@ class KeyValue:
         return self.sample(lines, 1)
 
     def read(self, lines: Lines, names: Sequence[str], wanted: Mapping[str, pl.DataType]) -> Cells:
-        # Importing these only now spares other logs numba's start.
-        from oddflow.readers.text.compiled import columns, keys, pairs
+        from oddflow.readers.text.pairs import tabulate  # Spares other logs numba's import.
 
         numbers = lines.matching(f"^(?:{self.row_pattern})")
-        table = keys.keys_of(tuple(wanted), any_case=True)
-        find = partial(pairs.find_cells, table, self.header_fields, self.has_quotes)
-        places = range(0, 2 * len(wanted), 2)
-        cells = columns.read_columns(lines.take(numbers), find, places, wanted, bare=True)
-        assert cells
+        keys = list(wanted)
+        table = tabulate(lines.take(numbers), keys, self.header_fields, self.has_quotes)
+        cells = _CELLS.read(table, keys, wanted)
         numbers = numbers[cells.numbers]
         return replace(cells, numbers=numbers, misfits=lines.others(numbers))
 

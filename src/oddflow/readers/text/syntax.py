@@ -1,8 +1,7 @@
 """What every way of writing rows offers. Each syntax is one module of this package."""
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -12,41 +11,6 @@ from numpy.typing import NDArray
 from oddflow.readers.text.lines import Lines
 
 MAX_COLUMNS = 5000
-MIN_COMPILED_BYTES = 2 << 20
-
-
-def is_worth_compiling(lines: Lines) -> bool:
-    """The compiled passes beat Polars' parsers, but seldom by as much as numba takes to start."""
-    return len(lines.data) >= MIN_COMPILED_BYTES and "numba" in sys.modules
-
-
-@dataclass(frozen=True)
-class Coded:
-    """A column as its distinct cells, in order of appearance, and which each row has.
-
-    A few cells may be listed twice.
-    """
-
-    distinct: pl.Series
-    codes: pl.Series
-
-    def map(self, read: Callable[[pl.Series], pl.Series]) -> "Coded":
-        return Coded(read(self.distinct), self.codes)
-
-    def take(self, rows: NDArray[np.int64]) -> "Coded":
-        """Keep some rows, and only the cells that they have."""
-        codes = self.codes.to_numpy()[rows]
-        kept = pl.Series(codes).unique(maintain_order=True)
-        renumbered = np.empty(len(self.distinct), np.uint32)
-        renumbered[kept.to_numpy()] = np.arange(len(kept))
-        return Coded(self.distinct.gather(kept), pl.Series(renumbered[codes]))
-
-    def cells(self) -> pl.Series:
-        if len(self.distinct) == len(self.codes):
-            return self.distinct
-        if len(self.distinct) == 1:
-            return self.distinct.new_from_index(0, len(self.codes))
-        return self.distinct.gather(self.codes)
 
 
 @dataclass(frozen=True)
@@ -56,18 +20,6 @@ class Cells:
     frame: pl.DataFrame
     numbers: NDArray[np.int64]  # The line of each row.
     misfits: NDArray[np.int64]  # Lines that have the wrong shape. Empty lines are among them.
-    coded: Mapping[str, Coded] = field(default_factory=dict)  # Some of the columns, once more.
-
-    @classmethod
-    def of(
-        cls,
-        columns: Mapping[str, pl.Series | Coded],
-        numbers: NDArray[np.int64],
-        misfits: NDArray[np.int64],
-    ) -> "Cells":
-        coded = {name: each for name, each in columns.items() if isinstance(each, Coded)}
-        frame = pl.DataFrame({**columns, **{name: each.cells() for name, each in coded.items()}})
-        return cls(frame, numbers, misfits, coded)
 
 
 class Syntax(Protocol):

@@ -42,9 +42,7 @@ def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
         cells = cells.with_columns(
             start=pl.when(~stamp.str.contains(":")).then(stamp).otherwise(written)
         )
-    for part in parts:
-        cells.drop_in_place(part)
-    return cells
+    return cells.drop(parts)
 
 
 def _finish(flows: pl.LazyFrame) -> pl.LazyFrame:

@@ -23,7 +23,7 @@ def _prepare(cells: pl.DataFrame) -> pl.DataFrame:
             event = pl.col("event") if "event" in cells else pl.when(endless).then(pl.lit(_ANY))
             cells = cells.with_columns(pl.when(~endless).then("duration"), event=event)
     if "received" in cells and not cells["start"].cast(pl.String).str.contains(_NO_TIME).any():
-        cells.drop_in_place("received")
+        return cells.drop("received")
     return cells
 
 

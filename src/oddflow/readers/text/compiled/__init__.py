@@ -1,1 +1,0 @@
-"""Compiled passes from bytes to columns. Each syntax finds its cells, and `columns` reads them."""
