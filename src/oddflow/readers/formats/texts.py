@@ -1,6 +1,7 @@
 """Values that whoever sent the traffic wrote: names, URLs and lists. All are bounded in length."""
 
 from collections.abc import Callable
+from typing import cast
 
 import polars as pl
 
@@ -121,7 +122,9 @@ def _repeated(read: Callable[[pl.Series, str | None], pl.Series], dtype: pl.Data
     """Make a type that is slow to read, and so reads each distinct text once where that pays."""
 
     def read_distinct(cells: pl.Series, _: str | None) -> pl.Series:
-        if cells.dtype != pl.String or _MIN_REPEATS * cells.approx_n_unique() > len(cells):
+        if cells.dtype != pl.String or _MIN_REPEATS * cast(int, cells.approx_n_unique()) > len(
+            cells
+        ):
             return read(cells, None)
         distinct = cells.unique().drop_nulls()
         return read(distinct, None).gather(cells.cast(pl.Enum(distinct)).to_physical())

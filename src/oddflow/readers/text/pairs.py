@@ -93,9 +93,11 @@ def _find_values(
         stop = _closing_quote(data, at, end) if is_quoted else _end_of_bare_value(data, at, end)
         if is_quoted and stop >= end:
             return False
+        # As in "a=1, b=2".
+        has_comma = not is_quoted and stop > at and _byte(data, stop - 1) == _COMMA
         for place in range(len(hashes)):
             if hashes[place] == number and spans[place, 0] < 0:
-                spans[place, 0], spans[place, 1] = at, stop
+                spans[place, 0], spans[place, 1] = at, stop - has_comma
                 break
         at = stop + 1
     return True
