@@ -57,6 +57,19 @@ def test_a_domain_has_its_subdomains_and_those_who_only_asked():
     assert cells(told("cdn.example")["askers"], "address") == [("10.0.0.1",)]
 
 
+def test_a_domain_has_the_alerts_of_a_sensor_whose_flow_was_merged_away():
+    logs = records(
+        row(flow_id="kept", dst_name="evil.example"),
+        row(flow_id="same port later", second=900, dst_name="good.example"),
+        row(ALERT, 1, flow_id="copy", signature="Known C2"),
+        row(ALERT, 901, flow_id="other copy", signature="Of another site"),
+    )
+    found = {
+        each.key: each.rows for each in profile(logs.scan, Subject.parse("evil.example")).sections
+    }
+    assert cells(found["alerts"], "signature") == [("Known C2",)]
+
+
 def test_a_host_has_its_name_its_servers_and_its_logins():
     found = told("10.0.0.1")
     assert cells(found["leases"], "host_name") == [("front-desk",)]

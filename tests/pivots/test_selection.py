@@ -27,6 +27,15 @@ def test_a_subject_is_read_as_it_is_pasted(text, value):
     assert getattr(Subject.parse(text), "value", None) == value
 
 
+@pytest.mark.parametrize("length", [0, 7, 8, 12, 23, 24, 27, 31])
+def test_a_network_covers_its_edges_and_nothing_beyond(length):
+    network = ipaddress.ip_network(f"172.20.9.77/{length}", False)
+    subject, (first, last) = Subject.parse(str(network)), (network[0], network[-1])
+    assert all(subject.covers(str(edge)) for edge in (first, last))
+    beyond = [str(first - 1), str(last + 1)] if length else []
+    assert not subject.covers(*beyond, f"{first}.example", None)
+
+
 def test_a_host_and_a_name_are_not_mixed_up():
     with pytest.raises(OddflowError, match="use --name"):
         Subject.host("evil.example")
@@ -98,3 +107,15 @@ def test_an_incident_has_the_records_between_its_ends_in_its_time():
     assert ids(incident_records(logs.scan, replace(beacon, kind="dns-tunnel"), FLOW)) == ["asks"]
     sweep = incident(kind="sweep", dst_ip=None, destination_count=50)
     assert ids(incident_records(logs.scan, sweep, FLOW)) == ["other server", "own", "same address"]
+
+
+def test_a_look_up_finds_its_flow_under_another_sensors_id():
+    asks = {"dst_ip": "10.0.0.53", "dst_port": 53}
+    logs = records(
+        row(flow_id="kept", **asks),
+        row(flow_id="same port later", second=900, **asks),
+        row(LOOKUP, flow_id="merged away", query="x.evil.example", **asks),
+    )
+    assert ids(Selection(names=(Subject.name("evil.example"),)).flows(logs.scan)) == ["kept"]
+    tunnel = incident(dst_name="evil.example", kind="dns-tunnel")
+    assert ids(incident_records(logs.scan, tunnel, FLOW)) == ["kept"]

@@ -155,3 +155,15 @@ def test_records_that_arrive_apart_are_archived_as_one_flow(tmp_path):
         archived = in_order(workspace.archive.scan(FLOW).collect())
     assert len(archived) == 120
     assert archived.equals(in_order(merge_records(window.records[FLOW])[0]))
+
+
+def test_a_second_sensors_look_ups_that_arrive_later_are_archived_once(tmp_path):
+    lookups = LogParser("log").feed(logs()["dns.log"].encode())[LOOKUP].head(60)
+    copies = lookups.with_columns(pl.col("flow_id") + "b", pl.col("start").dt.offset_by("-3ms"))
+    window = Window(timedelta(days=1), 10**6)
+    with Workspace.open(tmp_path / "model") as workspace:
+        for table in (lookups, copies):
+            serial = window.arrived
+            window.add(Records({LOOKUP: table}))
+            workspace.archive._commit(write_since(serial, window, workspace.archive))
+        assert len(workspace.archive.scan(LOOKUP).collect()) == 60

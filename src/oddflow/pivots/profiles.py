@@ -1,6 +1,6 @@
 """All that the records know about an address, a domain or an incident."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,14 @@ from oddflow.net.addresses import GROUP
 from oddflow.net.domains import Popularity, is_shared_host, popularity, registered_domains
 from oddflow.pivots import sections
 from oddflow.pivots.owners import Owners
-from oddflow.pivots.selection import destinations_of, incident_records, remote_name
+from oddflow.pivots.selection import (
+    ENDS,
+    carriers_of,
+    destinations_of,
+    incident_records,
+    is_any,
+    remote_name,
+)
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import (
     ALERT,
@@ -88,13 +95,18 @@ def profile(
     source: RecordSource, subject: Subject, *, n_rows: int = N_ROWS, owners: Owners | None = None
 ) -> Profile:
     """Look an address, a network or a domain up in every type of record."""
-    own = _records_about(source, subject)
     is_server = subject.is_in("dst_name") if subject.is_domain else _serves(subject)
-    reached = own(FLOW).filter(is_server)
-    tables = {"leases": sections.leases(own(LEASE))}
-    tables |= _about_a_server(source, reached, subject.is_in)
+    is_own = is_server if subject.is_domain else is_server | subject.is_in("src_ip")
+    flows = sections.tally_flows(source(FLOW).filter(is_own))
+    own = (
+        _on_its_flows(source, subject, flows)
+        if subject.is_domain
+        else _with_an_end(source, subject)
+    )
+    tables = {"leases": sections.leases(source(LEASE).filter(subject.is_in("src_ip")))}
+    tables |= _about_a_server(source, flows.filter(is_server), [subject])
     if not subject.is_domain:
-        tables |= _about_a_client(own, subject)
+        tables |= _about_a_client(source, flows, subject)
     tables |= _details(source, own)
     found = _collected(tables, n_rows, owners)
     return Profile(
@@ -117,16 +129,12 @@ def incident_sections(
     leases = source(LEASE).filter(pl.col("src_ip") == (incident.src_ip or ""))
     tables = {"leases": sections.leases(leases)}
     if servers := _servers_of(incident):
-
-        def is_server(column: str) -> pl.Expr:
-            return pl.any_horizontal(server.is_in(column) for server in servers)
-
-        reached = source(FLOW).filter(is_server("dst_name") | is_server("dst_ip"))
-        tables |= _about_a_server(source, reached, is_server)
+        reached = source(FLOW).filter(is_any(servers, "dst_name") | is_any(servers, "dst_ip"))
+        tables |= _about_a_server(source, sections.tally_flows(reached), servers)
     if incident.destination_count > 1:
-        tables["servers"] = sections.peers(own(FLOW), "dst_ip")
+        tables["servers"] = sections.peers(sections.tally_flows(own(FLOW)), "dst_ip")
     if incident.kind == "dga":
-        tables["lookups"] = sections.lookups(own(LOOKUP), _DOMAIN)
+        tables["lookups"] = sections.lookups(sections.tally_lookups(own(LOOKUP)), _DOMAIN)
     tables |= _details(source, own)
     if incident.alerts:
         del tables["alerts"]
@@ -147,7 +155,9 @@ def destination_sections(
         )
         for each in sorted(servers, key=lambda each: (not each.is_domain, -len(each.value)))
     )
-    flows = source(FLOW).with_columns(server=server).drop_nulls("server").collect().lazy()
+    flows = sections.tally_flows(source(FLOW).filter(server.is_not_null())).with_columns(
+        server=server
+    )
     return _collected({"destinations": sections.destinations(flows, host)}, MOST_SERVERS, owners)
 
 
@@ -167,62 +177,57 @@ def _serves(subject: Subject) -> pl.Expr:
     return subject.is_in("dst_ip") | (pl.col("dst_name") == subject.value)
 
 
-def _records_about(source: RecordSource, subject: Subject) -> Callable[[RecordType], pl.LazyFrame]:
-    """Give a source of only the subject's records. Its flows are read once."""
-    is_an_end = subject.is_in("src_ip") | subject.is_in("dst_ip")
-    is_own = (
-        subject.is_in("dst_name")
-        if subject.is_domain
-        else subject.is_in("src_ip") | _serves(subject)
-    )
-    columns = "start", "flow_id", "src_ip", "dst_ip", "dst_name", "protocol", "dst_port", "state"
-    counts = "duration", "src_packets", "dst_packets", "src_bytes", "dst_bytes"
-    flows = source(FLOW).filter(is_own).select(*columns, "src_port", *counts).collect()
-    flows = _without_late_refusals(flows)
+def _with_an_end(source: RecordSource, subject: Subject) -> RecordSource:
+    """Give a source of only the records that are from, to or about some addresses."""
 
     def own(type_: RecordType) -> pl.LazyFrame:
-        if type_ == FLOW:
-            return flows.lazy()
-        if type_ == LEASE:
-            return source(LEASE).filter(subject.is_in("src_ip"))
-        is_named = subject.is_in(NAME_COLUMNS[type_]) if type_ in NAME_COLUMNS else pl.lit(False)
-        if not subject.is_domain:
-            return source(type_).filter(is_an_end | is_named)
-        is_carried = pl.col("flow_id").is_in(flows["flow_id"].drop_nulls().implode())
-        return source(type_).filter(is_named if type_ == REQUEST else is_named | is_carried)
+        columns = ["src_ip", "dst_ip", *([NAME_COLUMNS[type_]] if type_ in NAME_COLUMNS else [])]
+        return source(type_).filter(pl.any_horizontal(map(subject.is_in, columns)))
 
     return own
 
 
-def _without_late_refusals(flows: pl.DataFrame) -> pl.DataFrame:
-    """Drop the resets that came after the sensor gave up on a call, and so look like calls."""
-    is_reset = pl.col("state").eq_missing("RSTOS0")
-    resets = flows.filter(is_reset)
-    if resets.is_empty():
-        return flows
-    others, ends = flows.filter(~is_reset), ["src_ip", "src_port", "dst_ip", "dst_port"]
-    turned = ends[2:] + ends[:2]
-    return pl.concat([others, resets.join(others, how="anti", left_on=ends, right_on=turned)])
+def _on_its_flows(source: RecordSource, domain: Subject, tally: pl.LazyFrame) -> RecordSource:
+    """Give a source of only the records that name a domain, or that its flows carried."""
+    addresses = tally.select(pl.col("dst_ip").unique()).collect().to_series()
+    is_there = pl.col("dst_ip").is_in(addresses.implode())
+    flows = source(FLOW).filter(is_there)
+
+    def own(type_: RecordType) -> pl.LazyFrame:
+        is_named = domain.is_in(NAME_COLUMNS[type_]) if type_ in NAME_COLUMNS else pl.lit(False)
+        named, others = source(type_).filter(is_named), source(type_).remove(is_named)
+        others = others.filter(is_there | pl.col("src_port").is_null())
+        if type_ == REQUEST or others.select(pl.len()).collect().item() == 0:
+            return named
+        ends = flows.filter(domain.is_in("dst_name")).select(ENDS).collect().to_series()
+        near = others.filter(ENDS.is_in(ends.implode()) | pl.col("src_port").is_null()).collect()
+        is_carried = carriers_of(near, flows).select(domain.is_in("dst_name")).to_series()
+        return pl.concat([named, near.filter(is_carried).lazy()])
+
+    return own
 
 
 def _about_a_server(
-    source: RecordSource, reached: pl.LazyFrame, is_server: Callable[[str], pl.Expr]
+    source: RecordSource, reached: pl.LazyFrame, servers: list[Subject]
 ) -> dict[str, pl.LazyFrame]:
     lookups = source(LOOKUP).select("start", "src_ip", "query", "query_type", "rcode", "answers")
-    answers = lookups.with_row_index().explode("answers").rename({"answers": "answer"})
-    is_from_another = pl.col("src_ip").ne_missing(pl.col("answer"))  # Hosts announce themselves.
-    leading_there = answers.filter(is_server("answer"), is_from_another).select("index")
-    asked = pl.concat(
-        [
-            lookups.with_row_index().filter(is_server("query")),
-            lookups.with_row_index().join(leading_there, "index", "semi"),
-        ]
-    ).unique("index").collect().lazy()  # fmt: skip
+    is_asked_for, is_answer = is_any(servers, "query"), is_any(servers, pl.element())
+    if any(server.type == "range" for server in servers):
+        # `is_within` calls Polars again, which inside `list.eval` can wait for ever for a thread.
+        given = lookups.select(pl.col("answers").explode().unique()).collect()
+        is_answer = pl.element().is_in(
+            given.filter(is_any(servers, "answers"))["answers"].implode()
+        )
+    leads_there = pl.col("answers").list.eval(is_answer).list.any()
+    is_announcement = pl.col("answers").list.contains(pl.col("src_ip"))  # Of a host by itself.
+    asked = lookups.filter(is_asked_for | leads_there).collect().lazy()
+    asked = asked.remove(is_any(servers, "src_ip"), is_announcement)
     answers = asked.explode("answers").rename({"answers": "answer"})
+    askers = sections.tally_lookups(asked, "src_ip")
     return {
-        "names": sections.names(reached, answers.filter(is_server("answer") | is_server("query"))),
+        "names": sections.names(reached, answers.filter(is_any(servers, "answer") | is_asked_for)),
         "clients": sections.peers(reached, "src_ip"),
-        "askers": sections.lookups(asked, pl.col("src_ip").alias("address")),
+        "askers": sections.lookups(askers, pl.col("src_ip").alias("address")),
     }
 
 
@@ -233,16 +238,20 @@ _DOMAIN = (
 )
 
 
-def _about_a_client(own: RecordSource, subject: Subject) -> dict[str, pl.LazyFrame]:
-    lookups = own(LOOKUP).filter(subject.is_in("src_ip")).drop_nulls("query")
+def _about_a_client(
+    source: RecordSource, flows: pl.LazyFrame, subject: Subject
+) -> dict[str, pl.LazyFrame]:
+    is_client = subject.is_in("src_ip")
+    lookups = sections.tally_lookups(source(LOOKUP).filter(is_client)).drop_nulls("query")
     return {
-        "servers": sections.peers(own(FLOW).filter(subject.is_in("src_ip")), "dst_ip"),
+        "servers": sections.peers(flows.filter(is_client), "dst_ip"),
         "lookups": sections.lookups(lookups, _DOMAIN),
     }
 
 
 def _details(source: RecordSource, own: RecordSource) -> dict[str, pl.LazyFrame]:
-    requests, handshakes = (each.lazy() for each in pl.collect_all([own(REQUEST), own(HANDSHAKE)]))
+    requests = sections.tally_requests(own(REQUEST))
+    handshakes = sections.tally_handshakes(own(HANDSHAKE))
     return {
         "requests": sections.requests(requests),
         "user_agents": sections.user_agents(requests),

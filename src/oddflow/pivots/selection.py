@@ -11,10 +11,15 @@ from oddflow.net.addresses import is_local
 from oddflow.pivots.subjects import Subject
 from oddflow.readers.records import FLOW, LOOKUP, NAME_COLUMNS, RecordSource, RecordType
 from oddflow.readers.schema import END_US
+from oddflow.readers.stitch.keys import hash_of
+from oddflow.readers.stitch.names import with_carriers
 
 LOOKUP_KINDS = ("dns-tunnel", "dga")  # Their evidence is look-ups.
 MOST_DESTINATIONS = 20
 
+ENDS = hash_of("src_ip", "src_port", "dst_ip", "dst_port")
+
+_CONNECTION = "start", "flow_id", "src_ip", "src_port", "dst_ip", "dst_port"
 _START = pl.col("start")
 _LOOKUP_LEAD = timedelta(minutes=5)  # A look-up comes before the connection that it is for.
 
@@ -33,7 +38,7 @@ class Selection:
         """Give the flows that are selected. Those of a name include the ones that looked it up."""
         flows = source(FLOW)
         if self.hosts:
-            flows = flows.filter(_any(self.hosts, "src_ip") | _any(self.hosts, "dst_ip"))
+            flows = flows.filter(is_any(self.hosts, "src_ip") | is_any(self.hosts, "dst_ip"))
         if self.ports:
             has_port = pl.any_horizontal(pl.col("src_port", "dst_port").is_in(self.ports))
             flows = flows.filter(has_port, pl.col("protocol").ne_missing("icmp"))
@@ -43,11 +48,12 @@ class Selection:
             flows = flows.filter(_START.dt.epoch("us") < pl.lit(self.until).dt.epoch("us"))
         if self.names:
             asked = [
-                source(type_).filter(_any(self.names, column)).select("flow_id")
+                source(type_).filter(is_any(self.names, column)).select(_CONNECTION)
                 for type_, column in NAME_COLUMNS.items()
                 if type_ != FLOW
             ]
-            flows = flows.filter(_any(self.names, "dst_name") | _carries(pl.concat(asked)))
+            carries = _carries(source(FLOW), pl.concat(asked))
+            flows = flows.filter(is_any(self.names, "dst_name") | carries)
         return flows
 
 
@@ -88,10 +94,10 @@ def incident_records(source: RecordSource, incident: Incident, type_: RecordType
     named = [Subject(name, "domain") for name in filter(None, names)]
     if type_ == LOOKUP:
         if incident.kind == "dga":
-            return records.filter(pl.col("rcode").ne_missing("NOERROR") | _any(named, "query"))
-        return records.filter(_any(named, "query") if named else _to_its_ends(incident))
+            return records.filter(pl.col("rcode").ne_missing("NOERROR") | is_any(named, "query"))
+        return records.filter(is_any(named, "query") if named else _to_its_ends(incident))
     if incident.kind in LOOKUP_KINDS:
-        return records.filter(_carries(incident_records(source, incident, LOOKUP)))
+        return records.filter(_carries(records, incident_records(source, incident, LOOKUP)))
     if not one_name:
         return records.filter(_to_its_ends(incident))
     # A proxy or a CDN also carries other names, and a name may be at more addresses than are known.
@@ -121,10 +127,22 @@ def _among(end: str, known: set[str], *, is_whole: bool) -> pl.Expr:
     return is_local(pl.col(end), ()).is_in(sides.unique().implode())
 
 
-def _any(subjects: Iterable[Subject], column: str) -> pl.Expr:
+def is_any(subjects: Iterable[Subject], column: str | pl.Expr) -> pl.Expr:
     return pl.any_horizontal(False, *(subject.is_in(column) for subject in subjects))
 
 
-def _carries(records: pl.LazyFrame) -> pl.Expr:
-    ids = records.select(pl.col("flow_id").drop_nulls().unique()).collect()["flow_id"]
-    return pl.col("flow_id").is_in(ids.implode())
+def carriers_of(records: pl.DataFrame, flows: pl.LazyFrame) -> pl.DataFrame:
+    """Give the flow that carried each record, or a row of nulls.
+
+    Its ID may be another, as when one sensor logged the record and a second saw the flow better.
+    """
+    ids, ends = records["flow_id"].drop_nulls(), records.select(ENDS).to_series()
+    is_near = pl.col("flow_id").is_in(ids.implode()) | ENDS.is_in(ends.implode())
+    near = flows.filter(is_near).select(*_CONNECTION, "dst_name").collect()
+    return near.select(pl.all().gather(with_carriers(records, near)["row"]))
+
+
+def _carries(flows: pl.LazyFrame, records: pl.LazyFrame) -> pl.Expr:
+    key = hash_of(*_CONNECTION)
+    carriers = carriers_of(records.select(_CONNECTION).collect(), flows)
+    return key.is_in(carriers.select(key).to_series().implode())

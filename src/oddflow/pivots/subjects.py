@@ -60,9 +60,21 @@ class Subject:
         """Tell whether a column's value is, or is part of, the subject."""
         value = pl.col(column) if isinstance(column, str) else column
         if self.type == "range":
-            return is_within(value.fill_null(""), (ipaddress.ip_network(self.value),))
+            network, value = ipaddress.ip_network(self.value), value.fill_null("")
+            if network.version == 4:  # A pattern streams. `is_within` needs every row at once.
+                return value.str.contains(_pattern(network[0].packed, network[-1].packed))
+            return is_within(value, (network,))
         is_same = value == self.value
         return is_same | value.str.ends_with(f".{self.value}") if self.is_domain else is_same
 
     def covers(self, *values: str | None) -> bool:
         return bool(pl.select(self.is_in(pl.lit(pl.Series(values, dtype=pl.String))).any()).item())
+
+
+def _pattern(first: bytes, last: bytes) -> str:
+    """Match the addresses of the IPv4 network with these ends."""
+    octets = (
+        "[0-9]{1,3}" if high - low == 255 else f"(?:{'|'.join(map(str, range(low, high + 1)))})"
+        for low, high in zip(first, last, strict=True)
+    )
+    return "^" + r"\.".join(octets) + "$"

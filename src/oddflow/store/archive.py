@@ -31,7 +31,7 @@ FILE_ROWS = 200_000  # Quiet hours share a file until it has this many records.
 MOST_SMALL_FILES = 8
 GRACE_SECONDS = 60
 
-FLOW_KEY = connection_hash() ^ START_US.hash(1)  # Finds a flow that has since grown.
+RECORD_KEY = connection_hash() ^ START_US.hash(1)  # Finds a record that has since changed.
 
 _ROW_GROUP = 32_768
 
@@ -102,13 +102,13 @@ class Archive:
             for file in self._write(type_, table, time.time())
         ]
 
-    def without(self, flows: pl.DataFrame) -> list[ArchiveFile]:
-        """Write files again without some flows, and give both the new and the retired for `add`."""
+    def without(self, type_: RecordType, records: pl.DataFrame) -> list[ArchiveFile]:
+        """Write files again without some records, and give the new and the retired for `add`."""
         changes = list[ArchiveFile]()
-        starts, keys = flows.select(START_US, FLOW_KEY.alias("key"))
-        for file in self._files("type = ?", FLOW.name) if len(flows) else ():
+        starts, keys = records.select(START_US, RECORD_KEY.alias("key"))
+        for file in self._files("type = ?", type_.name) if len(records) else ():
             if starts.is_between(file.start, file.end).any():
-                is_gone = FLOW_KEY.is_in(keys.implode())
+                is_gone = RECORD_KEY.is_in(keys.implode())
                 changes += self._rewritten([file], ~is_gone, is_evidence=file.is_evidence)
         return changes
 

@@ -1,6 +1,7 @@
 """Where in the records an indicator occurs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import polars as pl
 
@@ -35,11 +36,17 @@ def find_sightings(source: RecordSource, indicators: Indicators) -> pl.DataFrame
         host of a listed URL, where the logs do not show which page was asked for.
     """
     fields = list(_fields(source))
-    distinct = pl.collect_all(each.select(_SEEN.unique()) for each in fields)
-    listed = _with_reach(indicators.about(pl.concat(distinct)["seen"]))
-    wanted = listed["seen"].unique().implode()
+    values = pl.collect_all(field.values() for field in fields)
+    listed = _with_reach(indicators.about(pl.concat(each["seen"] for each in values)))
+    is_listed = _SEEN.is_in(listed["seen"].unique().implode())
+    hits = [
+        (field, each.filter(is_listed)["logged"])
+        for field, each in zip(fields, values, strict=True)
+    ]
     # With nothing listed, one empty table is enough to give the columns.
-    found = pl.concat(fields if len(listed) else [fields[0].clear()]).filter(_SEEN.is_in(wanted))
+    found = pl.concat(
+        [fields[0].rows(hits[0][1]).clear(), *(field.rows(hit) for field, hit in hits if len(hit))]
+    )
     found = found.group_by(pl.exclude("start", "answered")).agg(
         pl.col("answered").any(), first=pl.min("start"), last=pl.max("start"), count=pl.len()
     )
@@ -57,31 +64,49 @@ def find_sightings(source: RecordSource, indicators: Indicators) -> pl.DataFrame
     )
 
 
-def _fields(source: RecordSource) -> Iterator[pl.LazyFrame]:
-    """Give each field that can hold an indicator as `seen`, beside the ends of its record."""
+class _Field(NamedTuple):
+    """A column that can hold an indicator, and how to spell its values as indicators are spelt."""
+
+    records: pl.LazyFrame
+    name: str
+    column: str
+    port: pl.Expr
+    page: pl.Expr = _NO_TEXT
+    spelling: Callable[[pl.Expr], pl.Expr] = lambda value: value
+
+    def values(self) -> pl.LazyFrame:
+        """Give each distinct value as it is `logged`, and as it is `seen`."""
+        logged = self.records.select(logged=self.column).unique()
+        return logged.with_columns(seen=self.spelling(pl.col("logged")))
+
+    def rows(self, logged: pl.Series) -> pl.LazyFrame:
+        """Give some of the values as `seen`, beside the ends of each record that has one."""
+        column = pl.col(self.column)
+        return self.records.filter(column.is_in(logged.implode())).select(
+            "start", *ENDS, "answered", field=pl.lit(self.name), seen=self.spelling(column),
+            seen_port=self.port, page=self.page,
+        )  # fmt: skip
+
+
+def _fields(source: RecordSource) -> Iterator[_Field]:
     port = pl.col("dst_port")
     flows = source(FLOW).with_columns(answered=~FAILED)
-    yield _field(flows, "destination", "dst_ip", port)
-    yield _field(flows, "source", "src_ip", pl.col("src_port"))
-    yield _field(flows, "name", "dst_name", port)
+    yield _Field(flows, "destination", "dst_ip", port)
+    yield _Field(flows, "source", "src_ip", pl.col("src_port"))
+    yield _Field(flows, "name", "dst_name", port)
 
     # A resolver's answer is no word from the server.
     lookups = source(LOOKUP).with_columns(dst_name="query", answered=False)
-    yield _field(lookups, "look-up", "query", _NO_PORT)
-    answers = lookups.explode("answers").with_columns(pl.col("answers").str.strip_suffix("."))
-    yield _field(answers, "answer", pl.col("answers").str.to_lowercase(), _NO_PORT)
+    yield _Field(lookups, "look-up", "query", _NO_PORT)
+    yield _Field(lookups.explode("answers"), "answer", "answers", _NO_PORT, spelling=_as_name)
 
     established = pl.col("established").fill_null(True)
     handshakes = source(HANDSHAKE).with_columns(dst_name="server_name", answered=established)
-    yield _field(handshakes, "server name", "server_name", port)
-    fingerprint, ja3 = pl.col("fingerprint"), pl.col("ja3")
-    for name, digest in (
-        ("fingerprint", fingerprint),
-        ("fingerprint", pl.when(ja3.ne_missing(fingerprint)).then(ja3)),
-        ("certificate", pl.col("certificate")),
-    ):
-        seen = digest.str.to_lowercase().str.replace_all(":", "", literal=True)
-        yield _field(handshakes, name, seen, port)
+    yield _Field(handshakes, "server name", "server_name", port)
+    yield _Field(handshakes, "fingerprint", "fingerprint", port, spelling=_as_digest)
+    with_both = handshakes.filter(pl.col("ja3").ne_missing(pl.col("fingerprint")))
+    yield _Field(with_both, "fingerprint", "ja3", port, spelling=_as_digest)
+    yield _Field(handshakes, "certificate", "certificate", port, spelling=_as_digest)
 
     status = pl.col("status")
     # A proxy's errors do not come from the server.
@@ -89,19 +114,20 @@ def _fields(source: RecordSource) -> Iterator[pl.LazyFrame]:
     requests = source(REQUEST).with_columns(dst_name="host", answered=answered)
     asked_port = pl.when("proxied").then(pl.col("host_port").fill_null(80)).otherwise(port)
     page = pl.when(pl.col("method").ne_missing("CONNECT")).then("path")
-    yield _field(requests, "request", pl.coalesce("host", "dst_ip"), asked_port, page)
+    yield _Field(requests, "request", "host", asked_port, page)
+    yield _Field(requests.filter(pl.col("host").is_null()), "request", "dst_ip", asked_port, page)
 
     # These logs may come without the flows that carried them.
-    carried = pl.concat(each.select("start", *ENDS, "answered") for each in (handshakes, requests))
-    yield _field(carried, "server", "dst_ip", port)
+    yield _Field(handshakes, "server", "dst_ip", port)
+    yield _Field(requests, "server", "dst_ip", port)
 
 
-def _field(
-    records: pl.LazyFrame, name: str, seen: str | pl.Expr, port: pl.Expr, page: pl.Expr = _NO_TEXT
-) -> pl.LazyFrame:
-    return records.select(
-        "start", *ENDS, "answered", field=pl.lit(name), seen=seen, seen_port=port, page=page
-    )
+def _as_name(answer: pl.Expr) -> pl.Expr:
+    return answer.str.strip_suffix(".").str.to_lowercase()
+
+
+def _as_digest(digest: pl.Expr) -> pl.Expr:
+    return digest.str.to_lowercase().str.replace_all(":", "", literal=True)
 
 
 def _with_reach(listed: pl.DataFrame) -> pl.DataFrame:
