@@ -21,7 +21,7 @@ from oddflow.readers.text.syntax import MAX_COLUMNS, Cells
 
 SEPARATORS = "\t,;| "
 
-_SAMPLE_BYTES = 1 << 18
+_TOP_BYTES, _SAMPLE_BYTES = 256, 1 << 18
 _UNIT_SEPARATOR = "\x1f"
 _RAGGED: dict[str, Any] = {
     "truncate_ragged_lines": True,
@@ -78,17 +78,13 @@ class Dialect:
 
     def fitted_to(self, text: bytes, start: int = 0) -> "Dialect":
         """Learn the decimal mark from numbers that can be read only one way, unlike 1,234."""
-        if self.separator == " ":  # Only programs write this, and they use a point.
+        # Only programs separate with spaces. Most other logs show their point in the first row.
+        top = text[start : start + _TOP_BYTES]
+        if self.separator == " " or re.search(self._decimal_cell(".").encode(), top):
             return replace(self, decimal_mark=".")
         sample = pl.Series([text[start : start + _SAMPLE_BYTES].decode(errors="ignore")])
-        for mark, group in (".,", ",."):
-            number = (
-                rf"(?:\d+[{mark}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}|[\d{group}]+[{group}]\d{{3}})"
-                rf"[{mark}]\d+)(?:[eE][-+]?\d+)?"
-            )
-            edge = rf"[{re.escape(self.separator)}\r\n]"
-            cell = f'"-?{number}"' if mark == self.separator else f' *"?-?{number}"? *'
-            if sample.str.contains(f"(?-u)(?:^|{edge}){cell}{edge}").item():
+        for mark in ".,":
+            if sample.str.contains(f"(?-u){self._decimal_cell(mark)}").item():
                 return replace(self, decimal_mark=mark)
         # Where semicolons separate cells, a point groups thousands as often as not.
         doubtful = sample.str.extract(r"(?:^|[;\n])([1-9][0-9]{0,2}\.[0-9]{3})[;\r\n]").item()
@@ -98,6 +94,17 @@ class Dialect:
                 "Save the file with commas between cells and numbers without grouping"
             )
         return self
+
+    def _decimal_cell(self, mark: str) -> str:
+        """Give a pattern for a cell in which this can only be the decimal mark."""
+        group = ".,".replace(mark, "")
+        number = (
+            rf"(?:\d+[{mark}](?:\d\d?|\d{{4,}})|(?:0|\d{{4,}}|[\d{group}]+[{group}]\d{{3}})"
+            rf"[{mark}]\d+)(?:[eE][-+]?\d+)?"
+        )
+        edge = rf"[{re.escape(self.separator)}\r\n]"
+        cell = f'"-?{number}"' if mark == self.separator else f' *"?-?{number}"? *'
+        return f"(?:^|{edge}){cell}{edge}"
 
 
 @lru_cache(maxsize=4096)
