@@ -16,14 +16,15 @@ STATE = "SHR"  # Zeek's word for a SYN-ACK that follows no SYN, and that no scan
 def is_backscatter(flows: pl.DataFrame) -> pl.Series:
     """Tell which flows are only replies that nobody asked for."""
     sent, state = pl.col("src_packets"), pl.col("state")
-    may_be = IS_TCP & ((sent == 0) | is_any("state", STATE, "OTH", "RSTO", "RSTR"))
-    may_be &= has_no_data("src") & has_no_data("dst").fill_null(True)
+    may_be = IS_TCP & ((sent == 0) | is_any("state", STATE, "OTH", "RSTO", "RSTR", "RSTRH"))
+    may_be &= has_no_data("src").fill_null(True) & has_no_data("dst").fill_null(True)
     rows = flows.select(may_be.arg_true()).to_series()
     # A sensor that takes the first sender for the client leaves only the ports to tell by.
     from_server = (sent > 0) & ((state == STATE) | PORTS_ARE_BACKWARD)
     # A lone reset may also mean that the request was missed, so it was not turned round.
-    is_public = ~is_local(pl.col("src_ip"), ()) & ~is_local(pl.col("dst_ip"), ())
-    is_unasked = (sent == 0) & (pl.col("dst_packets") > 0) & pl.col("sample_rate").is_null()
-    found = (from_server | is_unasked & is_public).fill_null(False)
+    # Where a private address gets it in a one-way log, it may be all that is seen of a scan.
+    is_unheard = (sent == 0) & ~is_local(pl.col("src_ip"), ()) | sent.is_null() & (state == "RSTRH")
+    is_reply = (pl.col("dst_packets") > 0) & ~is_local(pl.col("dst_ip"), ())
+    found = (from_server | is_unheard & is_reply & pl.col("sample_rate").is_null()).fill_null(False)
     verdicts = flows.select(*set(found.meta.root_names()))[rows].select(found).to_series()
     return pl.repeat(False, len(flows), eager=True).scatter(rows, verdicts)

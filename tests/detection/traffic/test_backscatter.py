@@ -56,6 +56,13 @@ def test_nor_are_lone_resets(tmp_path, sensor):
     assert list(found) == []
 
 
+@pytest.mark.parametrize("ours", [OURS, "10.9.9.9"])
+def test_nor_are_the_lone_resets_that_zeek_logs(tmp_path, ours):
+    resets = replies(400, 300, 20_000).with_columns(pl.col("dst_bytes") - 4, src_ip=pl.lit(ours))
+    found = incidents(tmp_path, "zeek_json", resets, lambda text: text.replace("^h", "^r"))
+    assert list(found) == []
+
+
 def test_an_ack_scan_is_still_a_scan():
     probes = swapped(replies(400, 1, 60)).with_columns(src_port=40_000, dst_packets=1, dst_bytes=40)
     assert [each.kind for each in scan(probes, local_networks=[OURS])] == ["port-scan"]

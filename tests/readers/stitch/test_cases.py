@@ -90,7 +90,7 @@ def zeek_row(history, state, packets, ports=(50000, 80), protocol="tcp"):
     [
         pytest.param(("^hR", "RSTO", (1, 2)), ("192.0.2.9", 2, 1, "SHR"), id="backscatter"),
         pytest.param(("^h", "OTH", (0, 1)), ("192.0.2.9", 1, 0, "SHR"), id="ignored backscatter"),
-        pytest.param(("^r", "RSTRH", (0, 1)), ("192.0.2.9", 1, 0, "SHR"), id="a stray reset"),
+        pytest.param(("^r", "RSTRH", (0, 1)), ("10.0.0.5", None, 1, "RSTRH"), id="a late reset"),
         pytest.param(("^hadf", "SHR", (0, 5)), ("10.0.0.5", None, 5, "SHR"), id="bad checksums"),
         pytest.param(("^ha", "OTH", (0, 8)), ("10.0.0.5", None, 8, "OTH"), id="an upload, unseen"),
         pytest.param(("Sc", "S0", (1, 0)), ("10.0.0.5", 1, None, "S0"), id="the server's are bad"),

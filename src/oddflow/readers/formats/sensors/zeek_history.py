@@ -15,8 +15,9 @@ from oddflow.readers.formats import values
 
 _PATTERNS = {
     "client_accepts": r"H",
-    # No SYN, data or ACK: a SYN-ACK that draws at most resets, or only a reset.
-    "only_replies": r"\^?([hH][hHtTwWrR]*|r+)$",
+    # No SYN, data or ACK: a SYN-ACK that draws at most resets.
+    "only_accepts": r"\^?[hH][hHtTwWrR]*$",
+    "only_resets": r"\^?r+$",
     # Data, and no handshake. A probe with odd flags has no data, and its sender is the client.
     "midstream": r"(?=.*[Dd])[^SsHh^]*$",
     # Zeek does not count these, and offloading gives them to all that a capturing host sends.
@@ -53,7 +54,7 @@ def _mend(flows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _mended(flows: pl.LazyFrame) -> pl.LazyFrame:
-    client_accepts, only_replies, midstream, bad_checksums = (
+    client_accepts, only_accepts, only_resets, midstream, bad_checksums = (
         (pl.col("history").fill_null(0) & 1 << bit) > 0 for bit in range(len(_PATTERNS))
     )
     replier, is_marked_local = (
@@ -61,6 +62,8 @@ def _mended(flows: pl.LazyFrame) -> pl.LazyFrame:
         for name in ("ip", "local")
     )
     from_inside = is_marked_local.fill_null(False) | is_local(replier, ())
+    # A reset that comes alone to a private address is a late answer to its own attempt.
+    only_replies = only_accepts | only_resets & ~is_local(pl.col("src_ip"), ())
     unasked, backward = pl.col("unasked"), pl.col("backward")
     misled = (pl.col("protocol") == "tcp") & (client_accepts | midstream & PORTS_ARE_BACKWARD)
     flows = flows.with_columns(unasked=only_replies & ~from_inside).with_columns(
