@@ -95,8 +95,9 @@ def test_a_hosts_incidents_give_each_server_its_first_contact_and_other_victims(
     assert went(**several, destination_count=500) == went(src_ip="10.0.0.2") == []
 
 
-def test_a_late_refusal_makes_no_client():
-    back = {"src_ip": "203.0.113.9", "src_port": 443, "dst_ip": "10.0.0.1", "state": "RSTOS0"}
+@pytest.mark.parametrize("state", ["RSTOS0", "SHR"])
+def test_a_late_refusal_makes_no_client(state):
+    back = {"src_ip": "203.0.113.9", "src_port": 443, "dst_ip": "10.0.0.1", "state": state}
     logs = records(row(state="S0"), row(dst_port=50_000, **back), row(dst_port=22, **back))
     found = {each.key: each.rows for each in profile(logs.scan, Subject.parse("10.0.0.1")).sections}
     assert cells(found["clients"], "ports") == [([22],)]
@@ -106,6 +107,14 @@ def test_a_long_table_is_cut_and_counted():
     found = profile(LOGS.scan, Subject.parse("203.0.113.0/24"), n_rows=1)
     (clients,) = (section for section in found.sections if section.key == "clients")
     assert (cells(clients.rows, "address"), clients.total) == ([("10.0.0.2",)], 2)
+
+
+def test_a_network_has_the_look_ups_that_led_into_it():
+    logs = records(row(LOOKUP, query="c2.evil.example", answers=["2001:db8::9"], **RESOLVER))
+    found = {
+        each.key: each.rows for each in profile(logs.scan, Subject.parse("2001:db8::/32")).sections
+    }
+    assert cells(found["names"], "name", "address") == [("c2.evil.example", "2001:db8::9")]
 
 
 def test_a_stranger_has_nothing():

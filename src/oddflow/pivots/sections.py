@@ -6,6 +6,7 @@ Numerous records are tallied first, in one pass that needs little memory however
 import polars as pl
 
 from oddflow.detection.traffic.outcomes import FAILED
+from oddflow.net import backscatter
 from oddflow.net.domains import ADDRESS_PATTERN
 from oddflow.readers.schema import END_US, TIME
 
@@ -22,26 +23,26 @@ def _tally(records: pl.LazyFrame, *keys: str | pl.Expr, **sums: pl.Expr) -> pl.L
 
 
 def tally_flows(flows: pl.LazyFrame) -> pl.LazyFrame:
-    """Tally flows, without the resets that came after the sensor gave up on a call.
+    """Tally flows, without the replies that came after the sensor gave up on a call.
 
     Those would look like calls the other way.
     """
-    is_reset = pl.col("state").eq_missing("RSTOS0")
+    is_reply = pl.col("state").is_in(["RSTOS0", backscatter.STATE]).fill_null(False)
     sizes = {name: pl.col(name).cast(pl.Float64) for name in ("src_bytes", "dst_bytes")}
     tally = _tally(
         flows,
         *("src_ip", "dst_ip", "dst_name", "protocol", "dst_port"),
-        pl.when(is_reset).then("src_port"),
+        pl.when(is_reply).then("src_port"),
         answered=(~FAILED).sum(),
         end=END_US.max(),
         **{name: size.sum() for name, size in sizes.items()},
         **{f"{name}_known": size.count() for name, size in sizes.items()},
     )
     ends = ["src_ip", "src_port", "dst_ip", "dst_port"]
-    turned, resets = ends[2:] + ends[:2], tally.drop_nulls("src_port").collect()
-    if len(resets):
-        calls = flows.filter(pl.col("src_port").is_in(resets["dst_port"].implode()), ~is_reset)
-        late = calls.select(ends).join(resets.lazy(), how="semi", left_on=turned, right_on=ends)
+    turned, replies = ends[2:] + ends[:2], tally.drop_nulls("src_port").collect()
+    if len(replies):
+        calls = flows.filter(pl.col("src_port").is_in(replies["dst_port"].implode()), ~is_reply)
+        late = calls.select(ends).join(replies.lazy(), how="semi", left_on=turned, right_on=ends)
         tally = (
             tally.join(late.unique(), how="anti", left_on=ends, right_on=turned).collect().lazy()
         )

@@ -37,7 +37,7 @@ class Progress:
     records: int = 0
     bytes_read: int = 0
     bytes_total: int = 0  # Of the files that were new or changed when they were last listed.
-    caught_up: bool = False  # All that has been read is judged and stored, and nothing waits.
+    caught_up: bool = False  # Any backlog is judged and stored. The latest traffic may still wait.
     bad_rows: int = 0
     error: str | None = None  # Why it has stopped. It tries again every few seconds.
     notes: tuple[str, ...] = ()  # The latest warnings, and the files that are not read.

@@ -60,8 +60,8 @@ class Watch:
         self.hidden: Mapping[str, int] = {}
         self.coverage: Coverage | None = None  # Of the last judging.
         self._warned_of = set[str]()
-        self.is_caught_up = False
-        self.is_behind = False  # It is reading a backlog.
+        self.is_caught_up = False  # No backlog waits to be read or judged.
+        self._is_behind = False  # It is reading a backlog.
         self._batch_size = window.most_flows / BATCHES_PER_WINDOW
         self._judged = 0  # The serial number of the first record that has not been judged.
         self._is_new = True
@@ -96,10 +96,10 @@ class Watch:
     def step(self, report: Report, *, hurry: bool = False) -> None:
         """Take in one batch, and judge the window if that is due."""
         first, batch = self.window.arrived, self._gather(hurry)
-        was_behind, self.is_behind = self.is_behind, len(batch) >= self._batch_size
+        was_behind, self._is_behind = self._is_behind, len(batch) >= self._batch_size
         with self._pacing.round(has_records=bool(len(batch))):
             if len(batch):
-                self.is_caught_up = False
+                self.is_caught_up &= not self._is_behind
                 self.flow_count += len(batch[FLOW])
                 self.record_count += len(batch)
                 if self._judged == first:  # Not before, so that a folder at rest is judged whole.
@@ -143,7 +143,7 @@ class Watch:
         costly, so live traffic waits its turn unless a glance shows something.
         """
         window = self.window
-        if self.is_behind and not self.source.ended:
+        if self._is_behind and not self.source.ended:
             return window.is_overfull()
         is_piling_up = was_behind or window.arrived - self._judged >= self._batch_size
         if self._is_stale or is_piling_up or self.source.ended or self._pacing.is_rested():
