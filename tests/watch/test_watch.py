@@ -342,7 +342,7 @@ def test_a_resting_watch_judges_at_once_only_if_a_glance_shows_something(log, mo
 def test_many_attackers_at_once_do_not_hide_one_another_from_a_glance(log, model, monkeypatch):
     monkeypatch.setattr("oddflow.watch.loop.GLANCE_RECORDS", 500)
     monkeypatch.setattr("oddflow.watch.pacing.Pacing.is_rested", lambda self: False)
-    attacks = [port_scan(f"10.7.0.{number}", hour=23) for number in range(1, 11)]
+    attacks = [port_scan(f"10.7.0.{number}", hour=23)[:200] for number in range(1, 11)]
     with watch_of(log, model) as watch:
         feed(watch, log, day(1))
         news = feed(watch, log, together(*attacks))

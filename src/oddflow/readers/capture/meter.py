@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from threading import Thread
+from threading import Thread, Timer
 from typing import Any
 
 HEADER = "start,end,src_ip,src_port,dst_ip,dst_port,protocol,service,sni,packets,bytes,tcp_flags"
@@ -47,10 +47,19 @@ def _stop_with_parent() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
+class _DaemonTimer(Timer):
+    """NFStream's timer for the tallies outlives some interrupts, and must not hold up exit."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 def main(source: str) -> int:
     """Meter a file, given by its absolute path, or else an interface."""
-    from nfstream import NFStreamer
+    from nfstream import NFStreamer, utils
 
+    utils.Timer = _DaemonTimer
     is_file = Path(source).is_absolute()
     sys.stdout.reconfigure(line_buffering=not is_file)  # type: ignore[union-attr]
     idle, active = _FILE_TIMEOUTS if is_file else _LIVE_TIMEOUTS
