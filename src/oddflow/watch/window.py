@@ -64,7 +64,8 @@ class Window:
         new, held = (
             self._slots(each)["slot"].to_numpy() for each in (self.since(serial), self.records)
         )
-        is_near = new.searchsorted(held - SLOTS) < new.searchsorted(held + SLOTS, "right")
+        reach = SLOTS + 2  # So that unbroken traffic leaves nothing out, which would take a copy.
+        is_near = new.searchsorted(held - reach) < new.searchsorted(held + reach, "right")
         return self.records.map(lambda table: self._in(table, held[is_near], held))
 
     def is_overfull(self) -> bool:

@@ -119,7 +119,7 @@ def partition(splits: Sequence[InputSplit], runner: Runner) -> Partitioned:
 def partition_records(records: Records) -> Partitioned:
     """Take records that are in memory already.
 
-    Naming flows takes several times their memory, so that is done a few sources at a time.
+    Building conversations takes several times their memory, so it is done a few sources at a time.
     """
     records = views.from_inside(records)
     shared = Records({type_: records[type_] for type_ in SHARED_TYPES})
@@ -127,7 +127,7 @@ def partition_records(records: Records) -> Partitioned:
     hours = [(type_, hourly_counts(table)) for type_, table in tables.items()]
     count = len(records) // PARTITION_ROWS
     shards: list[Shard] = [{type_: [table] for type_, table in tables.items()}]
-    if count > 1 and len(tables) > 1 and not records[FLOW]["one_way"].any():
+    if count > 1 and not records[FLOW]["one_way"].any():
         shards = [{} for _ in range(count)]
         for type_, table in tables.items():
             keys = (table["src_ip"].hash() % count).cast(pl.UInt16).to_numpy()
