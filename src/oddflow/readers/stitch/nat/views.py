@@ -30,9 +30,10 @@ from oddflow.units import SECOND_US
 MIN_MATCHES, MIN_MATCHED_SHARE = 3, 0.1  # Of a public address's flows, for it to be a router's.
 MAX_DURATION_ERROR = 0.01  # Seconds.
 
-_SAMPLED_FROM = 50_000  # Flows.
+_SAMPLED_FROM, _SAMPLE_STEP = 50_000, 67  # Flows. A prime, since sizes and ports go in steps.
 _TICK_BITS = 22  # A tick is a little over twice the greatest skew.
 _SIDES = "src_ip", "dst_ip", "src_port", "dst_port"
+_SIZE = pl.sum_horizontal("src_bytes", "dst_bytes")
 _TRACED = "start", *_SIDES, "src_bytes", "dst_bytes", "one_way"
 _CONNECTION = "flow_id", *_SIDES
 _IS_OUTER = ~PRIVATE_SRC & ~PRIVATE_DST & ~pl.col("src_ip").str.contains(":", literal=True)
@@ -56,23 +57,28 @@ class Traces(NamedTuple):
 
     inner: Array
     outer: Array
+    routers: Array  # For each of `outer`, a hash of the address that would be the router's.
 
     @classmethod
     def of(cls, flows: pl.DataFrame) -> "Traces":
-        """Look at all of a few flows, and at four seconds in every two minutes of many."""
+        """Look at all of a few flows, and at a sample of many that has both views of a flow."""
         flows = flows[[name for name in flows.columns if name in _TRACED]]
         if len(flows) > _SAMPLED_FROM:
-            ticks = flows["start"].to_physical().to_numpy() >> _TICK_BITS
-            flows = flows[np.flatnonzero(ticks & 31 == 0)]
+            # No one of these will do: a log may be short, of one size, or have its ports changed.
+            alike = START_US // (1 << _TICK_BITS), _SIZE, pl.col("src_port")
+            is_picked = pl.any_horizontal(each % _SAMPLE_STEP == 1 for each in alike)
+            flows = flows[flows.select(is_picked).to_series().arg_true()]
         src, dst, src_port, dst_port = (pl.col(name).hash(seed) for seed, name in enumerate(_SIDES))
-        server, size = dst ^ dst_port, pl.sum_horizontal("src_bytes", "dst_bytes").hash(4)
+        server, size = dst ^ dst_port, _SIZE.hash(4)
         columns = _finished(flows).select(
             *(PRIVATE_SRC, PRIVATE_DST, START_US),
+            client=src,
+            host=dst,
             counts=server ^ size,
             port=server ^ src_port,
             inbound=src ^ src_port ^ size,
         )
-        private, to_private, start, *keys = (column.to_numpy() for column in columns)
+        private, to_private, start, client, host, *keys = (each.to_numpy() for each in columns)
         traces = np.stack(keys).view(np.int64)
         inner, outer = private ^ to_private, ~(private | to_private)
         # The other sensor's clock may be in either of two ticks.
@@ -80,6 +86,7 @@ class Traces(NamedTuple):
         return cls(
             (traces[:, inner] + (around >> _TICK_BITS)).ravel(),
             (traces[:, outer] + (start[outer] >> _TICK_BITS)).ravel(),
+            np.concatenate([client[outer], client[outer], host[outer]]),
         )
 
 
@@ -91,10 +98,15 @@ def may_have_both_views(traces: Sequence[Traces]) -> bool:
     """Tell whether some flows are worth matching. Most logs are of one side, and are spared it."""
     if not all(any(map(len, side)) for side in zip(*traces, strict=True)) or not traces:
         return False
-    inner, outer = (pl.Series(np.concatenate(side)) for side in zip(*traces, strict=True))
+    inner, outer, routers = (pl.Series(np.concatenate(side)) for side in zip(*traces, strict=True))
     fewer, more = sorted((inner, outer), key=len)
-    shared = more.filter(more.is_in(fewer.implode())).n_unique()
-    return shared > 0 and (shared >= MIN_MATCHES or len(more) < 1000)
+    shared = more.filter(more.is_in(fewer.implode()))
+    matches = pl.DataFrame({"router": routers, "trace": outer}).filter(
+        outer.is_in(shared.implode())
+    )
+    # A large log has many matches by chance, but they are spread over many addresses.
+    needed = MIN_MATCHES if len(more) >= 1000 else 1
+    return matches.group_by("router").n_unique()["trace"].ge(needed).any()
 
 
 def from_inside(records: Records) -> Records:
@@ -137,19 +149,23 @@ def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
     if inner.is_empty():
         return None
     remote = "protocol", remote_ip, f"{way.remote}_port"
-    keys = [hash_of(*remote, *same) for same in ([port], COUNTS, COUNTS[:2], [])]
-    routers = _routers(_matched(inner, outer, keys[:2]), way, outer)
+    # A router that changes ports may give one that a client also chose, so counts come first.
+    likenesses = [port, *COUNTS], COUNTS, [port], COUNTS[:2], []
+    keys = [(hash_of(*remote, *same), port in same) for same in likenesses]
+    routers = _routers(_matched(inner, outer, keys[:3]), way, outer)
     if routers.is_empty():
         return None
     return _matched(inner, outer.filter(pl.col(address).is_in(routers.implode())), keys)
 
 
-def _matched(inner: pl.DataFrame, outer: pl.DataFrame, keys: Sequence[pl.Expr]) -> pl.DataFrame:
-    """Pair by each key in turn. The first holds the port, and the others take a like duration."""
+def _matched(
+    inner: pl.DataFrame, outer: pl.DataFrame, keys: Sequence[tuple[pl.Expr, bool]]
+) -> pl.DataFrame:
+    """Pair by each key in turn. Those that do not hold the port also take a like duration."""
     found = list[pl.DataFrame]()
-    for key in keys:
+    for key, has_port in keys:
         pairs = one_to_one(inner, outer, key, MAX_CLOCK_SKEW_US)
-        if found:
+        if not has_port:
             pairs = pairs.filter(_duration_error().fill_null(0) <= MAX_CLOCK_SKEW_US / SECOND_US)
         inner = inner.filter(~pl.col("row").is_in(pairs["row"].implode()))
         outer = outer.filter(~pl.col("row").is_in(pairs["other_row"].implode()))
