@@ -3,6 +3,7 @@
 import os
 from datetime import timedelta
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -126,18 +127,26 @@ def test_a_connection_that_is_reported_while_open_is_archived_once(saved, tmp_pa
         assert len(workspace.archive.scan(FLOW).collect()) == 50
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_both_sides_of_nat_are_archived_as_one_flow(tmp_path, order):
+@pytest.mark.parametrize("order", list(permutations(range(4))))
+def test_both_sides_of_nat_are_archived_once_in_any_order(tmp_path, order):
     inner = day(1).head(60).with_columns(src_ip=pl.lit("10.0.0.5"), dst_ip=pl.lit("192.0.2.9"))
-    outer = inner.with_columns(pl.col("flow_id") + "b", src_ip=pl.lit("198.51.100.1"))
+    outer = inner.with_columns(
+        pl.col("flow_id") + "b", pl.col("start").dt.offset_by("3ms"), src_ip=pl.lit("198.51.100.1")
+    )
+    lookups = LogParser("log").feed(logs()["dns.log"].encode())[LOOKUP].head(60)
+    ends = "start", "flow_id", "src_ip", "src_port", "dst_ip", "dst_port"
+    batches = [LogParser("log").feed(header() + rows(flows)) for flows in (inner, outer)]
+    asked = [lookups.with_columns(batch[FLOW].select(ends)) for batch in batches]
+    batches += [Records({LOOKUP: asked[0].head(40)}), Records({LOOKUP: asked[1]})]
     window = Window(timedelta(days=10**4), 10**6)
     with Workspace.open(tmp_path / "model") as workspace:
-        for origin, flows in enumerate([inner, outer][::order]):
+        for origin in order:
             serial = window.arrived
-            window.add(LogParser("log").feed(header() + rows(flows)).from_origin(origin))
+            window.add(batches[origin].from_origin(origin))
             workspace.archive._commit(write_since(serial, window, workspace.archive))
-        archived = workspace.archive.scan(FLOW).collect()
-    assert sorted(archived["src_ip"]) == sorted(inner["src_ip"])
+        for type_ in (FLOW, LOOKUP):
+            archived = workspace.archive.scan(type_).select("flow_id", "src_ip").collect()
+            assert sorted(archived.rows()) == sorted(inner.select(archived.columns).rows())
 
 
 def test_records_that_arrive_apart_are_archived_as_one_flow(tmp_path):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from oddflow.readers.records import FLOW, Records
+from oddflow.readers.records import FLOW, Records, RecordType
 from oddflow.readers.schema import SENSED_SCHEMA, START_US
 from oddflow.readers.stitch.keys import MAX_CLOCK_SKEW_US, connection_hash, port_pair_hash
 from oddflow.readers.stitch.names import with_names
@@ -12,6 +12,7 @@ from oddflow.readers.stitch.side_records import distinct
 from oddflow.store.archive import RECORD_KEY, Archive, ArchiveFile
 from oddflow.watch.window import Window
 
+_ID = pl.col("flow_id")
 # NAT gives a reply another address than its request had.
 _RELATED = pl.when("one_way").then(port_pair_hash()).otherwise(connection_hash())
 _TICK = START_US // MAX_CLOCK_SKEW_US  # Views from both sides of NAT are sure to share only this.
@@ -27,7 +28,7 @@ def write_since(serial: int, window: Window, archive: Archive) -> list[ArchiveFi
         part.map(lambda table: table.drop("serial"))
         for part in (window.since(serial), window.before(serial))
     )
-    earlier = Records({type_: _related(before[type_], table) for type_, table in new.items()})
+    earlier = _related(before, new)
     old, changes = _merged(earlier), list[ArchiveFile]()
     for type_, table in _merged(Records.concat([earlier, new])).items():
         if len(archived := old[type_]):
@@ -40,22 +41,37 @@ def write_since(serial: int, window: Window, archive: Archive) -> list[ArchiveFi
     return changes
 
 
-def _related(earlier: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+def _related(earlier: Records, new: Records) -> Records:
     """Keep the earlier records that may be about the same connection as a new one."""
-    if "src_port" not in new or earlier.is_empty():
-        return new.clear()
-    key = _RELATED if "one_way" in new else connection_hash()
-    related = key.is_in(new.select(key).to_series().implode())
-    if "one_way" in new and may_have_both_views([Traces.of(new), Traces.of(earlier)]):
-        ticks = new.select(_TICK).to_series()
-        related |= _TICK.is_in(pl.concat([ticks - 1, ticks, ticks + 1]).implode())
-    return earlier.filter(related).select(new.columns)
+    tests = dict[RecordType, pl.Expr]()
+    for type_, table in new.items():
+        if "src_port" in table:
+            key = _RELATED if type_ == FLOW else connection_hash()
+            tests[type_] = key.is_in(table.select(key).to_series().implode())
+    if may_have_both_views([Traces.of(each[FLOW]) for each in (earlier, new)]):
+        tests |= {
+            type_: tests.get(type_, pl.lit(False)) | test
+            for type_, test in _across_nat(earlier, new).items()
+        }
+    return Records({type_: earlier[type_].filter(test) for type_, test in tests.items()})
+
+
+def _across_nat(earlier: Records, new: Records) -> dict[RecordType, pl.Expr]:
+    """Tell which flows may be a new record's from the other side, and their look-ups and so on."""
+    named = [table["flow_id"] for _, table in new.items() if "flow_id" in table]
+    ids = pl.concat([pl.Series(dtype=pl.String), *named])
+    owners = earlier[FLOW].filter(_ID.is_in(ids.implode()))
+    ticks = pl.concat([flows.select(_TICK).to_series() for flows in (owners, new[FLOW])])
+    is_near = _TICK.is_in(pl.concat([ticks - 1, ticks, ticks + 1]).implode())
+    is_theirs = _ID.is_in(pl.concat([ids, earlier[FLOW].filter(is_near)["flow_id"]]).implode())
+    tests = {type_: is_theirs for type_, table in earlier.items() if "flow_id" in table}
+    return tests | {FLOW: is_near}
 
 
 def _merged(records: Records) -> Records:
     flows = merge_records(records[FLOW])[0]
-    flows = from_inside(Records({FLOW: flows}))[FLOW].select(SENSED_SCHEMA.names())
-    return Records(dict(distinct(records).items()) | {FLOW: flows})
+    inside = from_inside(Records(dict(distinct(records).items()) | {FLOW: flows}))
+    return Records(dict(inside.items()) | {FLOW: inside[FLOW].select(SENSED_SCHEMA.names())})
 
 
 def _digests(records: pl.DataFrame) -> pl.DataFrame:

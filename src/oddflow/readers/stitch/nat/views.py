@@ -150,7 +150,7 @@ def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
         return None
     remote = "protocol", remote_ip, f"{way.remote}_port"
     # A router that changes ports may give one that a client also chose, so counts come first.
-    likenesses = [port, *COUNTS], COUNTS, [port], COUNTS[:2], []
+    likenesses: list[Sequence[str]] = [[port, *COUNTS], COUNTS, [port], COUNTS[:2], []]
     keys = [(hash_of(*remote, *same), port in same) for same in likenesses]
     routers = _routers(_matched(inner, outer, keys[:3]), way, outer)
     if routers.is_empty():
