@@ -14,7 +14,7 @@ from oddflow.readers.logs.options import ReadOptions
 from oddflow.readers.logs.parser import LogParser
 from oddflow.readers.records import FLOW, REQUEST, Records
 from oddflow.readers.schema import REQUIRED, SENSED_SCHEMA
-from oddflow.readers.stitch.nat.views import from_inside
+from oddflow.readers.stitch.nat.traces import from_inside
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 from oddflow.tables.reading.label_columns import split_labels

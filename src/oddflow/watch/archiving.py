@@ -6,13 +6,12 @@ from oddflow.readers.records import FLOW, Records, RecordType
 from oddflow.readers.schema import SENSED_SCHEMA, START_US
 from oddflow.readers.stitch.keys import MAX_CLOCK_SKEW_US, connection_hash, port_pair_hash
 from oddflow.readers.stitch.names import with_names
-from oddflow.readers.stitch.nat.views import Traces, from_inside, may_have_both_views
+from oddflow.readers.stitch.nat.traces import from_inside, has_both_views
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 from oddflow.store.archive import RECORD_KEY, Archive, ArchiveFile
 from oddflow.watch.window import Window
 
-_ID = pl.col("flow_id")
 # NAT gives a reply another address than its request had.
 _RELATED = pl.when("one_way").then(port_pair_hash()).otherwise(connection_hash())
 _TICK = START_US // MAX_CLOCK_SKEW_US  # Views from both sides of NAT are sure to share only this.
@@ -48,24 +47,24 @@ def _related(earlier: Records, new: Records) -> Records:
         if "src_port" in table:
             key = _RELATED if type_ == FLOW else connection_hash()
             tests[type_] = key.is_in(table.select(key).to_series().implode())
-    if may_have_both_views([Traces.of(each[FLOW]) for each in (earlier, new)]):
-        tests |= {
-            type_: tests.get(type_, pl.lit(False)) | test
-            for type_, test in _across_nat(earlier, new).items()
-        }
+    ids = [table["flow_id"] for _, table in new.items() if "flow_id" in table]
+    is_near = _near(new[FLOW], earlier[FLOW].filter(_has_id(ids)))
+    near = earlier[FLOW].filter(is_near)
+    if has_both_views(pl.concat([near, new[FLOW]], how="diagonal")):
+        is_theirs = _has_id([*ids, near["flow_id"]])
+        for type_, table in earlier.items():
+            if "flow_id" in table:
+                tests[type_] = (is_near if type_ == FLOW else is_theirs) | tests.get(type_, False)
     return Records({type_: earlier[type_].filter(test) for type_, test in tests.items()})
 
 
-def _across_nat(earlier: Records, new: Records) -> dict[RecordType, pl.Expr]:
-    """Tell which flows may be a new record's from the other side, and their look-ups and so on."""
-    named = [table["flow_id"] for _, table in new.items() if "flow_id" in table]
-    ids = pl.concat([pl.Series(dtype=pl.String), *named])
-    owners = earlier[FLOW].filter(_ID.is_in(ids.implode()))
-    ticks = pl.concat([flows.select(_TICK).to_series() for flows in (owners, new[FLOW])])
-    is_near = _TICK.is_in(pl.concat([ticks - 1, ticks, ticks + 1]).implode())
-    is_theirs = _ID.is_in(pl.concat([ids, earlier[FLOW].filter(is_near)["flow_id"]]).implode())
-    tests = {type_: is_theirs for type_, table in earlier.items() if "flow_id" in table}
-    return tests | {FLOW: is_near}
+def _has_id(ids: list[pl.Series]) -> pl.Expr:
+    return pl.col("flow_id").is_in(pl.concat(ids).implode()) if ids else pl.lit(False)
+
+
+def _near(*flows: pl.DataFrame) -> pl.Expr:
+    ticks = pl.concat([each.select(_TICK).to_series() for each in flows]).unique()
+    return _TICK.is_in(pl.concat([ticks - 1, ticks, ticks + 1]).implode())
 
 
 def _merged(records: Records) -> Records:

@@ -1,11 +1,14 @@
-"""Only a sample of a large log decides whether its flows are followed through NAT."""
+"""Both sides of NAT are found in a log of any size, and chance matches are not taken for them."""
 
 import numpy as np
 import polars as pl
 import pytest
 
-from oddflow import read_flows
-from oddflow.readers.stitch.nat.views import Traces, may_have_both_views
+from oddflow import read_flows, scan
+from oddflow.readers.logs.whole import read_records
+from oddflow.readers.records import FLOW
+from oddflow.readers.stitch.nat import traces
+from oddflow.readers.stitch.nat.traces import has_both_views
 
 
 def flows(count, *, start=1.7e9, seconds=3600, seed=0):
@@ -37,5 +40,19 @@ def test_matches_must_gather_on_one_public_address(addresses, expected):
     inner = flows(2000)
     number = (pl.int_range(pl.len()) % addresses + 1).cast(pl.String)
     alike = inner.head(100).with_columns(src_ip="198.51.100." + number)
-    traces = [Traces.of(read_flows(each)) for each in (inner, alike)]
-    assert may_have_both_views(traces) is expected
+    log = pl.concat(read_records(each)[0][FLOW] for each in (inner, alike))
+    assert has_both_views(log) is expected
+
+
+@pytest.mark.parametrize("limit", [None, "MOST_GATHERED", "MOST_ALIKE"])
+@pytest.mark.parametrize("public", [10, 40_000])
+def test_a_router_with_few_flows_is_found_in_a_large_log(monkeypatch, public, limit):
+    if limit:
+        monkeypatch.setattr(traces, limit, 5)
+    inner = flows(30_000)
+    others = flows(public, seed=1).with_columns(pl.col("src_ip").str.replace("10.0.0", "203.0.113"))
+    outer = inner.sample(8, seed=0).with_columns(
+        pl.col("start") + 1.9, src_ip=pl.lit("198.51.100.1")
+    )
+    log = pl.concat([inner, others, outer, flows(30_000, seed=2)])
+    assert len(read_flows(log)) == scan(log).logs.flow_count == len(log) - len(outer)

@@ -5,6 +5,7 @@ Flows are dealt into buckets before their number is known. A partition is a few 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,11 +14,12 @@ from oddflow.detection.traffic.columns import KEYS
 from oddflow.detection.traffic.period import hourly_counts
 from oddflow.engine.runners import Runner
 from oddflow.engine.spill import PickedRows, SpillStore, TableRef, detached, load
+from oddflow.kernels.arrays import Array
 from oddflow.kernels.groups import key_of
 from oddflow.readers.logs.inputs import InputSplit, readers_of
 from oddflow.readers.logs.report import FileReport
 from oddflow.readers.records import CERTIFICATE, FLOW, LEASE, Records, RecordType
-from oddflow.readers.stitch.nat import views
+from oddflow.readers.stitch.nat import traces, views
 from oddflow.readers.stitch.pipeline import PASSES, merged
 
 MB = 1 << 20
@@ -53,7 +55,7 @@ class _Buckets:
     hours: list[tuple[RecordType, pl.DataFrame]] = field(default_factory=list)
     reports: list[FileReport] = field(default_factory=list)
     repeats: int = 0
-    traces: list[views.Traces] = field(default_factory=list)  # Of the flows `by_source`.
+    sides: list[Array] = field(default_factory=list)  # From `count_sides`.
 
     def add(self, batch: Records, spill: SpillStore, n_buckets: int) -> None:
         for type_, table in batch.items():
@@ -73,7 +75,7 @@ class _Buckets:
     ) -> None:
         key = pl.col("src_ip").hash() % n_buckets
         if type_ == FLOW:
-            self.traces.append(views.Traces.of(records))
+            self.sides.append(traces.count_sides(records))
         if type_ == FLOW and records["one_way"].any():
             # Until a one-way record meets its reply, nobody knows which end is the source.
             key = pl.when("one_way").then(PASSES[step].key % n_buckets + n_buckets).otherwise(key)
@@ -101,7 +103,9 @@ def partition(splits: Sequence[InputSplit], runner: Runner) -> Partitioned:
         latest = runner.map(step.title, _stitch, parts, spill, n_buckets, number)
         dealt = [*dealt, *latest]
     shards = _gather([entry for part in dealt for entry in part.by_source])
-    if views.may_have_both_views([traces for part in dealt for traces in part.traces]):
+    sides = sum((each for part in dealt for each in part.sides), np.zeros(2, int))
+    flows = [shard[FLOW] for shard in shards if FLOW in shard]
+    if traces.may_have_both_views(sides, partial(runner.map, "Looking for NAT", _look, flows)):
         for way in views.WAYS:  # They take the records by source and then by server.
             latest = runner.map("Following flows through NAT", _see, shards, spill, n_buckets, way)
             shards = _gather([entry for part in latest for entry in part.by_source])
@@ -121,7 +125,7 @@ def partition_records(records: Records) -> Partitioned:
 
     Building conversations takes several times their memory, so it is done a few sources at a time.
     """
-    records = views.from_inside(records)
+    records = traces.from_inside(records)
     shared = Records({type_: records[type_] for type_ in SHARED_TYPES})
     tables = {type_: table for type_, table in records.items() if type_ not in SHARED_TYPES}
     hours = [(type_, hourly_counts(table)) for type_, table in tables.items()]
@@ -211,6 +215,10 @@ def _stitch(parts: list[TableRef], spill: SpillStore, n_buckets: int, step: int)
     dealt = _Buckets(repeats=repeats)
     dealt.scatter(FLOW, records, spill, n_buckets, step + 1)
     return dealt
+
+
+def _look(parts: list[TableRef], step: traces.Step) -> pl.DataFrame:
+    return detached(step(load(*parts, columns=views.COMPARED)))
 
 
 def _see(shard: Shard, spill: SpillStore, n_buckets: int, way: views.Way) -> _Buckets:

@@ -19,7 +19,7 @@ from oddflow.readers.logs.report import FileReport, ReadReport, summarize
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import FLOW_SCHEMA
 from oddflow.readers.stitch.names import with_names
-from oddflow.readers.stitch.nat.views import from_inside
+from oddflow.readers.stitch.nat.traces import from_inside
 from oddflow.readers.stitch.pipeline import merge_records
 from oddflow.readers.stitch.side_records import distinct
 

@@ -7,10 +7,8 @@ end is the same in both. The inner view is kept.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from oddflow.kernels.arrays import Array
 from oddflow.net.direction import FIRST_REGISTERED_PORT
 from oddflow.readers.records import FLOW, Records
 from oddflow.readers.schema import COUNTS, END_US, START_US
@@ -30,13 +28,10 @@ from oddflow.units import SECOND_US
 MIN_MATCHES, MIN_MATCHED_SHARE = 3, 0.1  # Of a public address's flows, for it to be a router's.
 MAX_DURATION_ERROR = 0.01  # Seconds.
 
-_SAMPLED_FROM, _SAMPLE_STEP = 50_000, 67  # Flows. A prime, since sizes and ports go in steps.
-_TICK_BITS = 22  # A tick is a little over twice the greatest skew.
-_SIDES = "src_ip", "dst_ip", "src_port", "dst_port"
-_SIZE = pl.sum_horizontal("src_bytes", "dst_bytes")
-_TRACED = "start", *_SIDES, "src_bytes", "dst_bytes", "one_way"
-_CONNECTION = "flow_id", *_SIDES
-_IS_OUTER = ~PRIVATE_SRC & ~PRIVATE_DST & ~pl.col("src_ip").str.contains(":", literal=True)
+_CONNECTION = "flow_id", "src_ip", "dst_ip", "src_port", "dst_port"
+COMPARED = "start", *_CONNECTION, "protocol", "duration", "sample_rate", *COUNTS
+IS_IPV4 = ~pl.col("src_ip").str.contains(":", literal=True)
+_IS_OUTER = ~PRIVATE_SRC & ~PRIVATE_DST & IS_IPV4
 
 
 class Way(NamedTuple):
@@ -52,69 +47,14 @@ OUTBOUND = Way("src", "dst", PRIVATE_SRC & ~PRIVATE_DST)
 WAYS = INBOUND, OUTBOUND
 
 
-class Traces(NamedTuple):
-    """Numbers for some of the flows, which two views of one connection have in common."""
-
-    inner: Array
-    outer: Array
-    routers: Array  # For each of `outer`, a hash of the address that would be the router's.
-
-    @classmethod
-    def of(cls, flows: pl.DataFrame) -> "Traces":
-        """Look at all of a few flows, and at a sample of many that has both views of a flow."""
-        flows = flows[[name for name in flows.columns if name in _TRACED]]
-        if len(flows) > _SAMPLED_FROM:
-            # No one of these will do: a log may be short, of one size, or have its ports changed.
-            alike = START_US // (1 << _TICK_BITS), _SIZE, pl.col("src_port")
-            is_picked = pl.any_horizontal(each % _SAMPLE_STEP == 1 for each in alike)
-            flows = flows[flows.select(is_picked).to_series().arg_true()]
-        src, dst, src_port, dst_port = (pl.col(name).hash(seed) for seed, name in enumerate(_SIDES))
-        server, size = dst ^ dst_port, _SIZE.hash(4)
-        columns = _finished(flows).select(
-            *(PRIVATE_SRC, PRIVATE_DST, START_US),
-            client=src,
-            host=dst,
-            counts=server ^ size,
-            port=server ^ src_port,
-            inbound=src ^ src_port ^ size,
-        )
-        private, to_private, start, client, host, *keys = (each.to_numpy() for each in columns)
-        traces = np.stack(keys).view(np.int64)
-        inner, outer = private ^ to_private, ~(private | to_private)
-        # The other sensor's clock may be in either of two ticks.
-        around = start[inner] + np.array([-MAX_CLOCK_SKEW_US, MAX_CLOCK_SKEW_US])[:, None, None]
-        return cls(
-            (traces[:, inner] + (around >> _TICK_BITS)).ravel(),
-            (traces[:, outer] + (start[outer] >> _TICK_BITS)).ravel(),
-            np.concatenate([client[outer], client[outer], host[outer]]),
-        )
-
-
-def _finished(flows: pl.DataFrame) -> pl.DataFrame:
+def finished(flows: pl.DataFrame) -> pl.DataFrame:
+    """Leave out the records that still wait for their other direction."""
     return split(flows, flows["one_way"])[0] if "one_way" in flows.columns else flows
 
 
-def may_have_both_views(traces: Sequence[Traces]) -> bool:
-    """Tell whether some flows are worth matching. Most logs are of one side, and are spared it."""
-    if not all(any(map(len, side)) for side in zip(*traces, strict=True)) or not traces:
-        return False
-    inner, outer, routers = (pl.Series(np.concatenate(side)) for side in zip(*traces, strict=True))
-    fewer, more = sorted((inner, outer), key=len)
-    shared = more.filter(more.is_in(fewer.implode()))
-    matches = pl.DataFrame({"router": routers, "trace": outer}).filter(
-        outer.is_in(shared.implode())
-    )
-    # A large log has many matches by chance, but they are spread over many addresses.
-    needed = MIN_MATCHES if len(more) >= 1000 else 1
-    return matches.group_by("router").n_unique()["trace"].ge(needed).any()
-
-
-def from_inside(records: Records) -> Records:
-    """Leave out the outer views in records that are all in memory."""
-    if may_have_both_views([Traces.of(records[FLOW])]):
-        for way in WAYS:
-            records = without_outer_views(records, way)
-    return records
+def has_router(flows: pl.DataFrame, outer_count: int) -> bool:
+    """Tell whether any would be matched, of some flows from a log with so many outer ones."""
+    return any(_pairs(flows, way, outer_count) is not None for way in WAYS)
 
 
 def without_outer_views(records: Records, way: Way) -> Records:
@@ -135,12 +75,10 @@ def without_outer_views(records: Records, way: Way) -> Records:
     return Records(tables | {FLOW: without_rows(flows, pairs["other_row"])})
 
 
-def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
+def _pairs(flows: pl.DataFrame, way: Way, outer_count: int = 0) -> pl.DataFrame | None:
     """Put beside each inner view its outer one, as ``other_*``."""
-    rows = _finished(flows.with_row_index("row")).select(
-        *("row", *_CONNECTION, "protocol", "duration", "sample_rate", *COUNTS),
-        begin=START_US,
-        end=END_US,
+    rows = finished(flows.with_row_index("row")).select(
+        "row", *COMPARED, begin=START_US, end=END_US
     )
     if (outer := rows.filter(_IS_OUTER)).is_empty():
         return None
@@ -152,7 +90,7 @@ def _pairs(flows: pl.DataFrame, way: Way) -> pl.DataFrame | None:
     # A router that changes ports may give one that a client also chose, so counts come first.
     likenesses: list[Sequence[str]] = [[port, *COUNTS], COUNTS, [port], COUNTS[:2], []]
     keys = [(hash_of(*remote, *same), port in same) for same in likenesses]
-    routers = _routers(_matched(inner, outer, keys[:3]), way, outer)
+    routers = _routers(_matched(inner, outer, keys[:3]), way, outer, outer_count or len(outer))
     if routers.is_empty():
         return None
     return _matched(inner, outer.filter(pl.col(address).is_in(routers.implode())), keys)
@@ -173,7 +111,7 @@ def _matched(
     return pl.concat(found)
 
 
-def _routers(pairs: pl.DataFrame, way: Way, outer: pl.DataFrame) -> pl.Series:
+def _routers(pairs: pl.DataFrame, way: Way, outer: pl.DataFrame, outer_count: int) -> pl.Series:
     """Find the public addresses that match too well and too often for chance."""
     address, port = f"{way.local}_ip", pl.col("src_port")
     # Where several public addresses do the same at once, they are only hosts that do alike.
@@ -192,7 +130,7 @@ def _routers(pairs: pl.DataFrame, way: Way, outer: pl.DataFrame) -> pl.Series:
     )
     totals = outer.with_columns(counts=counts).group_by(address).agg(pl.len(), pl.sum("counts"))
     telling, in_step = pl.col("telling"), pl.col("in_step")
-    is_often = (telling >= MIN_MATCHES) | (2 * telling >= len(outer))
+    is_often = (telling >= MIN_MATCHES) | (2 * telling >= outer_count)
     return matches.join(totals, on=address).filter(
         is_often & (telling >= MIN_MATCHED_SHARE * pl.col("counts"))
         | (in_step >= MIN_PAIRS) & (in_step >= MIN_PAIRED_SHARE * pl.col("len"))
