@@ -5,58 +5,31 @@ Each test makes up connections, writes what sensors would say of them, and expec
 
 import json
 import random
-from collections import Counter
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from oddflow import read_flows, scan
-from oddflow.detection.traffic import partitions
-from oddflow.engine.runners import Runner
-from oddflow.engine.spill import load
+from oddflow import read_flows
 from oddflow.readers.follow.cursors import Position
 from oddflow.readers.follow.files import Files
 from oddflow.readers.logs import inputs
 from oddflow.readers.logs.options import ReadOptions
-from oddflow.readers.logs.whole import in_order, read_records
+from oddflow.readers.logs.whole import read_records
 from oddflow.readers.records import ALERT, FLOW, LOOKUP, Records
 from oddflow.readers.schema import RECORD_SCHEMA
 from oddflow.readers.stitch.pipeline import merge_records
-
-SEEDS = range(2)
-TRUTH = "src_ip", "src_port", "dst_ip", "dst_port", "src_bytes", "dst_bytes"
-PUBLIC, GATEWAY = "198.51.100.1", "10.0.0.220"
-
-
-def connections(seed, *, pause=(0.01, 1, 100)):
-    """Give connections that reuse their ports, some as soon as the last one has ended."""
-    rng, rows = random.Random(seed), []
-    for port in range(40000, 40060):
-        ends = {"src_ip": f"10.0.0.{rng.randrange(1, 4)}", "src_port": port, "protocol": "tcp"}
-        ends |= {"dst_ip": f"192.0.2.{rng.randrange(1, 4)}", "dst_port": rng.choice([22, 443])}
-        start = 1.7e9 + rng.random() * 1000
-        for _ in range(rng.randrange(1, 4)):
-            duration, size = rng.choice([0.002, 0.5, 40, 900]), 12 * rng.randrange(1, 10**4)
-            counts = {"src_packets": size, "dst_packets": size + 12}
-            counts |= {"src_bytes": size * 100, "dst_bytes": size * 900}
-            rows.append({"start": round(start, 3) + 1e-4, "duration": duration} | ends | counts)
-            start += duration + rng.choice(pause)
-    return pl.DataFrame(rows).with_columns(state=pl.lit("SF"))
-
-
-def logged(flows, sensor, *, late=0.0):
-    number = pl.int_range(pl.len()).cast(pl.String)
-    return flows.with_columns(pl.col("start") + late, flow_id=sensor + number)
-
-
-def assert_same(found, truth):
-    assert Counter(found.select(TRUTH).rows()) == Counter(truth.select(TRUTH).rows())
-
-
-def shuffled(frame, seed, n_files=1):
-    frame = frame.sample(fraction=1, shuffle=True, seed=seed)
-    return list(frame.iter_slices(-(-len(frame) // n_files)))
+from tests.readers.stitch.made_up import (
+    SEEDS,
+    assert_same,
+    connections,
+    failed_attempts,
+    in_pieces,
+    logged,
+    one_way,
+    shuffled,
+    with_failures,
+)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -103,14 +76,6 @@ def test_a_sensor_that_began_late_adds_nothing_in_the_same_file():
     truth = connections(0, pause=[100]).filter(pl.col("duration") > 1)
     late = in_pieces(truth, 2).tail(len(truth))
     assert_same(read_flows(pl.concat([logged(truth, "a"), logged(late, "b")])), truth)
-
-
-def in_pieces(flows, count):
-    share = pl.col("duration") / count
-    piece = flows.with_columns(pl.col("^.*_(packets|bytes)$") // count, duration=share)
-    return pl.concat(
-        piece.with_columns(pl.col("start") + n * pl.col("duration")) for n in range(count)
-    )
 
 
 def test_a_sensor_that_saw_a_connection_in_pieces_adds_nothing():
@@ -163,146 +128,6 @@ def test_the_same_holds_for_files_that_are_followed(saved):
     assert len(merge_records(Records.concat(batches)[FLOW])[0]) == 2001
 
 
-def one_way(flows, reply_to=None):
-    """Give a record for each direction. The replies may go to another address and port."""
-    common = "start", "duration", "protocol"
-    requests = flows.select(*common, *TRUTH[:4], packets="src_packets", bytes="src_bytes")
-    replies = flows.with_columns(**reply_to or {}).select(
-        *common,
-        **dict(zip(TRUTH[:4], ("dst_ip", "dst_port", "src_ip", "src_port"), strict=True)),
-        packets="dst_packets",
-        bytes="dst_bytes",
-    )
-    return pl.concat([requests, replies]).with_columns(tcp_flags=16)
-
-
-KEPT_PORT = {"src_ip": pl.lit(PUBLIC)}
-NEW_PORT = KEPT_PORT | {"src_port": pl.col("src_port") + 5000}
-
-
-def aws(flows, interface):
-    return one_way(flows).select(
-        **{"interface-id": pl.lit(interface)},
-        start=pl.col("start").cast(pl.Int64),
-        end=(pl.col("start") + pl.col("duration")).cast(pl.Int64),
-        **dict(zip(("srcaddr", "srcport", "dstaddr", "dstport"), TRUTH[:4], strict=True)),
-        protocol="protocol",
-        packets="packets",
-        bytes="bytes",
-    )
-
-
-def lossy(flows):
-    """Make every other connection lose a few packets."""
-    counts = pl.col("^.*_(packets|bytes)$")
-    return flows.with_columns(counts - counts // 100 * (pl.col("src_port") % 2))
-
-
-def gateways_log(flows, *, with_packet_addresses=False, onward=lambda flows: flows):
-    inner = aws(flows.with_columns(dst_ip=pl.lit(GATEWAY)), "eni-nat")
-    outer = aws(onward(flows).with_columns(**NEW_PORT | {"src_ip": pl.lit(GATEWAY)}), "eni-nat")
-    if with_packet_addresses:
-        true = aws(flows, "").select(pl.col("srcaddr", "dstaddr").name.prefix("pkt-"))
-        inner = inner.hstack(true)
-    return pl.concat([inner, outer], how="diagonal")
-
-
-NETWORKS = {
-    "two exporters": lambda f: [one_way(f), one_way(f.with_columns(pl.col("start") + 0.003))],
-    "other timeouts": lambda f: [one_way(f), one_way(in_pieces(f.filter(duration=900), 3))],
-    "NAT": lambda f: [one_way(f, KEPT_PORT)],
-    "NAT that changes ports": lambda f: [one_way(f, NEW_PORT)],
-    "both sides of NAT": lambda f: [one_way(f), one_way(f.with_columns(**NEW_PORT))],
-    "a gateway and its clients": lambda f: [aws(f, "eni-host"), gateways_log(f)],
-    "a gateway alone": lambda f: [gateways_log(f)],
-    "packets' addresses": lambda f: [gateways_log(f, with_packet_addresses=True)],
-    "a lossy gateway": lambda f: [aws(f, "eni-host"), gateways_log(f, onward=lossy)],
-    "a lossy way to it": lambda f: [aws(f, "eni-host"), gateways_log(lossy(f))],
-    "a lossy gateway alone": lambda f: [gateways_log(f, onward=lossy)],
-    "a lossy, named one": lambda f: [gateways_log(f, with_packet_addresses=True, onward=lossy)],
-}
-
-
-@pytest.mark.parametrize("network", NETWORKS)
-@pytest.mark.parametrize("seed", SEEDS)
-def test_one_way_records_give_each_connection_once(seed, network):
-    truth = connections(seed, pause=[400])
-    assert_same(read_flows(shuffled(pl.concat(NETWORKS[network](truth)), seed, 2)), truth)
-
-
-def test_a_known_gateways_legs_need_no_data():
-    flows = connections(0, pause=[400])
-    truth = flows.with_columns(
-        protocol=pl.when(pl.col("src_port") % 3 == 0).then(pl.lit("udp")).otherwise("protocol")
-    )
-    assert_same(read_flows(gateways_log(truth)), truth)
-
-
-def test_hosts_that_only_do_alike_are_not_taken_for_a_gateway():
-    one = connections(0).head(1)
-    alike = pl.concat(one.with_columns(src_ip=pl.lit(f"10.0.0.{n}")) for n in range(1, 9))
-    assert_same(read_flows(aws(alike, "eni-shared")), alike)
-    assert_same(read_flows(one_way(alike)), alike)
-
-
-@pytest.mark.parametrize("outside", [KEPT_PORT, NEW_PORT])
-@pytest.mark.parametrize("late", [0.001, 1.2])
-def test_two_way_sensors_may_sit_on_both_sides_of_nat(outside, late):
-    truth = with_failures(0)
-    outer = logged(lossy(truth).with_columns(**outside), "b", late=late)
-    assert_same(read_flows([logged(truth, "a"), outer]), truth)
-    assert_same(
-        read_flows([logged(lossy(truth), "a"), logged(truth, "b").with_columns(**outside)]), truth
-    )
-
-
-def test_a_forwarded_port_gives_the_private_server():
-    truth = with_failures(0).with_columns(
-        pl.col("src_ip").str.replace("10.0.0", "203.0.113"),
-        pl.col("dst_ip").str.replace("192", "10"),
-    )
-    outer = truth.with_columns(dst_ip=pl.lit(PUBLIC), dst_port=pl.col("dst_port") + 8000)
-    assert_same(read_flows([logged(truth, "a"), logged(outer, "b", late=0.3)]), truth)
-
-
-def test_a_public_host_that_sometimes_does_as_a_private_one_is_no_router():
-    private, public = connections(0), connections(1).with_columns(**KEPT_PORT)
-    truth = pl.concat([private, public, private.head(4).with_columns(**NEW_PORT)])
-    assert_same(read_flows(logged(truth, "a")), truth)
-
-
-@pytest.mark.parametrize("inner_lookups", [True, False])
-def test_a_scan_sees_no_router_beside_its_clients(saved, monkeypatch, inner_lookups):
-    def log(flows, lookups):
-        names = {"start": "ts", "flow_id": "uid", "src_ip": "id.orig_h", "src_port": "id.orig_p"}
-        names |= {"dst_ip": "id.resp_h", "dst_port": "id.resp_p"}
-        rows = flows.select(*names, query=pl.lit("a.example")).rename(names)
-        return [flows, *[saved(rows.write_ndjson(), flows["flow_id"][0])] * lookups]
-
-    truth = connections(0, pause=[100])
-    logs = log(logged(truth, "a"), inner_lookups)
-    logs += log(logged(truth.with_columns(**NEW_PORT), "b", late=0.2), True)
-    monkeypatch.setattr(partitions, "_bucket_count", lambda splits: 3)
-    monkeypatch.setattr(partitions, "PARTITION_ROWS", 1)
-    found = scan(logs).logs
-    assert (found.flow_count, found.record_counts["lookup"]) == (len(truth), len(truth))
-    assert PUBLIC not in read_records(logs)[0][LOOKUP]["src_ip"]
-
-
-def test_partitions_give_what_the_whole_does(monkeypatch, tmp_path):
-    logs = [
-        log
-        for number, network in enumerate(NETWORKS.values())
-        for log in network(connections(number).with_columns(pl.col("start") + 500 * number))
-    ] + [logged(connections(0), "a"), logged(connections(0), "b", late=0.5)]
-    monkeypatch.setattr(partitions, "_bucket_count", lambda splits: 3)
-    monkeypatch.setattr(partitions, "PARTITION_ROWS", 1)
-    shards = partitions.partition(inputs.plan_inputs(logs), Runner(tmp_path, None)).partitions
-    assert len(shards) > 1
-    flows = pl.concat(merge_records(load(*shard[FLOW]))[0] for shard in shards)
-    assert_frame_equal(in_order(flows), read_flows(logs))
-
-
 @pytest.mark.parametrize("state", ["SF", "RSTO"])
 def test_unnamed_sensors_clocks_may_differ(state):
     truth = connections(0, pause=[100]).with_columns(state=pl.lit(state), duration=0.002)
@@ -327,25 +152,6 @@ def test_a_scanner_that_repeats_each_probe_is_not_two_sensors():
     probes = failed_attempts(0).unique("src_port")
     again = logged(probes, "b", late=1).with_columns(pl.col("duration") * 1.1)
     assert len(read_flows([logged(probes, "a"), again])) == 2 * len(probes)
-
-
-def failed_attempts(seed):
-    """Give attempts that are repeated on their port, as Windows and as bots repeat them."""
-    rng, rows = random.Random(seed), []
-    for port in range(50000, 50080):
-        start, state = 1.7e9 + rng.random() * 1000, rng.choice(["REJ", "REJ", "OTH", "RSTOS0"])
-        pause = rng.choice([(0.5, 0.52), (0.0001, 0.2)])
-        row = {"src_ip": f"10.0.0.{rng.randrange(1, 4)}", "src_port": port, "protocol": "tcp"}
-        row |= {"dst_ip": "192.0.2.1", "dst_port": 445, "state": state, "src_packets": 1}
-        row |= {"dst_packets": 1, "src_bytes": 52, "dst_bytes": 40, "duration": 0.00005}
-        for _ in range(rng.randrange(1, 6)):
-            rows.append({"start": round(start, 6)} | row)
-            start += rng.uniform(*pause)
-    return pl.DataFrame(rows)
-
-
-def with_failures(seed):
-    return pl.concat([connections(seed), failed_attempts(seed)], how="diagonal")
 
 
 @pytest.mark.parametrize("seed", range(4))
